@@ -10,7 +10,7 @@
 {{- if not (or (hasKey .Values.secrets "database.url") (dig "database" "url" "" $settings)) -}}
 {{- fail "the database's URL is required: under secrets, add database.url: {name: SECRET, key: KEY}" -}}
 {{- end -}}
-{{- range $setting := list "database.password" "git.token" "git.github_app.private_key" "git.ssh.key" "git.signing.ssh_key" "git.signing.gpg_key" -}}
+{{- range $setting := list "database.password" "git.token" "git.github_app.private_key" "git.ssh.key" "git.signing.ssh_key" "git.signing.gpg_key" "argo.token" "argo.webhook_secret" -}}
 {{- $found := $settings -}}
 {{- range splitList "." $setting }}{{ $found = get ($found | default dict) . }}{{ end -}}
 {{- if $found -}}

@@ -70,8 +70,6 @@ fn wrong_values_are_refused_by_name() {
         ("image: {tag: 1.10}", "tag"),
         ("settings: {git: {url: ''}}", "settings.git.url is required"),
         ("settings: {git.token: hunter2}", "git.token"),
-        ("settings: {git: {token: hunter2}}", "settings.git.token would be stored in a ConfigMap"),
-        ("settings: {git: {ssh: {key: hunter2}}}", "settings.git.ssh.key would be stored in a ConfigMap"),
         ("settings: {database: {url: 'postgres://me:hunter2@db/fleet'}}", "settings.database.url has a password"),
         ("settings: {http: {listen: '127.0.0.1:9464'}}", "probes come to the pod's address"),
         ("secrets: {git.token: {name: git}}", "key"),
@@ -80,5 +78,20 @@ fn wrong_values_are_refused_by_name() {
         ("alerts: {noLeader: {for: soon}}", "noLeader"),
     ] {
         chart.template("staging", values).exits(1).says(words);
+    }
+}
+
+#[test]
+fn no_setting_that_has_a_file_twin_may_be_put_in_the_config_map() {
+    let Some(chart) = Chart::open() else { return };
+    let settings = super::read("docs/settings.md");
+    let twins = settings.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once("_file`")?.0));
+    let public = ["database.url", "git.ssh.known_hosts", "argo.ca"];
+    let secrets = Vec::from_iter(twins.filter(|key| !public.contains(key)));
+    assert!(secrets.contains(&"git.token"), "{secrets:?}");
+    for key in secrets {
+        let values = key.rsplit('.').fold("hunter2".to_owned(), |inner, name| format!("{{{name}: {inner}}}"));
+        let refusal = format!("settings.{key} would be stored in a ConfigMap");
+        chart.template("staging", &format!("settings: {values}")).exits(1).says(&refusal);
     }
 }
