@@ -105,6 +105,16 @@ tests:
       - {eval_time: 15m, expr: *firing, exp_samples: []}
       - {eval_time: 25m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderArgoUnreachable"}', value: 1}]}
 
+  - name: Argo CD never sees a commit
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'fleetrender_oldest_on_its_way_seconds{job="fleetrender/fleetrender", pod="a"}', values: 0+60x25 0x5}
+    promql_expr_test:
+      - {eval_time: 10m, expr: *firing, exp_samples: []}
+      - {eval_time: 24m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderSlowDelivery"}', value: 1}]}
+      - {eval_time: 28m, expr: *firing, exp_samples: []}
+
   - name: a pause raises only its own alert
     interval: 1m
     input_series:

@@ -60,6 +60,7 @@ alerts:
   noLeader: {enabled: true, severity: critical, for: 5m}
   heldTenants: {enabled: true, severity: warning, for: 5m}
   stuckTenants: {enabled: true, severity: critical, for: 1m}
+  slowDelivery: {enabled: true, severity: warning, for: 5m, seconds: 900}
   argoUnreachable: {enabled: true, severity: warning, for: 10m}
   pausedForLong: {enabled: true, severity: warning, for: 1h}
   unannouncedChanges: {enabled: true, severity: warning, for: 0m}

@@ -181,3 +181,13 @@ begin atomic
     left join groudon.tenant_batch_allocations a on a.tenant_id = t.id;
 end;
 comment on function groudon.absence is 'Why a tenant is not in groudon.fleet, or null if it is.';
+
+-- Security definer, so that the daemon's role needs no right on the tables themselves.
+create function groudon.highest_cluster() returns bigint
+language sql stable security definer set search_path = pg_catalog, pg_temp
+begin atomic
+    select max(a.cluster_index) from groudon.tenant_batch_allocations a
+    where a.is_allocated
+      and not exists (select from groudon.honcho_instances i where i.tenant_id = a.tenant_id and i.status = 'deleted');
+end;
+comment on function groudon.highest_cluster is 'The highest cluster in which a tenant has a place, even one with no instance yet.';

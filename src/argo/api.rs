@@ -120,6 +120,12 @@ impl Api {
         Ok(())
     }
 
+    /// Every Application, without its status.
+    pub async fn specs(&self) -> Result<Vec<Application>> {
+        let list: List = self.read("applications?fields=items.metadata.name,items.spec").await?;
+        Ok(list.items.unwrap_or_default())
+    }
+
     pub async fn application(&self, Name { name, namespace }: &Name) -> Result<Application> {
         self.read(&format!("applications/{name}?appNamespace={namespace}")).await
     }

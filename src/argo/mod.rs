@@ -11,7 +11,7 @@ use std::time::Duration;
 pub use api::{Api, Event};
 pub use application::{Application, Name, Resource};
 pub use origin::Origin;
-pub use webhooks::{Pushed, Webhooks};
+pub use webhooks::{Pushed, Webhooks, ping};
 
 use crate::secret::Secret;
 

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 use std::time::Duration;
 
+use futures_util::future::join_all;
 use metrics::counter;
 use ring::hmac;
 use secrecy::ExposeSecret;
@@ -90,11 +91,9 @@ async fn serve(settings: ArgoSettings, url: String, mut pushes: UnboundedReceive
             while let Ok(later) = pushes.try_recv() {
                 pushed.absorb(later);
             }
-            let Err(error) = call(&settings, &url, &pushed).await else { break };
+            let Err(error) = call(&settings, &url, "push", pushed.payload(&settings.origin)).await else { break };
             let Some(wait) = waits.next() else {
-                // The rest of a URL may hold a secret.
-                let webhook = url::Url::parse(&url).map(|url| url.origin().ascii_serialization()).ok();
-                warn!(webhook, %error, "cannot tell Argo CD; its poll will find the commit");
+                warn!(webhook = shown(&url), %error, "cannot tell Argo CD; its poll will find the commit");
                 counter!(WEBHOOK_FAILURES).increment(1);
                 break;
             };
@@ -103,10 +102,20 @@ async fn serve(settings: ArgoSettings, url: String, mut pushes: UnboundedReceive
     }
 }
 
-async fn call(settings: &ArgoSettings, url: &str, pushed: &Pushed) -> Result<()> {
-    let body = pushed.payload(&settings.origin);
+/// Has each webhook check our signature, which refreshes nothing. Returns how each answered.
+pub async fn ping(settings: &ArgoSettings) -> Vec<(String, Result<()>)> {
+    let ping = async |url: &String| (shown(url), call(settings, url, "ping", "{}".into()).await);
+    join_all(settings.webhooks.iter().map(ping)).await
+}
+
+/// The rest of a URL may hold a secret.
+fn shown(url: &str) -> String {
+    url::Url::parse(url).map(|url| url.origin().ascii_serialization()).unwrap_or_default()
+}
+
+async fn call(settings: &ArgoSettings, url: &str, event: &str, body: String) -> Result<()> {
     let request = client(settings.ca_file.as_deref())?.post(url).timeout(DEADLINE);
-    let mut request = request.header("X-GitHub-Event", "push").header("Content-Type", "application/json");
+    let mut request = request.header("X-GitHub-Event", event).header("Content-Type", "application/json");
     if let Some(secret) = &settings.webhook_secret {
         let key = hmac::Key::new(hmac::HMAC_SHA256, secret.read()?.expose_secret().as_bytes());
         let signature = hex(hmac::sign(&key, body.as_bytes()).as_ref());

@@ -12,7 +12,10 @@ use super::holds::CHUNK;
 use super::lease::{Claim, lost};
 use super::{Time, Tx};
 use crate::error::Result;
-use crate::fleet::TenantId;
+use crate::fleet::{FilePath, TenantId};
+
+/// Well past Argo CD's poll and its cached revision, at 3 minutes each.
+pub const OVERDUE: Duration = Duration::from_secs(900);
 
 /// The worst first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -32,8 +35,9 @@ pub enum Progress {
 pub struct Step {
     pub role: String,
     pub application: Option<String>,
-    /// Names the exact lines that were judged.
-    pub listing: String,
+    pub file: FilePath,
+    /// Names the exact lines that were judged. None for their removal.
+    pub fingerprint: Option<String>,
     pub progress: Progress,
     pub message: Option<String>,
     pub object: Option<String>,
@@ -41,7 +45,8 @@ pub struct Step {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tracked {
-    pub fingerprint: String,
+    /// None for a tenant that has left git, and not yet the cluster.
+    pub fingerprint: Option<String>,
     pub steps: Vec<Step>,
 }
 
@@ -57,23 +62,34 @@ pub enum DeliveryStatus {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct DeliveryRow {
     pub status: DeliveryStatus,
+    pub is_removal: bool,
     pub applied_at: Option<Time>,
     pub healthy_since: Option<Time>,
     pub application: Option<String>,
     pub object: Option<String>,
     pub message: Option<String>,
     pub steps: Vec<Step>,
+    /// Why Argo CD can't be seen, in which case the rest is what was last known.
+    pub tracking_error: Option<String>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct TrackingRow {
+/// Published tenants and removals, by how far they have come.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Deliveries {
+    pub applied: u64,
+    pub on_its_way: u64,
+    pub stuck: u64,
+    pub unknown: u64,
     /// Why Argo CD can't be seen.
     pub error: Option<String>,
+    #[serde(default)]
+    pub problems: Vec<ProblemGroup>,
 }
 
-/// Tenants that are stuck for one reason.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct StuckGroup {
+/// Tenants that are stuck, or long on their way, for one reason.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ProblemGroup {
+    pub status: DeliveryStatus,
     pub message: String,
     pub object: Option<String>,
     pub application: Option<String>,
@@ -84,7 +100,7 @@ pub struct StuckGroup {
 
 impl Tx {
     pub async fn tracked(&mut self) -> Result<HashMap<TenantId, Tracked>> {
-        let rows: Vec<(String, String, Json<Vec<Step>>)> =
+        let rows: Vec<(String, Option<String>, Json<Vec<Step>>)> =
             self.all(query_as("select tenant, fingerprint, steps from fleetrender.tracked")).await?;
         let tracked = |(tenant, fingerprint, Json(steps)): (String, _, _)| {
             (TenantId::new(&tenant), Tracked { fingerprint, steps })
@@ -111,7 +127,8 @@ impl Tx {
                      insert into fleetrender.tracked as t
                      select tenant, fingerprint, progress, case when progress <> 'healthy' then worst ->> 'application' end,
                             worst ->> 'object', worst ->> 'message', steps,
-                            case when progress in ('unhealthy', 'healthy') then now() end, case when progress = 'healthy' then now() end
+                            case when progress in ('unhealthy', 'healthy') then now() end, case when progress = 'healthy' then now() end,
+                            case when fingerprint is null then now() end
                      from given where worst is not null
                      on conflict (tenant) do update
                      set (fingerprint, progress, application, object, message, steps) = (excluded.fingerprint, excluded.progress,
@@ -119,7 +136,8 @@ impl Tx {
                          applied_at = case when t.fingerprint = excluded.fingerprint and excluded.applied_at is not null
                                            then least(t.applied_at, now()) else excluded.applied_at end,
                          healthy_since = case when t.fingerprint = excluded.fingerprint and excluded.healthy_since is not null
-                                              then least(t.healthy_since, now()) else excluded.healthy_since end
+                                              then least(t.healthy_since, now()) else excluded.healthy_since end,
+                         removed_at = case when excluded.fingerprint is null then least(t.removed_at, now()) end
                      returning tenant, fingerprint, applied_at
                  )
                  select extract(epoch from applied_at - requested_at)::float8 from stored join fleetrender.published using (tenant, fingerprint)
@@ -137,7 +155,7 @@ impl Tx {
             "insert into fleetrender.tracker (stuck_after, error, seen_at)
              select make_interval(secs => $3), $4, case when $4 is null then clock_timestamp() end from fleetrender.slots
              where slot = $1 and lease_token = $2 and lease_expires_at > clock_timestamp()
-             on conflict (is_only) do update
+             on conflict (only_row) do update
              set (alive_at, stuck_after, error) = (excluded.alive_at, excluded.stuck_after, excluded.error),
                  seen_at = coalesce(excluded.seen_at, tracker.seen_at)",
         );
@@ -150,30 +168,43 @@ impl Tx {
         self.script("delete from fleetrender.tracked; delete from fleetrender.tracker").await
     }
 
-    pub async fn count_stuck(&mut self) -> Result<i64> {
-        let count = "select count(*) from fleetrender.delivery_states where progress = 'troubled' and status = 'stuck'";
-        Ok(self.one::<(i64,)>(query_as(count)).await?.0)
+    /// How many tenants are stuck, and for how many seconds the oldest of the rest has been on its way.
+    pub async fn undelivered(&mut self) -> Result<(i64, f64)> {
+        self.one(query_as(
+            "select count(*) filter (where status = 'stuck'),
+                    coalesce(extract(epoch from clock_timestamp() - min(published_at) filter (where status = 'on_its_way')), 0)::float8
+             from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')",
+        ))
+        .await
     }
 
-    /// None if nothing follows Argo CD.
-    pub async fn tracking(&mut self) -> Result<Option<TrackingRow>> {
-        Ok(self.report("select error from fleetrender.tracking", "").await?.pop())
-    }
-
-    /// None if the tenant is not published, or nothing follows Argo CD.
+    /// None if the tenant is neither published nor being removed, or nothing follows Argo CD.
     pub async fn delivery(&mut self, tenant: &str) -> Result<Option<DeliveryRow>> {
         let select =
             "select * from fleetrender.delivery_states where tenant = $1 and exists (select from fleetrender.tracker)";
         Ok(self.report(select, tenant).await?.pop())
     }
 
-    /// The largest groups first. Messages that differ only in names of ours and in numbers are one reason.
-    pub async fn stuck_groups(&mut self) -> Result<Vec<StuckGroup>> {
-        let select = "select min(message) as message, min(object) as object, min(application) as application,
-                             count(distinct application) as applications, count(*) as tenants, min(tenant) as example
-                      from fleetrender.delivery_states where progress = 'troubled' and status = 'stuck'
-                      group by regexp_replace(replace(message, cluster, ''), '\\m[0-9a-f]{7,}\\M|[0-9]+', '', 'g')
-                      order by count(*) desc, min(tenant) limit 10";
-        self.report(select, "").await
+    /// None if nothing follows Argo CD.
+    pub async fn deliveries(&mut self) -> Result<Option<Deliveries>> {
+        let counts = "select * from fleetrender.tracking, (
+                          select count(*) filter (where status = 'applied') as applied, count(*) filter (where status = 'on_its_way') as on_its_way,
+                                 count(*) filter (where status = 'stuck') as stuck, count(*) filter (where status = 'unknown') as unknown
+                          from fleetrender.delivery_states where exists (select from fleetrender.tracker)
+                      ) counts";
+        let Some(counts) = self.report(counts, "").await?.pop() else { return Ok(None) };
+        Ok(Some(Deliveries { problems: self.problem_groups().await?, ..counts }))
+    }
+
+    /// The stuck first, and the largest. Messages that differ only in names of ours and in numbers are one reason.
+    async fn problem_groups(&mut self) -> Result<Vec<ProblemGroup>> {
+        let select = "select status, count(distinct application) as applications, count(*) as tenants, min(tenant) as example,
+                             (array_agg(message order by tenant))[1] as message, (array_agg(object order by tenant))[1] as object,
+                             (array_agg(application order by tenant))[1] as application
+                      from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')
+                       and (status = 'stuck' or status = 'on_its_way' and published_at + $1::interval < clock_timestamp())
+                      group by status, regexp_replace(replace(message, coalesce(cluster, ''), ''), '\\m[0-9a-f]{7,}\\M|[0-9]+', '', 'g')
+                      order by status desc, count(*) desc, min(tenant) limit 10";
+        self.report(select, &format!("{} seconds", OVERDUE.as_secs())).await
     }
 }

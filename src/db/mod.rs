@@ -36,6 +36,11 @@ impl TryFrom<i64> for Time {
 }
 
 impl Time {
+    /// Zero for a moment that is still to come.
+    pub fn age(self) -> std::time::Duration {
+        jiff::Timestamp::now().duration_since(self.0).try_into().unwrap_or_default()
+    }
+
     /// `3m 20s ago`, or `in 4s`.
     pub fn relative(self) -> String {
         let seconds = jiff::Timestamp::now().duration_since(self.0).as_secs();

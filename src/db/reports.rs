@@ -145,7 +145,7 @@ impl Tx {
                              count(*) filter (where status = 'applied') as applied,
                              count(*) filter (where status = 'on_its_way') as on_its_way, count(*) filter (where status = 'stuck') as stuck
                       from fleetrender.delivery_states p left join fleetrender.holds h on h.subject = p.tenant and not h.is_file
-                      group by p.cluster, batch order by rtrim(p.cluster, '0123456789'), length(p.cluster), p.cluster, batch";
+                      where p.cluster is not null group by p.cluster, batch order by rtrim(p.cluster, '0123456789'), length(p.cluster), p.cluster, batch";
         self.report(select, "").await
     }
 

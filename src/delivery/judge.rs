@@ -1,13 +1,28 @@
-//! How far one Application has brought one of a tenant's listings. Pure.
+//! How far one Application has brought one of a tenant's listings, or its removal. Pure.
 //!
 //! Trouble becomes "stuck" by lasting, which the view `fleetrender.delivery_states` decides on the database's clock.
 
 use crate::argo::{Application, Resource};
 use crate::db::deliveries::{Progress, Step};
-use crate::fleet::{Listing, Policy};
+use crate::fleet::{FilePath, Listing, Policy};
 use crate::text::{fingerprint, one_line};
 
-/// Whether the revision that the Application compared has the listing, byte for byte.
+/// What one file says of one tenant at the tip.
+#[derive(Clone, Copy)]
+pub struct Change<'a> {
+    pub file: &'a FilePath,
+    /// None if the tenant has left it.
+    pub listing: Option<&'a Listing>,
+}
+
+impl Change<'_> {
+    fn fingerprint(self) -> Option<String> {
+        let listing = self.listing?;
+        Some(fingerprint([&*listing.text].into_iter().chain(listing.policy.as_deref().map(Policy::id))))
+    }
+}
+
+/// Whether the revision that the Application compared has the change, byte for byte.
 #[derive(Clone, Copy)]
 pub enum Compared<'a> {
     Has,
@@ -20,31 +35,32 @@ pub enum Compared<'a> {
 
 pub type Words = (String, Option<String>);
 
-pub fn missing(listing: &Listing, role: &str) -> Step {
-    let message = format!("no {role} Application reads {}", listing.file);
-    step(listing, role, None, Progress::Troubled, Some((message, None)))
+pub fn missing(change: Change, role: &str) -> Step {
+    let message = format!("no {role} Application reads {}", change.file);
+    step(change, role, None, Progress::Troubled, Some((message, None)))
 }
 
 /// `earlier` is what was last said of this tenant, in any of its Applications. `scrub` redacts a message.
 pub fn judge(
-    listing: &Listing,
+    change: Change,
     role: &str,
     application: &Application,
     compared: Compared,
     earlier: &[Step],
     scrub: impl Fn(&str) -> String,
 ) -> Step {
-    let (name, key) = (application.name().name, key(listing));
-    let earlier = earlier.iter().find(|step| step.application.as_ref() == Some(&name) && step.listing == key);
-    let was = earlier.map(|step| step.progress);
+    let (name, fingerprint) = (application.name().name, change.fingerprint());
+    let is_same = |step: &&Step| step.application.as_ref() == Some(&name) && step.fingerprint == fingerprint;
+    let was = earlier.iter().find(is_same).map(|step| step.progress);
+    let namespace = change.listing.map(|listing| &*listing.namespace);
     let is_applied = match compared {
         Compared::Lacks => false,
         Compared::Has if application.status.sync.status == "Synced" => true,
         // A neighbour's change, or its trouble, takes nothing from a tenant that has arrived.
-        _ => was >= Some(Progress::Unhealthy) && !has_lost_an_object(application, &listing.namespace),
+        _ => was >= Some(Progress::Unhealthy) && !namespace.is_some_and(|it| has_lost_an_object(application, it)),
     };
     let (progress, words) = if is_applied {
-        match sickness(application, &listing.namespace, was == Some(Progress::Healthy)) {
+        match namespace.and_then(|it| sickness(application, it, was == Some(Progress::Healthy))) {
             None => (Progress::Healthy, None),
             words => (Progress::Unhealthy, words),
         }
@@ -64,19 +80,16 @@ pub fn judge(
         };
         (progress, Some((message.to_owned(), None)))
     };
-    step(listing, role, Some(name), progress, words.map(|(message, object)| (scrub(&message), object)))
+    step(change, role, Some(name), progress, words.map(|(message, object)| (scrub(&message), object)))
 }
 
-fn key(listing: &Listing) -> String {
-    fingerprint([&*listing.text].into_iter().chain(listing.policy.as_deref().map(Policy::id)))
-}
-
-fn step(listing: &Listing, role: &str, application: Option<String>, progress: Progress, words: Option<Words>) -> Step {
+fn step(change: Change, role: &str, application: Option<String>, progress: Progress, words: Option<Words>) -> Step {
     let (message, object) = words.unzip();
     Step {
         role: one_line(role, 63),
         application,
-        listing: key(listing),
+        file: change.file.clone(),
+        fingerprint: change.fingerprint(),
         progress,
         message: message.map(|message| one_line(&message, 1000)),
         object: object.flatten().map(|object| one_line(&object, 400)),

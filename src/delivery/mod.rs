@@ -5,8 +5,10 @@
 
 mod board;
 mod judge;
+mod readers;
+mod revisions;
 
-use std::collections::{HashMap, HashSet, VecDeque};
+use std::collections::VecDeque;
 use std::time::Duration;
 
 use futures_util::future::join_all;
@@ -18,14 +20,13 @@ use tracing::{debug, info, warn};
 
 use crate::argo::{Api, ArgoSettings, Event, Name};
 use crate::db::Db;
-use crate::db::deliveries::Tracked;
 use crate::db::lease::Claim;
 use crate::error::{Error, Kind, Result};
-use crate::fleet::{Redaction, TenantId};
+use crate::fleet::Redaction;
 use crate::git::{GitSettings, Oid};
 use crate::pass::backoff;
 use crate::settings::Settings;
-use crate::telemetry::metrics::{ARGO_LOST, REQUEST_TO_APPLIED, STUCK};
+use crate::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, REQUEST_TO_APPLIED, STUCK};
 use board::Board;
 
 /// How often the tracker shows that it is alive, counts what is stuck, and asks after the unhealthy.
@@ -63,8 +64,7 @@ impl Tracking {
 
 impl Drop for Tracking {
     fn drop(&mut self) {
-        gauge!(STUCK).set(0);
-        gauge!(ARGO_LOST).set(0);
+        [STUCK, OLDEST_ON_ITS_WAY, ARGO_LOST].into_iter().for_each(|name| gauge!(name).set(0));
     }
 }
 
@@ -80,7 +80,7 @@ struct Tracker {
 }
 
 impl Tracker {
-    /// Any failure starts it again from what is stored.
+    /// A failure of the database starts it again from what is stored.
     async fn run(mut self) {
         let mut failures = 0;
         loop {
@@ -100,23 +100,22 @@ impl Tracker {
 
     async fn track(&mut self) -> Result<std::convert::Infallible> {
         let mut tx = self.db.write().await?;
-        let mut stored = tx.tracked().await?;
+        let verdicts = tx.tracked().await?;
         tx.report_tracking(&self.claim, self.argo.stuck_after, Some("Argo CD has not answered yet")).await?;
         tx.commit().await?;
-        let mut board = Board::open(&self.git, &self.argo.origin, stored.keys().cloned()).await?;
+        let mut board = Board::open(&self.git, &self.argo.origin, verdicts)?;
 
         let ((sender, mut events), mut stream) = (mpsc::channel(1024), JoinSet::new());
         stream.spawn(self.api.clone().follow(sender));
         // None until Argo CD has first answered or failed.
         let mut contact: Option<Result<()>> = None;
+        // Whether git has yet to be asked for the branch, and why that last failed.
+        let (mut is_behind, mut git_error) = (true, None::<Error>);
         let (mut next_tick, mut unhealthy, mut news) = (Instant::now(), VecDeque::new(), Vec::new());
         loop {
             tokio::select! {
                 1.. = events.recv_many(&mut news, 1024) => {}
-                Ok(()) = self.tips.changed() => {
-                    let tip = *self.tips.borrow_and_update();
-                    board.move_to(tip).await?;
-                }
+                Ok(()) = self.tips.changed() => is_behind = true,
                 () = sleep_until(next_tick) => {}
             }
             for event in news.drain(..) {
@@ -139,17 +138,24 @@ impl Tracker {
                 }
             }
             let is_tick = next_tick <= Instant::now();
-            if let Some(Ok(())) = contact {
-                if is_tick {
-                    self.ask_after(&mut unhealthy, &mut board, &stored).await;
-                    board.tidy().await?;
+            if is_tick || git_error.is_none() {
+                let has_contact = matches!(contact, Some(Ok(())));
+                if is_tick && has_contact {
+                    self.ask_after(&mut unhealthy, &mut board).await;
                 }
-                self.store(&mut board, &mut stored).await?;
+                let read = self.read_git(&mut board, is_behind, is_tick).await;
+                if let (Err(error), None) = (&read, &git_error) {
+                    warn!(%error, "deliveries are unknown");
+                }
+                (is_behind, git_error) = (read.is_err(), read.err());
+                if has_contact && git_error.is_none() {
+                    self.store(&mut board).await?;
+                }
             }
             if is_tick {
                 next_tick = Instant::now() + TICK;
                 if let Some(contact) = &contact {
-                    self.report(contact.as_ref().err()).await?;
+                    self.report(contact.as_ref().err().or(git_error.as_ref())).await?;
                 }
             }
             if events.is_empty() {
@@ -159,8 +165,8 @@ impl Tracker {
     }
 
     /// While a neighbour keeps an Application unhealthy, a tenant that gets ready makes no event.
-    async fn ask_after(&self, turns: &mut VecDeque<Name>, board: &mut Board, stored: &HashMap<TenantId, Tracked>) {
-        let mut unhealthy: HashSet<Name> = board.with_unhealthy_tenants(stored).into_iter().collect();
+    async fn ask_after(&self, turns: &mut VecDeque<Name>, board: &mut Board) {
+        let mut unhealthy = board.with_unhealthy_tenants();
         turns.retain(|name| unhealthy.remove(name));
         turns.extend(unhealthy);
         let names = Vec::from_iter(turns.drain(..turns.len().min(ASKED_PER_TICK)));
@@ -168,9 +174,19 @@ impl Tracker {
         answers.into_iter().flatten().flatten().for_each(|application| board.put(application));
     }
 
-    async fn store(&self, board: &mut Board, stored: &mut HashMap<TenantId, Tracked>) -> Result<()> {
-        board.read_revisions().await?;
-        let changes = block_in_place(|| board.changes(stored, &self.redaction));
+    async fn read_git(&mut self, board: &mut Board, is_behind: bool, is_tick: bool) -> Result<()> {
+        if is_behind {
+            let tip = *self.tips.borrow_and_update();
+            board.move_to(tip).await?;
+        }
+        if is_tick {
+            board.tidy().await?;
+        }
+        board.read_revisions().await
+    }
+
+    async fn store(&self, board: &mut Board) -> Result<()> {
+        let changes = block_in_place(|| board.changes(&self.redaction));
         if changes.is_empty() {
             return Ok(());
         }
@@ -179,12 +195,7 @@ impl Tracker {
         tx.report_tracking(&self.claim, self.argo.stuck_after, None).await?;
         tx.commit().await?;
         waits.into_iter().for_each(|seconds| histogram!(REQUEST_TO_APPLIED).record(seconds));
-        for (tenant, tracked) in changes {
-            match tracked {
-                Some(tracked) => stored.insert(tenant, tracked),
-                None => stored.remove(&tenant),
-            };
-        }
+        board.remember(changes);
         Ok(())
     }
 
@@ -192,7 +203,9 @@ impl Tracker {
         gauge!(ARGO_LOST).set(u8::from(error.is_some()));
         let mut tx = self.db.write().await?;
         tx.report_tracking(&self.claim, self.argo.stuck_after, error.map(Error::to_string).as_deref()).await?;
-        gauge!(STUCK).set(tx.count_stuck().await? as f64);
+        let (stuck, oldest) = tx.undelivered().await?;
+        gauge!(STUCK).set(stuck as f64);
+        gauge!(OLDEST_ON_ITS_WAY).set(oldest);
         tx.commit().await
     }
 }

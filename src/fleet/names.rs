@@ -4,7 +4,7 @@ use std::borrow::Borrow;
 use std::fmt;
 use std::sync::Arc;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use crate::text::{fingerprint, one_line};
 
@@ -67,7 +67,8 @@ pub fn is_provider_namespace(name: &str) -> bool {
 }
 
 /// The path of a file that fleetrender owns, relative to `git.path`.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+#[serde(try_from = "String")]
 pub struct FilePath(Arc<str>);
 
 impl FilePath {
@@ -86,6 +87,12 @@ impl FilePath {
     pub fn owned(cluster: &str, name: &str) -> Option<Self> {
         let is_ours = name == Self::NETWORKING || batch_part(name).is_some();
         is_ours.then(|| Self(format!("{}/{cluster}/{name}", Self::ROOT).into()))
+    }
+
+    /// None unless such a file is ours.
+    pub fn parse(path: &str) -> Option<Self> {
+        let (cluster, name) = path.strip_prefix(Self::ROOT)?.strip_prefix('/')?.split_once('/')?;
+        Self::owned(cluster, name)
     }
 
     /// Sorts before every file of the cluster.
@@ -123,6 +130,14 @@ impl FilePath {
 
 fn batch_part(name: &str) -> Option<&str> {
     name.strip_prefix("batch-")?.strip_suffix("-values.yaml")
+}
+
+impl TryFrom<String> for FilePath {
+    type Error = &'static str;
+
+    fn try_from(path: String) -> Result<Self, Self::Error> {
+        Self::parse(&path).ok_or("not a file of fleetrender's")
+    }
 }
 
 impl fmt::Display for FilePath {

@@ -65,8 +65,7 @@ impl GitSettings {
 
     /// The file of ours at this path from the root of the repository, if it is one.
     pub fn own_file(&self, path: &str) -> Option<FilePath> {
-        let (cluster, name) = path.strip_prefix(&self.full_path(FilePath::ROOT))?.strip_prefix('/')?.split_once('/')?;
-        FilePath::owned(cluster, name)
+        FilePath::parse(path.strip_prefix(&self.full_path(""))?)
     }
 
     fn reference(&self) -> String {

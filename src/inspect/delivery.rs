@@ -1,56 +1,33 @@
 //! What the tracker stored, in words.
 
-use serde::Serialize;
-
 use super::why::Verdict;
 use super::{Finding, Level};
-use crate::db::deliveries::{DeliveryRow, DeliveryStatus, Progress, Step, StuckGroup, TrackingRow};
-use crate::db::reports::BatchRow;
+use crate::db::deliveries::{Deliveries, DeliveryRow, DeliveryStatus, OVERDUE, Progress, Step};
 use crate::fleet::TenantId;
-use crate::text::count;
-
-/// Published tenants, by how far they have come.
-#[derive(Debug, Serialize)]
-pub struct Deliveries {
-    pub applied: u64,
-    pub on_its_way: u64,
-    pub stuck: u64,
-    pub unknown: u64,
-    /// Why Argo CD can't be seen.
-    pub error: Option<String>,
-    pub problems: Vec<StuckGroup>,
-}
+use crate::text::{count, duration};
 
 impl Deliveries {
-    pub(super) fn new(tracking: TrackingRow, batches: &[BatchRow], problems: Vec<StuckGroup>) -> Self {
-        let sum = |part: fn(&BatchRow) -> u64| batches.iter().map(part).sum();
-        Self {
-            applied: sum(|batch| batch.applied),
-            on_its_way: sum(|batch| batch.on_its_way),
-            stuck: sum(|batch| batch.stuck),
-            unknown: sum(|batch| batch.tenants - batch.applied - batch.on_its_way - batch.stuck),
-            error: tracking.error,
-            problems,
-        }
-    }
-
     pub fn summary(&self) -> String {
         let unknown = if self.unknown > 0 { format!(", {} unknown", self.unknown) } else { String::new() };
         format!("{} applied, {} on the way, {} stuck{unknown}", self.applied, self.on_its_way, self.stuck)
     }
 
     pub(super) fn findings(&self) -> impl Iterator<Item = Finding> {
-        let stuck = self.problems.iter().map(|group| {
+        let problems = self.problems.iter().map(|group| {
             let place = match (&group.application, group.applications) {
                 (Some(name), 1) => format!(" in {name}"),
                 (Some(name), many) => format!(" in {many} Applications, such as {name}"),
                 (None, _) => String::new(),
             };
             let reason = reason(group.object.as_deref(), Some(&group.message));
-            Finding::new("stuck", Level::Problem, format!("{} stuck{place}{reason}", count(group.tenants, "tenant")))
+            let (topic, level, what) = match group.status {
+                DeliveryStatus::Stuck => ("stuck", Level::Problem, "stuck".to_owned()),
+                _ => ("slow", Level::Warning, format!("on the way for over {}", duration(OVERDUE))),
+            };
+            Finding::new(topic, level, format!("{} {what}{place}{reason}", count(group.tenants, "tenant")))
                 .fix(format!("see `fleetrender why {}`", TenantId::new(&group.example)))
         });
-        stuck.chain(self.error.iter().map(|error| Finding::new("argo", Level::Warning, error)))
+        problems.chain(self.error.iter().map(|error| Finding::new("argo", Level::Warning, error)))
     }
 }
 
@@ -62,6 +39,7 @@ fn reason(object: Option<&str>, message: Option<&str>) -> String {
 pub(super) fn steps(delivery: &DeliveryRow, is_live: bool) -> (Verdict, Vec<Finding>) {
     let place = delivery.application.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
     let reason = reason(delivery.object.as_deref(), delivery.message.as_deref());
+    let subject = if delivery.is_removal { "its removal is " } else { "" };
     let (verdict, level, words) = match (delivery.status, delivery.healthy_since) {
         (DeliveryStatus::Applied, Some(since)) => {
             let (verdict, what) = if is_live { (Verdict::Serving, "serving") } else { (Verdict::Applied, "stopped") };
@@ -70,16 +48,19 @@ pub(super) fn steps(delivery: &DeliveryRow, is_live: bool) -> (Verdict, Vec<Find
         (DeliveryStatus::Applied, None) => {
             (Verdict::Unhealthy, Level::Warning, format!("applied, and not healthy{place}{reason}"))
         }
-        (DeliveryStatus::OnItsWay, _) => (Verdict::OnItsWay, Level::Info, format!("on its way{place}{reason}")),
-        (DeliveryStatus::Stuck, _) => (Verdict::Stuck, Level::Problem, format!("stuck{place}{reason}")),
+        (DeliveryStatus::OnItsWay, _) => {
+            (Verdict::OnItsWay, Level::Info, format!("{subject}on its way{place}{reason}"))
+        }
+        (DeliveryStatus::Stuck, _) => (Verdict::Stuck, Level::Problem, format!("{subject}stuck{place}{reason}")),
         (DeliveryStatus::Unknown, _) => {
             let why = delivery.message.as_deref().unwrap_or_default();
-            let words = format!("published, and whether it is applied is unknown: {why}");
+            let words = format!("{subject}published, and whether it is applied is unknown: {why}");
             return (Verdict::Unknown, vec![Finding::new("cluster", Level::Warning, words)]);
         }
     };
     let step = |step: &Step| {
         let (level, what) = match step.progress {
+            Progress::Healthy if delivery.is_removal => (Level::Ok, "applied"),
             Progress::Healthy => (Level::Ok, "applied and healthy"),
             Progress::Unhealthy => (Level::Warning, "applied, and not healthy"),
             Progress::Troubled if delivery.status == DeliveryStatus::Stuck => (Level::Problem, "stuck"),
@@ -89,5 +70,9 @@ pub(super) fn steps(delivery: &DeliveryRow, is_live: bool) -> (Verdict, Vec<Find
         let name = step.application.as_deref().unwrap_or("no Application");
         Finding::new("argo", level, format!("{} ({name}): {what}", step.role))
     };
-    (verdict, delivery.steps.iter().map(step).chain([Finding::new("cluster", level, words)]).collect())
+    let doubt = delivery
+        .tracking_error
+        .iter()
+        .map(|error| Finding::new("argo", Level::Warning, format!("that is what was last seen: {error}")));
+    (verdict, delivery.steps.iter().map(step).chain(doubt).chain([Finding::new("cluster", level, words)]).collect())
 }

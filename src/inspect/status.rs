@@ -1,16 +1,21 @@
 //! Is all well?
 
+use std::time::Duration;
+
 use serde::Serialize;
 
-use super::delivery::Deliveries;
 use super::{Finding, Level};
 use crate::db::Db;
+use crate::db::deliveries::Deliveries;
 use crate::db::reports::{BatchRow, HoldGroup, QueueRow};
 use crate::error::Result;
 use crate::fleet::Capacity;
 use crate::plan::Cause;
 use crate::settings::Settings;
 use crate::text::count;
+
+/// As the alert on old requests has it.
+const OLD_REQUEST: Duration = Duration::from_secs(300);
 
 #[derive(Debug, Serialize)]
 pub struct Status {
@@ -87,10 +92,7 @@ impl Fleet {
 pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let mut tx = db.checked().await?;
     let (queue, holds, batches) = (tx.queue().await?, tx.hold_groups().await?, tx.batches().await?);
-    let deliveries = match tx.tracking().await? {
-        Some(tracking) => Some(Deliveries::new(tracking, &batches, tx.stuck_groups().await?)),
-        None => None,
-    };
+    let deliveries = tx.deliveries().await?;
     tx.commit().await?;
 
     let fleet = Fleet::new(&batches, settings.capacity);
@@ -155,6 +157,14 @@ pub(super) fn trouble(slot: &QueueRow) -> Vec<Finding> {
     if slot.worker.is_none() && name == "helm_render" {
         findings
             .push(Finding::new("leader", Level::Warning, "no daemon holds the lease").fix("start `fleetrender run`"));
+    }
+    // The others explain a wait. A build of clusters takes long.
+    let is_explained = slot.status == "disabled" || slot.attempts > 0 || slot.worker.is_none() || name != "helm_render";
+    if let Some(since) = slot.pending_since.filter(|since| !is_explained && since.age() > OLD_REQUEST) {
+        findings.push(
+            Finding::new("slow", Level::Warning, format!("a request made {} still waits", since.relative()))
+                .fix("look for slow passes in `fleetrender history`, and for a lock on a table that the source reads"),
+        );
     }
     findings
 }

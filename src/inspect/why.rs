@@ -53,7 +53,7 @@ pub struct Why {
     pub hold: Option<HoldRow>,
     pub file: Option<String>,
     pub published: Option<PublishedRow>,
-    /// How far the published entry has come.
+    /// How far the published entry, or its removal, has come.
     pub delivery: Option<DeliveryRow>,
     /// What its row would put in the batch file, redacted.
     pub entry: Option<serde_json::Value>,
@@ -134,8 +134,11 @@ pub async fn why(settings: &Settings, db: &Db, id: &str) -> Result<Why> {
         arrival = verdict;
     }
 
-    let (verdict, decisive) =
-        stop.unwrap_or(if published.is_some() { (arrival, steps.len() - 1) } else { (Verdict::NotInSource, 0) });
+    let (verdict, decisive) = stop.unwrap_or(if published.is_some() || delivery.is_some() {
+        (arrival, steps.len() - 1)
+    } else {
+        (Verdict::NotInSource, 0)
+    });
     let is_stopped = matches!(verdict, Verdict::Published | Verdict::Applied) && !is_live;
     let level = if is_stopped { Level::Info } else { steps[decisive].level };
     let entry = if let Row::Good(entry) = &row { Some(settings.redaction.entry(entry.main()).to_json()) } else { None };

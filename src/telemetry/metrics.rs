@@ -22,6 +22,7 @@ catalog! {
     REQUEST_TO_PUSH: "histogram" "fleetrender_request_to_push_seconds" [] "Time from a request to the remote having its commit.";
     REQUEST_TO_APPLIED: "histogram" "fleetrender_request_to_applied_seconds" [] "Time from a request to Argo CD having applied it, for each tenant.";
     STUCK: "gauge" "fleetrender_stuck_tenants" [] "Tenants whose change Argo CD fails to apply. Only the leader counts them.";
+    OLDEST_ON_ITS_WAY: "gauge" "fleetrender_oldest_on_its_way_seconds" [] "Time since the push of the oldest change that is neither applied nor stuck, or 0.";
     ARGO_LOST: "gauge" "fleetrender_argo_unreachable" [] "1 while the leader should follow Argo CD and can't.";
     WEBHOOK_FAILURES: "counter" "fleetrender_webhook_failures_total" [] "Calls to Argo CD's webhooks that were given up.";
     OLDEST_REQUEST: "gauge" "fleetrender_oldest_request_age_seconds" [] "Age of the oldest waiting request, or 0.";
@@ -39,7 +40,8 @@ catalog! {
     OVERFULL: "gauge" "fleetrender_overfull_batches" [] "Batches beyond the `fleet.*` capacity. Only the leader counts them.";
 }
 
-const BUCKETS: [f64; 15] = [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 20.0, 60.0, 300.0, 1800.0];
+const BUCKETS: [f64; 18] =
+    [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 20.0, 60.0, 120.0, 180.0, 300.0, 600.0, 1800.0];
 
 /// When the queue was last read, and the age of its oldest request then.
 static LAST_SEEN: Mutex<Option<(Instant, Option<f64>)>> = Mutex::new(None);

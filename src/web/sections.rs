@@ -4,8 +4,8 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use crate::db::Time;
 use crate::db::reports::{BatchRow, HoldGroup, PassRow, QueueRow};
+use crate::db::{Slot, Time};
 use crate::error::Error;
 use crate::fleet::{Capacity, TenantId};
 use crate::inspect::status::{Cluster, Fleet, Status};
@@ -137,7 +137,7 @@ pub fn passes(passes: &[PassRow]) -> Markup {
                     tr {
                         td { (when(Some(pass.started_at))) }
                         td { span.tag.problem[pass.error.is_some()].ok[pass.commit.is_some()] { (pass.outcome) } }
-                        td { (pass.reason) }
+                        td { (pass.reason) @if pass.slot != Slot::HelmRender.as_str() { span.dim { " (" (pass.slot) ")" } } }
                         td { (duration(Duration::from_millis(pass.duration_ms))) }
                         td { code title=[&pass.commit] { (pass.commit.as_deref().map_or("–", short)) } }
                         td.wide { (pass.error.as_deref().or(pass.summary.as_deref()).unwrap_or_default()) }

@@ -48,6 +48,9 @@ spec:
         {{- include "fleetrender.alert" (dict "root" . "key" "stuckTenants" "anchor" "stuck-tenants"
           "expr" (printf "max(fleetrender_stuck_tenants{%s}) > 0" $ours)
           "summary" "Tenants whose change Argo CD fails to apply: {{ $value }}.") }}
+        {{- include "fleetrender.alert" (dict "root" . "key" "slowDelivery" "anchor" "a-slow-delivery"
+          "expr" (printf "max(fleetrender_oldest_on_its_way_seconds{%s}) > %d" $ours (int $alerts.slowDelivery.seconds))
+          "summary" "A change was pushed {{ $value | humanizeDuration }} ago, and Argo CD has neither applied it nor failed.") }}
         {{- include "fleetrender.alert" (dict "root" . "key" "argoUnreachable" "anchor" "argo-cd-is-unreachable"
           "expr" (printf "max(fleetrender_argo_unreachable{%s}) == 1" $ours)
           "summary" "The leader can't follow Argo CD, so no new change is reported as ready or as stuck.") }}

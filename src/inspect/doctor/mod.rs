@@ -1,5 +1,6 @@
 //! Checks everything that a pass needs, without making one. Each finding has its fix.
 
+mod argo;
 mod database;
 mod remote;
 mod source;
@@ -28,6 +29,9 @@ pub async fn doctor(settings: &Settings, db: &Db) -> Vec<Finding> {
         let checked = remote::check_standing(settings, db, &mut report).await;
         report.attempt("guard", checked);
     }
+    if let (Some(argo), Ok(git)) = (&settings.argo, settings.git()) {
+        argo::check(argo, git, &mut report).await;
+    }
     report.0
 }
 
@@ -45,6 +49,8 @@ impl Report {
     fn failed(&mut self, topic: &'static str, error: Error) {
         let fallback = match topic {
             "git" => "check git.url, and the credentials as docs/git.md describes them",
+            "webhook" => "check argo.webhooks, and argo.ca_file for a private CA",
+            "argo" => "check argo.url, and that Argo CD is up",
             _ => "check database.url, and that Postgres is up",
         };
         // A hint that sends people to this command is of no use here.

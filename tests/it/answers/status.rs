@@ -46,3 +46,16 @@ fn status_wants_attention_for_a_hold_or_a_failure_and_history_tells_the_story() 
         assert_contains(line, words);
     }
 }
+
+#[test]
+fn a_request_that_waits_long_for_no_known_reason_is_not_all_well() {
+    let world = World::published(&["acme"]);
+    let _daemon = world.daemon_with(&[("database.listen", "false"), ("render.poll_interval", "1h")]);
+    world.db.add_tenant("bolt");
+    assert_contains(&world.run(&["status"]).success().stdout, "All is well");
+
+    world.db.sql("update fleetrender.requests set requested_at = now() - interval '6 minutes'");
+
+    let status = world.run(&["status", "--json"]).success().json();
+    assert_eq!((&status["level"], &status["findings"][0]["topic"]), (&json!("warning"), &json!("slow")));
+}

@@ -36,7 +36,9 @@ fn webhooks_beat_the_poll_and_what_is_stuck_or_sick_is_named() {
     // Five in a row, and each sooner than the poll could be.
     assert!(times[4] < Duration::from_secs(60), "{times:?}");
 
+    doctor_checks_the_webhooks_secret_and_the_applications(&pipeline);
     wait_tells_a_good_tenant_from_its_sick_neighbour(&pipeline);
+    a_removal_ends_when_the_tenant_has_left_the_cluster(&pipeline);
     a_refusal_behind_a_healthy_application_is_stuck_until_mended(&pipeline);
 
     pipeline.daemon.stop().success();
@@ -85,6 +87,24 @@ fn wait_tells_a_good_tenant_from_its_sick_neighbour(pipeline: &Pipeline) {
 
     db.add_tenant_at("good", 0, 1);
     assert_contains(&wait(pipeline, "good", "90s").success().stdout, "serving since");
+}
+
+fn doctor_checks_the_webhooks_secret_and_the_applications(pipeline: &Pipeline) {
+    let findings = |secret: &str| pipeline.run.instead(&["doctor"]).set("argo.webhook_secret", secret).run().stdout;
+    let right = findings(&pipeline.lab.webhook_secret);
+    assert_eq!(right.matches("accepts a ping").count(), 2, "{right}");
+    assert_contains(&right, "which read 2 files of ours");
+    let wrong = findings("another");
+    assert_eq!(wrong.matches("cannot call the webhook").count(), 2, "{wrong}");
+}
+
+fn a_removal_ends_when_the_tenant_has_left_the_cluster(pipeline: &Pipeline) {
+    let db = &pipeline.world.db;
+    db.sql("delete from groudon.tenants where id = 'told0'");
+    pipeline.wait_for("the row of told0 to go", |_| db.count("fleetrender.deliveries where tenant = 'told0'") == 0);
+    let objects = pipeline.wait_for("a new look", |_| true);
+    assert!(!objects.has_namespace("told0"));
+    assert_eq!(objects.route("told0"), None);
 }
 
 fn a_refusal_behind_a_healthy_application_is_stuck_until_mended(pipeline: &Pipeline) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde_json::{Value, json};
 
 use super::cluster::{self, Objects};
-use crate::git_hosting::host::Host;
+use crate::support::git_host::Host;
 use crate::support::{Daemon, Invocation, Lab, Remote, World, eventually_within, read_folder};
 
 const PATIENCE: Duration = Duration::from_secs(240);

@@ -6,7 +6,7 @@ use std::sync::{Arc, Mutex, MutexGuard};
 
 use serde_json::{Value, json};
 
-use crate::git_hosting::http::{Reply, Request, serve};
+use crate::support::http::{Reply, Request, serve};
 use crate::support::{Authority, Listener, repository_root};
 
 pub const REPOSITORY: &str = "http://127.0.0.1/remote.git";
@@ -69,6 +69,12 @@ impl Argo {
         state.streams.retain(|stream| stream.send(event("MODIFIED", &application)).is_ok());
         state.applications.insert(application["metadata"]["name"].as_str().unwrap().to_owned(), application);
     }
+
+    pub fn delete(&self, name: &str) {
+        let mut state = self.state();
+        let application = state.applications.remove(name).unwrap();
+        state.streams.retain(|stream| stream.send(event("DELETED", &application)).is_ok());
+    }
 }
 
 fn answer(request: &Request, state: &mut State) -> Reply {
@@ -80,7 +86,10 @@ fn answer(request: &Request, state: &mut State) -> Reply {
     }
     match request.target.split('?').next().unwrap().trim_start_matches("/api/v1/") {
         "applications" => {
-            let items = state.applications.values().map(|application| json!({"metadata": application["metadata"]}));
+            let items = state
+                .applications
+                .values()
+                .map(|application| json!({"metadata": application["metadata"], "spec": application["spec"]}));
             send("200 OK", &json!({"items": Vec::from_iter(items)}))
         }
         "stream/applications" => {

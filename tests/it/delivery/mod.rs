@@ -1,8 +1,10 @@
 //! From the commit to the cluster, against recorded replies. `argo_cd::delivery` has the real Argo CD.
 
 mod argo;
+mod removals;
 mod stale_verdicts;
 mod tracking;
+mod trouble;
 mod webhooks;
 
 const BATCH: &str = "clusters/cluster-0/batch-0-values.yaml";

@@ -126,6 +126,7 @@ fn what_cannot_be_seen_is_unknown_until_the_authority_and_the_token_are_right() 
     expect(&world, "globex", "unknown | false | cannot follow Argo CD: it answered 401");
     expect(&world, "acme", "applied | true");
     assert_contains(&world.run(&["status"]).success().stdout, "renew argo.token");
+    assert_contains(&world.run(&["why", "acme"]).stdout, "that is what was last seen: cannot follow Argo CD");
 
     // Both happen while no stream is open.
     argo.put(application(&synced, BATCH, &second));

@@ -4,7 +4,7 @@ use ring::hmac;
 use serde_json::{Value, json};
 
 use super::{BATCH, NETWORKING};
-use crate::git_hosting::http::{Reply, serve};
+use crate::support::http::{Reply, serve};
 use crate::support::{World, eventually};
 
 #[test]

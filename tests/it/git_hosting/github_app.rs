@@ -10,9 +10,9 @@ use jiff::{SignedDuration, Timestamp};
 use ring::signature::{RSA_PKCS1_2048_8192_SHA256, UnparsedPublicKey};
 use serde_json::{Value, json};
 
-use super::host::Host;
-use super::http::{Reply, Request, serve};
 use super::{QUICK, assert_kept_secret, new_token, wait_for_error, world_with_a_newcomer};
+use crate::support::git_host::Host;
+use crate::support::http::{Reply, Request, serve};
 use crate::support::{Listener, Scratch, World, assert_contains, require_program, run};
 
 /// Each token that it issues is the only one that its host then lets in.

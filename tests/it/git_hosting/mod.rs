@@ -4,8 +4,6 @@ mod branch;
 mod cache;
 mod drift;
 mod github_app;
-pub mod host;
-pub mod http;
 mod processes;
 mod pushes;
 mod signing;

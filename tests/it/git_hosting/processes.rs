@@ -2,8 +2,8 @@
 
 use std::process::Command;
 
-use super::host::{Fault, Host};
 use super::{QUICK, wait_for_error, world_with_a_newcomer};
+use crate::support::git_host::{Fault, Host};
 use crate::support::{Daemon, Process, assert_contains, eventually_eq, require_namespaces, run};
 
 #[derive(Clone, Debug, PartialEq)]

@@ -2,8 +2,8 @@
 
 use std::time::Instant;
 
-use super::host::{Fault, Host};
 use super::{QUICK, wait_for_error, world_with_a_newcomer};
+use crate::support::git_host::{Fault, Host};
 use crate::support::{GitShim, World, assert_contains};
 
 fn hosted(world: &mut World) -> Host {

@@ -1,9 +1,9 @@
 //! HTTPS with a token, which goes to the host and nowhere else.
 
-use super::host::{Fault, Host, basic_login};
-use super::http::{Reply, serve};
 use super::processes::descendants;
 use super::{QUICK, assert_kept_secret, new_token, wait_for_error, world_with_a_newcomer};
+use crate::support::git_host::{Fault, Host, basic_login};
+use crate::support::http::{Reply, serve};
 use crate::support::{Authority, GitShim, Scratch, assert_contains, assert_lacks, write_file};
 
 #[test]

@@ -9,7 +9,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::http::{Reply, Request, serve};
-use crate::support::{Authority, Listener, Remote, eventually};
+use super::{Authority, Listener, Remote, eventually};
 
 #[derive(Clone, Copy, Default, PartialEq)]
 pub enum Fault {

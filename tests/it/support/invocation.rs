@@ -19,16 +19,16 @@ pub struct Invocation {
 impl Invocation {
     /// With no settings at all, and `folder` as working directory and home.
     pub fn new(folder: &Path, arguments: &[&str]) -> Self {
-        let invocation = Self {
-            folder: folder.to_owned(),
-            arguments: arguments.iter().map(|&word| word.to_owned()).collect(),
-            environment: BTreeMap::new(),
-            input: String::new(),
-        };
-        invocation
+        Self { folder: folder.to_owned(), arguments: Vec::new(), environment: BTreeMap::new(), input: String::new() }
+            .instead(arguments)
             .env("PATH", std::env::var_os("PATH").unwrap_or_default())
             .env("HOME", folder)
             .env("GIT_CONFIG_NOSYSTEM", "1")
+    }
+
+    /// Another command, with the same settings.
+    pub fn instead(&self, arguments: &[&str]) -> Self {
+        Self { arguments: arguments.iter().map(|&word| word.to_owned()).collect(), ..self.clone() }
     }
 
     /// Gives a setting, such as `git.branch`, through the environment.

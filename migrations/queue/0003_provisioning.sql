@@ -6,6 +6,7 @@ create table fleetrender.provisioning (
 );
 insert into fleetrender.provisioning default values;
 comment on table fleetrender.provisioning is 'Internal: when clusters were last listed, and the size of fleet that a person has accepted.';
+comment on column fleetrender.provisioning.project is 'The Google Cloud project that fleetrender.clusters are in.';
 
 create table fleetrender.clusters (
     index         bigint primary key,
@@ -43,26 +44,3 @@ comment on column fleetrender.builds.status is 'As Cloud Build gives it; else SU
 comment on column fleetrender.builds.log_url is 'The link to its log.';
 comment on column fleetrender.builds.started_at is 'When the row was written.';
 comment on column fleetrender.builds.ended_at is 'Null while it is followed. No other build starts until then.';
-
-create or replace view fleetrender.queue as
-select s.slot,
-       case when s.paused_at is not null then 'disabled' when r.waiting > 0 or s.attempts > 0 then 'pending' else 'idle' end as status,
-       r.waiting,
-       r.pending_since,
-       s.attempts,
-       coalesce(s.last_error, s.last_warning, (select min(problem) from fleetrender.watches where s.slot = 'helm_render')) as last_error,
-       s.next_attempt_at,
-       s.last_success_at,
-       s.last_commit,
-       (select count(*) from fleetrender.holds where not is_file and s.slot = 'helm_render') as held,
-       case when s.lease_expires_at > clock_timestamp() then s.worker end as worker,
-       b.status as build_status,
-       b.log_url as build_log
-from fleetrender.slots s
-left join (select * from fleetrender.builds order by id desc limit 1) b on s.slot = 'cluster_manager',
-lateral (select count(*) as waiting, min(requested_at) as pending_since from fleetrender.requests where slot = s.slot) r
-order by s.slot desc;
-comment on column fleetrender.queue.build_status is 'For cluster_manager, how its latest build stands or ended. Builds are in fleetrender.builds.';
-comment on column fleetrender.queue.build_log is 'The link to the log of that build.';
-comment on column fleetrender.renders.outcome is 'pushed, unchanged or failed; for cluster_manager, built in place of pushed.';
-comment on column fleetrender.provisioning.project is 'The Google Cloud project that fleetrender.clusters are in.';

@@ -1,8 +1,5 @@
-alter table fleetrender.published add column requested_at timestamptz;
-comment on column fleetrender.published.requested_at is 'When the oldest request that this entry served was made, if there was one.';
-
 create table fleetrender.tracker (
-    is_only     boolean primary key default true check (is_only),
+    only_row    boolean primary key default true check (only_row),
     started_at  timestamptz not null default clock_timestamp(),
     alive_at    timestamptz not null default clock_timestamp(),
     seen_at     timestamptz,
@@ -13,17 +10,19 @@ comment on table fleetrender.tracker is 'Internal: whether the leader can see Ar
 
 create table fleetrender.tracked (
     tenant        text primary key,
-    fingerprint   text not null,
+    fingerprint   text,
     progress      text not null,
     application   text,
     object        text,
     message       text,
     steps         jsonb not null,
     applied_at    timestamptz,
-    healthy_since timestamptz
+    healthy_since timestamptz,
+    removed_at    timestamptz
 );
-create index on fleetrender.tracked (tenant) where progress = 'troubled';
+create index on fleetrender.tracked (tenant) where progress in ('troubled', 'on_its_way');
 comment on table fleetrender.tracked is 'Internal: what Argo CD last said of each entry. Use the view fleetrender.deliveries.';
+comment on column fleetrender.tracked.fingerprint is 'The entry that was judged, or null for a removal.';
 
 create view fleetrender.tracking as
 select stuck_after, seen_at,
@@ -33,26 +32,33 @@ from fleetrender.tracker;
 comment on view fleetrender.tracking is 'Internal: fleetrender.tracker, with a tracker that has gone silent as an error.';
 
 create view fleetrender.delivery_states as
-select p.tenant, p.cluster, p.batch, p.state, p.commit, p.published_at,
+select e.tenant, e.cluster, e.batch, e.state, e.commit, e.published_at, e.is_removal,
        case when t.progress in ('unhealthy', 'healthy') then 'applied'
             when k.stuck_after is null or k.error is not null or t.progress = 'unknown' then 'unknown'
-            when t.progress = 'troubled' and p.published_at + k.stuck_after <= statement_timestamp() then 'stuck'
+            when t.progress = 'troubled' and e.published_at + k.stuck_after <= statement_timestamp() then 'stuck'
             else 'on_its_way' end as status,
        t.progress, t.applied_at, t.healthy_since, t.application, t.object,
        case when t.progress in ('unhealthy', 'healthy') then t.message
             when k.stuck_after is null then 'argo.url is not set, so nothing follows Argo CD'
             else coalesce(k.error, t.message) end as message,
-       coalesce(t.steps, '[]') as steps
-from fleetrender.published p
+       coalesce(t.steps, '[]') as steps,
+       k.error as tracking_error
+from (select tenant, cluster, batch, state, commit, published_at, fingerprint, false as is_removal from fleetrender.published
+      union all
+      -- From the moment that it leaves git, and not only once the tracker has noticed.
+      select tenant, null, null, null, null, removed_at, null, fingerprint is null from fleetrender.tracked t
+      where not exists (select from fleetrender.published where tenant = t.tenant)) e
 left join (select * from fleetrender.tracking limit 1) k on true
 -- An entry that went and came back while Argo CD could not be seen must not get its old verdict.
-left join fleetrender.tracked t on t.tenant = p.tenant and t.fingerprint = p.fingerprint and p.published_at <= k.seen_at;
-comment on view fleetrender.delivery_states is 'Internal: how far each published entry has come, whatever waits behind it.';
+left join fleetrender.tracked t
+       on t.tenant = e.tenant and t.fingerprint is not distinct from e.fingerprint and e.published_at <= k.seen_at;
+comment on view fleetrender.delivery_states is 'Internal: how far each published entry or removal has come, whatever waits behind it.';
 
 create view fleetrender.deliveries as
 select tenant,
        coalesce(behind, d.status) as status,
        coalesce(behind is null and d.state = 'live' and d.progress = 'healthy', false) as ready,
+       coalesce(behind is null and d.is_removal, false) as is_removal,
        d.commit, d.published_at,
        case when behind is null then d.applied_at end as applied_at,
        case when behind is null then d.healthy_since end as healthy_since,
@@ -60,6 +66,7 @@ select tenant,
        case when behind is null then d.object end as object,
        case when behind is null then d.message else h.reason end as message
 from (select tenant from fleetrender.published
+      union select tenant from fleetrender.tracked
       union select tenant from fleetrender.requests where slot = 'helm_render' and tenant is not null
       union select subject from fleetrender.holds where not is_file) tenants
 left join fleetrender.delivery_states d using (tenant)
@@ -72,8 +79,9 @@ comment on view fleetrender.deliveries is 'How far each tenant''s present row ha
 comment on column fleetrender.deliveries.tenant is 'The tenant.';
 comment on column fleetrender.deliveries.status is 'waiting (for a pass), held, on_its_way, stuck, applied, or unknown while Argo CD can''t be seen.';
 comment on column fleetrender.deliveries.ready is 'Whether it is live, applied and healthy, with nothing newer behind.';
-comment on column fleetrender.deliveries.commit is 'The commit of its published entry.';
-comment on column fleetrender.deliveries.published_at is 'When that was pushed.';
+comment on column fleetrender.deliveries.is_removal is 'Whether it has left git. Its row goes once Argo CD has applied that.';
+comment on column fleetrender.deliveries.commit is 'The commit of its published entry, or null for a removal.';
+comment on column fleetrender.deliveries.published_at is 'When that was pushed, or when the removal was first seen.';
 comment on column fleetrender.deliveries.applied_at is 'When all its Applications were first seen to have that entry.';
 comment on column fleetrender.deliveries.healthy_since is 'Since when that entry has been healthy, or null if it is not.';
 comment on column fleetrender.deliveries.application is 'The Application that it waits for.';

@@ -1,0 +1,54 @@
+//! Which Applications read which of our files, and at what revision. Pure.
+
+use std::collections::{BTreeSet, HashMap};
+
+use crate::argo::{Application, Name};
+use crate::fleet::FilePath;
+use crate::git::Oid;
+
+pub struct Reader {
+    pub application: Application,
+    /// Each file with the revision that it compared.
+    pub files: Vec<(FilePath, Option<Oid>)>,
+}
+
+#[derive(Default)]
+pub struct Readers {
+    by_name: HashMap<Name, Reader>,
+    by_file: HashMap<FilePath, BTreeSet<Name>>,
+}
+
+impl Readers {
+    pub fn iter(&self) -> impl Iterator<Item = (&Name, &Reader)> {
+        self.by_name.iter()
+    }
+
+    pub fn has(&self, application: &Application) -> bool {
+        self.by_name.get(&application.name()).is_some_and(|reader| reader.application == *application)
+    }
+
+    pub fn of<'a>(&'a self, file: &'a FilePath) -> impl Iterator<Item = (&'a Application, Option<Oid>)> {
+        let readers = self.by_file.get(file).into_iter().flatten().filter_map(|name| self.by_name.get(name));
+        readers.filter_map(move |reader| {
+            Some((&reader.application, reader.files.iter().find(|(path, _)| path == file)?.1))
+        })
+    }
+
+    /// Its name must be new.
+    pub fn insert(&mut self, reader: Reader) {
+        let name = reader.application.name();
+        for (file, _) in &reader.files {
+            self.by_file.entry(file.clone()).or_default().insert(name.clone());
+        }
+        self.by_name.insert(name, reader);
+    }
+
+    /// Returns the files that it read.
+    pub fn remove(&mut self, name: &Name) -> Vec<FilePath> {
+        let files = Vec::from_iter(self.by_name.remove(name).into_iter().flat_map(|it| it.files).map(|(file, _)| file));
+        for file in &files {
+            self.by_file.entry(file.clone()).or_default().remove(name);
+        }
+        files
+    }
+}
