@@ -49,7 +49,7 @@ create table fleetrender.renders (
     id         bigint generated always as identity primary key,
     slot       text not null,
     reason     text not null,
-    scope      text not null,
+    scope      text,
     outcome    text not null,
     commit     text,
     summary    text,
@@ -69,7 +69,7 @@ comment on table fleetrender.renders is 'The latest 5,000 passes.';
 comment on column fleetrender.renders.id is 'Counts up.';
 comment on column fleetrender.renders.slot is 'The loop that made the pass.';
 comment on column fleetrender.renders.reason is 'start, notify, poll, stale, tip (the branch moved), retry or manual.';
-comment on column fleetrender.renders.scope is 'full, or incremental if only the requested tenants were read.';
+comment on column fleetrender.renders.scope is 'full, or incremental if only the requested tenants were read. Null if it failed.';
 comment on column fleetrender.renders.outcome is 'pushed, unchanged or failed; for cluster_manager, built in place of pushed.';
 comment on column fleetrender.renders.commit is 'The commit that was pushed.';
 comment on column fleetrender.renders.summary is 'That commit''s subject.';
@@ -83,10 +83,11 @@ comment on column fleetrender.renders.started_at is 'When the pass began.';
 comment on column fleetrender.renders.duration is 'How long it took.';
 comment on column fleetrender.renders.error is 'Why it failed.';
 comment on column fleetrender.renders.worker is 'Who ran it.';
-comment on column fleetrender.renders.answers is 'The requests of `fleetrender render` that it served.';
+comment on column fleetrender.renders.answers is 'Internal: the requests of `fleetrender render` that it served.';
 
-create table fleetrender.passes (
+create table fleetrender.pushes (
     id           text primary key,
+    target       text not null,
     previous     text,
     created_at   timestamptz not null default clock_timestamp(),
     has_landed   boolean not null default false,
@@ -96,11 +97,12 @@ create table fleetrender.passes (
     fleet_before bigint not null,
     counts       boolean not null
 );
-create index on fleetrender.passes (created_at) where not has_landed;
-create index on fleetrender.passes (created_at) where disrupted is not null or stopped is not null;
-comment on table fleetrender.passes is 'Internal: the id in each commit''s Fleet-Pass trailer, with what it took from the guard''s budgets. Never delete from it: the branch may be wound back to any commit.';
-comment on column fleetrender.passes.previous is 'The nearest earlier pass on the branch that counts.';
-comment on column fleetrender.passes.counts is 'Whether it spent from a budget or changed the size of the fleet.';
+create index on fleetrender.pushes (created_at) where not has_landed;
+create index on fleetrender.pushes (created_at) where disrupted is not null or stopped is not null;
+comment on table fleetrender.pushes is 'Internal: the id in each commit''s Fleet-Pass trailer, with what it took from the guard''s budgets. Never delete from it: the branch may be wound back to any commit.';
+comment on column fleetrender.pushes.target is 'Names the git.url, git.branch and git.path that it went to.';
+comment on column fleetrender.pushes.previous is 'The nearest earlier pass on the branch that counts.';
+comment on column fleetrender.pushes.counts is 'Whether it spent from a budget or changed the size of the fleet.';
 
 create table fleetrender.adopted_commits (
     id     bigint generated always as identity primary key,
@@ -125,9 +127,10 @@ create table fleetrender.target_holds (
     primary key (target, subject, is_file)
 );
 comment on table fleetrender.target_holds is 'Internal: the holds of each branch and folder, so that a pass against one can''t end those of another.';
+comment on column fleetrender.target_holds.latch is 'The cause that lasts until the difference is approved or undone.';
 
 create view fleetrender.holds as
-select subject, is_file, cause, reason, cluster, action, detail, since, latch, fingerprint from fleetrender.target_holds
+select subject, is_file, cause, reason, cluster, action, detail, since, fingerprint from fleetrender.target_holds
 where target = (select holds_target from fleetrender.slots where slot = 'helm_render');
 comment on view fleetrender.holds is 'Tenants and files that are kept as git has them. Mend the rows, or run `fleetrender approve`.';
 comment on column fleetrender.holds.subject is 'The tenant, or the path of the file.';
@@ -138,8 +141,7 @@ comment on column fleetrender.holds.cluster is 'Where git has it or, for a newco
 comment on column fleetrender.holds.action is 'What releasing it would do: add, update, stop, move or remove.';
 comment on column fleetrender.holds.detail is 'The place and the keys that would change.';
 comment on column fleetrender.holds.since is 'When it was first held.';
-comment on column fleetrender.holds.latch is 'The cause that lasts until the difference is approved or undone.';
-comment on column fleetrender.holds.fingerprint is 'Names the exact change. Null for a bad row, which can''t be approved.';
+comment on column fleetrender.holds.fingerprint is 'Internal: names the exact change. Null for a bad row, which can''t be approved.';
 
 create table fleetrender.approvals (
     id          bigint generated always as identity primary key,
@@ -158,7 +160,7 @@ create table fleetrender.published (
     fingerprint  text not null,
     requested_at timestamptz
 );
-comment on table fleetrender.published is 'What git held at the last successful pass. A copy for people to read: passes go by git itself.';
+comment on table fleetrender.published is 'What git held at the last successful pass. Passes go by git itself, and by this copy only while the branch is gone.';
 comment on column fleetrender.published.tenant is 'The tenant.';
 comment on column fleetrender.published.cluster is 'The folder under clusters/.';
 comment on column fleetrender.published.batch is 'Its batch file, or null if only the networking file shows it.';
@@ -166,7 +168,7 @@ comment on column fleetrender.published.namespace is 'Its namespace.';
 comment on column fleetrender.published.state is 'Its state.';
 comment on column fleetrender.published.commit is 'The commit in which its present entry was first seen.';
 comment on column fleetrender.published.published_at is 'When that was.';
-comment on column fleetrender.published.fingerprint is 'Names its exact entry.';
+comment on column fleetrender.published.fingerprint is 'Internal: names its exact entry.';
 comment on column fleetrender.published.requested_at is 'When the oldest request that this entry served was made, if there was one.';
 
 create table fleetrender.actions (

@@ -25,7 +25,7 @@ comment on column fleetrender.queue.attempts is 'Failed passes since the last su
 comment on column fleetrender.queue.last_error is 'Why the last pass failed, or what is wrong with the hierarchy or a trigger.';
 comment on column fleetrender.queue.next_attempt_at is 'When a failed pass is tried again.';
 comment on column fleetrender.queue.last_success_at is 'When a pass last succeeded. Passes are in fleetrender.renders.';
-comment on column fleetrender.queue.last_commit is 'The last commit that fleetrender made.';
+comment on column fleetrender.queue.last_commit is 'The last commit that fleetrender made or, before its first, the tip that it found.';
 comment on column fleetrender.queue.held is 'How many tenants are held. They are in fleetrender.holds.';
 comment on column fleetrender.queue.worker is 'Who holds the lease. Null means that no daemon is running.';
 comment on column fleetrender.queue.build_status is 'For cluster_manager, how its latest build stands or ended. Builds are in fleetrender.builds.';

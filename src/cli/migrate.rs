@@ -11,7 +11,7 @@ use crate::text::count;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  fleetrender migrate\n  fleetrender migrate --no-notify --grant fleetrender")]
 pub struct Args {
-    /// Have the triggers send no NOTIFY. The default where the server allows two-phase commit
+    /// Have the triggers send no NOTIFY, until --notify. The default where the server allows two-phase commit
     #[arg(long)]
     no_notify: bool,
     /// Have the triggers send NOTIFY even there. A transaction that notified can't be prepared
@@ -39,7 +39,11 @@ impl Args {
         };
         say!("{schemas} up to date ({} applied).", count(migrated.applied, "migration"));
         if !migrated.notify {
-            let why = if self.no_notify { "" } else { ", because the server allows two-phase commit" };
+            let why = match (self.no_notify, migrated.did_notify) {
+                (true, _) => "",
+                (_, true) => ", because the server allows two-phase commit",
+                (_, false) => ", as before; --notify turns it on",
+            };
             say!("Triggers send no NOTIFY{why}. The daemon's poll finds each change.");
         }
         if !migrated.has_reference {

@@ -133,7 +133,7 @@ impl<'a> Leader<'a> {
         }
         // No pass is under way, so this is left from one whose end could not be recorded.
         if state.is_pushing {
-            tx.confirm_pause(self.lease.claim()).await?;
+            tx.end_push(self.lease.claim()).await?;
         }
         let is_stale = state.stale_in(self.settings.stale_after).is_none();
         if self.settings.provision().is_err() && (state.is_other_asked || is_stale) {

@@ -45,6 +45,7 @@ pub async fn run(settings: Arc<Settings>) -> Result<()> {
     let (db, git, stop) = (Db::new(settings.database()?.clone()), settings.git()?, stop_signal()?);
     info!(version = env!("CARGO_PKG_VERSION"), remote = %git.url, branch = git.branch, "starting");
     let (wake, exporter, mut tasks) = (Arc::new(Notify::new()), Exporter::install()?, JoinSet::new());
+    crate::pass::start_counting();
     tasks.spawn(web::bind(settings.clone(), exporter.clone()).await?);
     tasks.spawn(async move {
         loop {
@@ -56,10 +57,12 @@ pub async fn run(settings: Arc<Settings>) -> Result<()> {
     if settings.database()?.listen {
         tasks.spawn(listen(db.clone(), [wake.clone(), wake_clusters.clone()]));
     }
-    let clusters = settings
-        .provision()
-        .is_ok()
-        .then(|| tokio::spawn(clusters::run(settings.clone(), db.clone(), wake_clusters, stop.clone())));
+    let clusters = settings.provision().is_ok().then(|| {
+        let (work, stop) =
+            (tokio::spawn(clusters::run(settings.clone(), db.clone(), wake_clusters, stop.clone())), stop.clone());
+        // Without its task, the loop would be silently off.
+        tokio::spawn(async move { work.await.inspect_err(|_| stop.cancel()) })
+    });
 
     let terms = async {
         while let Some(lease) =
@@ -81,10 +84,10 @@ pub async fn run(settings: Arc<Settings>) -> Result<()> {
         }
         Ok(())
     };
-    let result = terms.await;
+    let mut result = terms.await;
     stop.cancel();
     if let Some(clusters) = clusters {
-        let _ = clusters.await;
+        result = result.and(clusters.await.flatten().context("the cluster loop has crashed"));
     }
     tasks.shutdown().await;
     db.close().await;
@@ -102,6 +105,16 @@ async fn stand_by(settings: &Settings, db: &Db, slot: Slot, wake: &Arc<Notify>) 
                 if leader != state.worker {
                     leader.clone_from(&state.worker);
                     info!(leader, "standing by");
+                    if state
+                        .worker_setup
+                        .as_ref()
+                        .is_some_and(|setup| settings.setup(slot).is_ok_and(|ours| ours != *setup))
+                    {
+                        warn!(
+                            leader,
+                            "the leader has another source or target; unless this is a rollout, check database.url"
+                        );
+                    }
                 }
                 state.lease_left().unwrap_or_default().clamp(Duration::from_millis(10), STANDBY_POLL)
             }

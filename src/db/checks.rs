@@ -1,4 +1,4 @@
-//! What `doctor` asks of the catalog.
+//! What `doctor` and `migrate` ask of the catalog.
 
 use serde::Deserialize;
 use sqlx::{AssertSqlSafe, query_as};

@@ -5,7 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 use sqlx::{query, query_as};
 
-use super::{Slot, Tx};
+use super::{Ask, Slot, Tx};
 use crate::error::Result;
 use crate::fleet::Redaction;
 use crate::plan::{Cause, Hold, PriorHold, Subject};
@@ -36,11 +36,14 @@ impl HoldRow {
 }
 
 impl Tx {
-    pub async fn prior_holds(&mut self, target: &str) -> Result<HashMap<Subject, PriorHold>> {
+    /// Where both have a hold on a subject, that of `target` counts.
+    pub async fn prior_holds(&mut self, target: &str, forerunners: &[String]) -> Result<HashMap<Subject, PriorHold>> {
         type Row = (String, bool, String, Option<String>, String, Option<String>, Option<String>);
-        let rows: Vec<Row> = self
-            .all(query_as("select subject, is_file, cause, latch, reason, cluster, fingerprint from fleetrender.target_holds where target = $1").bind(target))
-            .await?;
+        let select = query_as(
+            "select subject, is_file, cause, latch, reason, cluster, fingerprint from fleetrender.target_holds
+             where target = any ($2 || $1) order by target = $1, latch is not null",
+        );
+        let rows: Vec<Row> = self.all(select.bind(target).bind(forerunners)).await?;
         // A cause that we don't know is taken for the strictest one.
         let parse = |name: String| Cause::parse(&name).unwrap_or(Cause::UnknownCommit);
         let hold = |(name, is_file, cause, latch, reason, cluster, fingerprint): Row| {
@@ -62,16 +65,18 @@ impl Tx {
         self.all(select.bind(tenant).bind(limit)).await
     }
 
-    /// Writes the holds that are new or have changed.
+    /// Writes the holds that differ from those that the target is known to have.
     pub async fn store_holds(
         &mut self,
         target: &str,
         holds: &[Hold],
-        prior: &HashMap<Subject, PriorHold>,
+        stored: Option<&HashMap<Subject, PriorHold>>,
         redaction: &Redaction,
     ) -> Result<()> {
-        let changed: Vec<&Hold> =
-            holds.iter().filter(|hold| prior.get(&hold.subject) != Some(&PriorHold::from(*hold))).collect();
+        let changed: Vec<&Hold> = holds
+            .iter()
+            .filter(|hold| stored.and_then(|stored| stored.get(&hold.subject)) != Some(&PriorHold::from(*hold)))
+            .collect();
         for holds in changed.chunks(CHUNK) {
             let column =
                 |value: &dyn Fn(&Hold) -> Option<String>| holds.iter().map(|hold| value(hold)).collect::<Vec<_>>();
@@ -107,7 +112,7 @@ impl Tx {
             self.run(
                 query(
                     "delete from fleetrender.target_holds
- where target = $3 and (subject, is_file) in (select * from unnest($1, $2))",
+                     where target = $3 and (subject, is_file) in (select * from unnest($1, $2))",
                 )
                 .bind(names)
                 .bind(are_files)
@@ -137,6 +142,6 @@ impl Tx {
                 .bind(detail),
         )
         .await?;
-        self.request(Slot::HelmRender, "APPROVE").await.map(drop)
+        self.request(Slot::HelmRender, Ask::Approve).await.map(drop)
     }
 }

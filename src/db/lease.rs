@@ -78,8 +78,8 @@ impl Tx {
         }
     }
 
-    /// Ends a pass that stopped for a pause, which is neither a success nor a failure.
-    pub async fn confirm_pause(&mut self, claim: &Claim) -> Result<()> {
+    /// Lets `pause` return, after a pass that was recorded neither as a success nor as a failure.
+    pub async fn end_push(&mut self, claim: &Claim) -> Result<()> {
         let confirm = query("update fleetrender.slots set is_pushing = false where slot = $1 and lease_token = $2");
         self.run(confirm.bind(claim.slot.as_str()).bind(&claim.token)).await.map(drop)
     }

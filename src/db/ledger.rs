@@ -24,8 +24,30 @@ pub struct Standing {
     pub is_known: bool,
     /// The pass that the next one follows.
     pub head: Option<String>,
+    /// The targets that this history was published to until now, as before `git.url` was spelt another way.
+    pub forerunners: Vec<String>,
     pub spent: Spending,
     pub fleet_at_window_start: u64,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Outcome {
+    Pushed,
+    Built,
+    #[default]
+    Unchanged,
+    Failed,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Pushed => "pushed",
+            Self::Built => "built",
+            Self::Unchanged => "unchanged",
+            Self::Failed => "failed",
+        }
+    }
 }
 
 /// A row of `fleetrender.renders`.
@@ -33,7 +55,7 @@ pub struct Standing {
 pub struct Render {
     pub reason: &'static str,
     pub is_full: bool,
-    pub outcome: &'static str,
+    pub outcome: Outcome,
     pub commit: Option<String>,
     pub summary: Option<String>,
     pub tally: Tally,
@@ -54,7 +76,7 @@ impl Tx {
     /// The commits that were adopted, and whether any commit at all could be known to this database.
     pub async fn adopted_commits(&mut self, target: &str) -> Result<(Vec<String>, bool)> {
         let select = query_as(
-            "select commits, cardinality(commits) > 0 or exists (select from fleetrender.passes)
+            "select commits, cardinality(commits) > 0 or exists (select from fleetrender.pushes)
              from (select array(select commit from fleetrender.adopted_commits where target = $1)) adopted (commits)",
         );
         self.one(select.bind(target)).await
@@ -65,17 +87,19 @@ impl Tx {
     pub async fn standing(&mut self, mark: Option<&Mark>, target: &str, window: Duration) -> Result<Standing> {
         let select = query_as(
             "with recursive head as (
-                 select id from fleetrender.passes where id = $1
+                 select id from fleetrender.pushes where id = $1
                  union all
                  (select pass from fleetrender.adopted_commits where target = $3 and commit = $2 order by id desc limit 1)
              ), recent as (
-                 select p.* from fleetrender.passes p
+                 select p.* from fleetrender.pushes p
                  where p.id = (select id from head) and p.created_at > now() - make_interval(secs => $4)
                  union all
-                 select p.* from recent r, lateral (select * from fleetrender.passes where id = r.previous limit 1) p
+                 select p.* from recent r, lateral (select * from fleetrender.pushes where id = r.previous limit 1) p
                  where p.created_at > now() - make_interval(secs => $4)
              )
              select exists (select from head), (select id from head),
+                    array(select unnest(array[p.target, s.holds_target]) from head join fleetrender.pushes p using (id), fleetrender.slots s
+                          where s.slot = 'helm_render' and p.target <> $3 and s.holds_target <> $3),
                     array(select unnest(disrupted) from recent), array(select unnest(stopped) from recent),
                     coalesce(sum(changes), 0)::bigint,
                     coalesce((array_agg(fleet_before order by created_at))[1], 0)
@@ -86,49 +110,46 @@ impl Tx {
             Some(Mark::Adopted(commit)) => (None, Some(commit)),
             None => (None, None),
         };
-        let (is_known, head, disrupted, stopped, changes, fleet): (
-            bool,
-            Option<String>,
-            Vec<String>,
-            Vec<String>,
-            i64,
-            i64,
-        ) = self.one(select.bind(pass).bind(commit).bind(target).bind(window.as_secs_f64())).await?;
+        type Row = (bool, Option<String>, Vec<String>, Vec<String>, Vec<String>, i64, i64);
+        let (is_known, head, forerunners, disrupted, stopped, changes, fleet): Row =
+            self.one(select.bind(pass).bind(commit).bind(target).bind(window.as_secs_f64())).await?;
         let [disrupted, stopped] = [disrupted, stopped].map(|ids| ids.iter().map(|id| TenantId::new(id)).collect());
         let spent = Spending { disrupted, stopped, changes: changes.unsigned_abs() };
-        Ok(Standing { is_known, head, spent, fleet_at_window_start: fleet.unsigned_abs() })
+        Ok(Standing { is_known, head, forerunners, spent, fleet_at_window_start: fleet.unsigned_abs() })
     }
 
     /// Stores a pass before its push, so that whoever finds the commit also finds what it spent.
-    pub async fn record_pass(
+    pub async fn record_push(
         &mut self,
         id: &str,
+        target: &str,
         head: Option<&str>,
         spending: &Spending,
         fleet: [usize; 2],
     ) -> Result<()> {
         let record = query(
             "with head as (
-                 update fleetrender.passes set has_landed = true where id = $2 and not has_landed
+                 update fleetrender.pushes set has_landed = true where id = $2 and not has_landed
              ), refused as (
-                 delete from fleetrender.passes
+                 delete from fleetrender.pushes
                  where not has_landed and created_at < now() - interval '1 day' and id is distinct from $2
              )
-             insert into fleetrender.passes (id, previous, disrupted, stopped, changes, fleet_before, counts)
-             values ($1, (select case when counts then id else previous end from fleetrender.passes where id = $2),
-                     nullif($3, '{}'::text[]), nullif($4, '{}'::text[]), $5, $6, $7)",
+             insert into fleetrender.pushes (id, previous, disrupted, stopped, changes, fleet_before, counts, target)
+             values ($1, (select case when counts then id else previous end from fleetrender.pushes where id = $2),
+                     nullif($3, '{}'::text[]), nullif($4, '{}'::text[]), $5, $6, $7, $8)",
         );
         let [before, after] = fleet;
         let [disrupted, stopped] =
             [&spending.disrupted, &spending.stopped].map(|ids| ids.iter().map(TenantId::as_str).collect::<Vec<_>>());
         let record = record.bind(id).bind(head).bind(disrupted).bind(stopped).bind(spending.changes as i64);
-        self.run(record.bind(before as i64).bind(*spending != Spending::default() || before != after)).await.map(drop)
+        let counts = *spending != Spending::default() || before != after;
+        self.run(record.bind(before as i64).bind(counts).bind(target)).await.map(drop)
     }
 
     /// The ids of passes are kept for ever, but not the tenants that they hit.
     pub async fn prune_spending(&mut self, window: Duration) -> Result<()> {
         let prune = query(
-            "update fleetrender.passes set disrupted = null, stopped = null
+            "update fleetrender.pushes set disrupted = null, stopped = null
              where (disrupted is not null or stopped is not null)
                and created_at < now() - make_interval(secs => $1) - interval '1 day'",
         );
@@ -136,7 +157,7 @@ impl Tx {
     }
 
     pub async fn mark_landed(&mut self, pass: &str) -> Result<()> {
-        self.run(query("update fleetrender.passes set has_landed = true where id = $1 and not has_landed").bind(pass))
+        self.run(query("update fleetrender.pushes set has_landed = true where id = $1 and not has_landed").bind(pass))
             .await
             .map(drop)
     }
@@ -146,7 +167,7 @@ impl Tx {
         let adopt = query(
             "with adopted as (
                  insert into fleetrender.adopted_commits (target, commit, pass)
-                 values ($1, $2, coalesce($3, (select id from fleetrender.passes where has_landed order by created_at desc limit 1)))
+                 values ($1, $2, coalesce($3, (select id from fleetrender.pushes where has_landed order by created_at desc limit 1)))
                  returning id
              )
              delete from fleetrender.adopted_commits where id <= (select id - 200 from adopted)",
@@ -166,13 +187,10 @@ impl Tx {
              delete from fleetrender.renders where id <= (select id - 5000 from logged)",
         );
         let Tally { added, changed, stopped, moved, removed } = render.tally;
-        let log = log.bind(claim.slot.as_str()).bind(&claim.worker).bind(render.reason).bind(if render.is_full {
-            "full"
-        } else {
-            "incremental"
-        });
+        let scope = (render.outcome != Outcome::Failed).then_some(if render.is_full { "full" } else { "incremental" });
+        let log = log.bind(claim.slot.as_str()).bind(&claim.worker).bind(render.reason).bind(scope);
         let log = log
-            .bind(render.outcome)
+            .bind(render.outcome.as_str())
             .bind(&render.commit)
             .bind(&render.summary)
             .bind(&render.error)

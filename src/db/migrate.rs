@@ -14,7 +14,7 @@ const MIGRATION_LOCK: i64 = 0x666c_6565_7472_6e64;
 
 pub struct Migration<'a> {
     pub wants_reference: bool,
-    /// None chooses by whether the server allows two-phase commit, which NOTIFY would break.
+    /// None leaves it as it is, but turns it off where the server allows two-phase commit, which it would break.
     pub notify: Option<bool>,
     pub capacity: Capacity,
     pub grantees: &'a [String],
@@ -23,6 +23,7 @@ pub struct Migration<'a> {
 pub struct Migrated {
     pub applied: i64,
     pub has_reference: bool,
+    pub did_notify: bool,
     pub notify: bool,
 }
 
@@ -83,18 +84,19 @@ impl Db {
             let Capacity { batches_per_cluster, tenants_per_batch } = migration.capacity;
             tx.run(store.bind(i64::from(batches_per_cluster)).bind(i64::from(tenants_per_batch))).await?;
         }
+        let did_notify = tx.triggers_notify().await?;
         let notify = match migration.notify {
             Some(notify) => notify,
-            None => !tx.server().await?.allows_two_phase,
+            None => did_notify && !tx.server().await?.allows_two_phase,
         };
-        if tx.triggers_notify().await? != notify {
+        if did_notify != notify {
             tx.script(&format!("create or replace function fleetrender.sends_notify() returns boolean language sql immutable return {notify}")).await?;
         }
         for role in migration.grantees {
             tx.grant(role, has_reference).await?;
         }
         tx.commit().await?;
-        Ok(Migrated { applied, has_reference, notify })
+        Ok(Migrated { applied, has_reference, did_notify, notify })
     }
 
     /// A transaction on a database whose schema is known to fit, for the first thing that a command does.

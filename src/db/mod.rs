@@ -21,7 +21,7 @@ pub mod watch;
 
 pub use connection::{Db, DbSettings, Tx};
 pub use query_text::SourceQuery;
-pub use queue::Slot;
+pub use queue::{Ask, Slot};
 
 /// A moment on the database's clock, selected as milliseconds since the epoch.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]

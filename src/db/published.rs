@@ -5,7 +5,8 @@ use sqlx::{query, query_as};
 use super::Tx;
 use super::holds::CHUNK;
 use crate::error::Result;
-use crate::fleet::{Entry, Published, TenantId};
+use crate::fleet::{Entry, LIVE, Published, TenantId};
+use crate::plan::Footprint;
 
 impl Tx {
     pub async fn copied_tenants(&mut self) -> Result<Vec<TenantId>> {
@@ -13,14 +14,18 @@ impl Tx {
         Ok(tenants.iter().map(|(tenant,)| TenantId::new(tenant)).collect())
     }
 
-    /// Each tenant's fingerprint, if the copy is of this target.
-    pub async fn copied_fingerprints(&mut self, target: &str) -> Result<Vec<(TenantId, String)>> {
+    /// Empty unless the copy is of this target.
+    pub async fn footprints(&mut self, target: &str) -> Result<Vec<Footprint>> {
         let select = query_as(
-            "select tenant, fingerprint from fleetrender.published
+            "select tenant, fingerprint, cluster, batch, namespace, state from fleetrender.published
              where (select last_target from fleetrender.slots where slot = 'helm_render') = $1",
         );
-        let rows: Vec<(String, String)> = self.all(select.bind(target)).await?;
-        Ok(rows.into_iter().map(|(tenant, fingerprint)| (TenantId::new(&tenant), fingerprint)).collect())
+        type Row = (String, String, String, Option<i64>, String, String);
+        let footprint = |(tenant, fingerprint, cluster, batch, namespace, state): Row| {
+            let (tenant, batch) = (TenantId::new(&tenant), batch.map(i64::unsigned_abs));
+            Footprint { tenant, fingerprint, cluster, batch, namespace, is_live: state == LIVE }
+        };
+        Ok(self.all(select.bind(target)).await?.into_iter().map(footprint).collect())
     }
 
     /// Brings the rows of these tenants up to date. An entry that has not changed keeps its commit.

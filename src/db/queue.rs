@@ -24,6 +24,15 @@ impl Slot {
     }
 }
 
+/// A request for a full pass that we make ourselves. It is the request's `operation`.
+#[derive(Clone, Copy)]
+pub enum Ask {
+    /// A command waits to hear which pass served it.
+    Render,
+    Approve,
+    Handover,
+}
+
 /// What a worker needs to know to choose its next step. Times are seconds on the database's clock.
 #[derive(Clone, Debug, sqlx::FromRow)]
 pub struct SlotState {
@@ -96,7 +105,12 @@ impl Tx {
     }
 
     /// Asks for a full pass. Returns the request's id.
-    pub async fn request(&mut self, slot: Slot, operation: &str) -> Result<i64> {
+    pub async fn request(&mut self, slot: Slot, ask: Ask) -> Result<i64> {
+        let operation = match ask {
+            Ask::Render => "RENDER",
+            Ask::Approve => "APPROVE",
+            Ask::Handover => "HANDOVER",
+        };
         let insert = query_as("insert into fleetrender.requests (slot, operation) values ($1, $2) returning id");
         let (id,) = self.one(insert.bind(slot.as_str()).bind(operation)).await?;
         self.wake().await?;

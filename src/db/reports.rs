@@ -45,7 +45,7 @@ pub struct PassRow {
     pub slot: String,
     pub started_at: Time,
     pub reason: String,
-    pub scope: String,
+    pub scope: Option<String>,
     pub outcome: String,
     pub commit: Option<String>,
     pub summary: Option<String>,

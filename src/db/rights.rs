@@ -10,7 +10,7 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
     ("migrations, watches, holds", "select"),
     ("queue, slots, provisioning", "select, update"),
     ("requests, renders, approvals, adopted_commits, actions", "select, insert, delete"),
-    ("passes, target_holds, published, clusters, builds", "select, insert, update, delete"),
+    ("pushes, target_holds, published, clusters, builds", "select, insert, update, delete"),
     ("tracking, delivery_states, deliveries", "select"),
     ("tracker, tracked", "select, insert, update, delete"),
 ];

@@ -1,6 +1,6 @@
 //! The snapshot: all that a pass reads from the database, in one transaction that ends before git is touched.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use tracing::warn;
 
@@ -12,7 +12,7 @@ use crate::db::source::{Extent, Request};
 use crate::db::{Db, Tx};
 use crate::error::Result;
 use crate::fleet::{Published, TenantId};
-use crate::plan::{Facts, Scope, Subject};
+use crate::plan::{Facts, PriorHold, Scope, Subject};
 use crate::settings::Settings;
 use crate::telemetry::metrics::Phase;
 
@@ -24,6 +24,13 @@ pub struct Snapshot {
     pub standing: Standing,
     /// The ids of the approvals in `facts`.
     pub approvals: Vec<i64>,
+}
+
+impl Snapshot {
+    /// None if some were inherited from another target, and have yet to be stored under this one.
+    pub fn stored_holds(&self) -> Option<&HashMap<Subject, PriorHold>> {
+        self.standing.forerunners.is_empty().then_some(&self.facts.holds)
+    }
 }
 
 /// Reads only the requested and the held tenants where that gives what a full pass would.
@@ -63,7 +70,7 @@ pub async fn gather(
         let is_unused = tip.landmark.is_none() && mirror.published.files().is_empty();
         let facts = Facts {
             is_stranger: !standing.is_known && !is_unused,
-            holds: tx.prior_holds(&target).await?,
+            holds: tx.prior_holds(&target, &standing.forerunners).await?,
             approvals: fingerprints,
             spent: standing.spent.clone(),
             fleet_at_window_start: standing.fleet_at_window_start,

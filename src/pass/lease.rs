@@ -4,15 +4,15 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use tokio::sync::{Notify, watch};
-use tokio::task::JoinHandle;
+use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::debug;
 
 use super::Reason;
 use crate::db::lease::{Claim, lost};
-use crate::db::ledger::Render;
+use crate::db::ledger::{Outcome, Render};
 use crate::db::queue::SlotState;
-use crate::db::{Db, Slot};
+use crate::db::{Ask, Db, Slot};
 use crate::error::{Error, Kind, Result};
 use crate::settings::Settings;
 use crate::telemetry::metrics::observe_queue;
@@ -23,7 +23,8 @@ pub struct Lease {
     claim: Claim,
     /// Closed once the lease is lost.
     valid_until: watch::Receiver<Instant>,
-    keeper: JoinHandle<()>,
+    /// Renews it until it is released or dropped.
+    keeper: JoinSet<()>,
 }
 
 impl Lease {
@@ -45,12 +46,9 @@ impl Lease {
         observe_queue(slot, &state);
         let lease = is_ours.then(|| {
             let (renewed, valid_until) = watch::channel(asked_at + claim.duration);
-            Self {
-                keeper: tokio::spawn(keep(db.clone(), claim.clone(), renewed, wake)),
-                db: db.clone(),
-                claim,
-                valid_until,
-            }
+            let mut keeper = JoinSet::new();
+            keeper.spawn(keep(db.clone(), claim.clone(), renewed, wake));
+            Self { keeper, db: db.clone(), claim, valid_until }
         });
         Ok((lease, state))
     }
@@ -88,13 +86,12 @@ impl Lease {
     ) -> Result<()> {
         let mut tx = self.db.write().await?;
         if failure.kind == Kind::Paused {
-            tx.confirm_pause(&self.claim).await?;
+            tx.end_push(&self.claim).await?;
         } else {
             let (error, duration) = (failure.to_string(), started.elapsed());
             let render = Render {
                 reason: reason.as_str(),
-                is_full: true,
-                outcome: "failed",
+                outcome: Outcome::Failed,
                 duration,
                 error: Some(error.clone()),
                 ..Render::default()
@@ -107,13 +104,12 @@ impl Lease {
 
     /// `may_have_pushed` is for a pass that was cut short. Our successor may have found nothing to
     /// commit just before our push landed, so it is asked to look again.
-    pub async fn release(self, may_have_pushed: bool) {
-        self.keeper.abort();
-        let _ = self.keeper.await;
+    pub async fn release(mut self, may_have_pushed: bool) {
+        self.keeper.shutdown().await;
         let release = async {
             let mut tx = self.db.write().await?;
             if may_have_pushed {
-                tx.request(self.claim.slot, "HANDOVER").await?;
+                tx.request(self.claim.slot, Ask::Handover).await?;
             }
             tx.release_lease(&self.claim).await?;
             tx.commit().await

@@ -17,13 +17,13 @@ mod roll;
 
 use std::time::{Duration, Instant};
 
-use metrics::counter;
+use metrics::{Counter, counter};
 use tokio::sync::watch;
 use tracing::{Instrument, debug, error, info, info_span};
 
 use crate::argo::Webhooks;
 use crate::db::Db;
-use crate::db::ledger::Render;
+use crate::db::ledger::{Outcome, Render};
 use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
 use crate::settings::Settings;
@@ -67,6 +67,19 @@ impl Reason {
 pub fn backoff(failures: u32) -> Duration {
     let seconds = 2_f64.powi(failures.clamp(1, 7).cast_signed() - 1).min(60.0);
     Duration::from_secs_f64(seconds * (0.5 + fastrand::f64() / 2.0))
+}
+
+fn passes(reason: Reason, outcome: Outcome) -> Counter {
+    counter!(PASSES, "reason" => reason.as_str(), "outcome" => outcome.as_str())
+}
+
+/// A series that starts at its first event hides that event from `increase`.
+pub fn start_counting() {
+    for reason in [Reason::Start, Reason::Notify, Reason::Poll, Reason::Stale, Reason::Tip, Reason::Retry] {
+        for outcome in [Outcome::Pushed, Outcome::Unchanged, Outcome::Failed] {
+            passes(reason, outcome).absolute(0);
+        }
+    }
 }
 
 /// Makes the passes of one term of the lease. What it remembers is true only while nobody else leads.
@@ -128,8 +141,7 @@ impl<'a> Renderer<'a> {
                 Err(error) => self.record_failure(reason, error, started).await,
             }
             if !matches!(&result, Err(Error { kind: Kind::Paused, .. })) {
-                let outcome = result.as_ref().map_or("failed", |render| render.outcome);
-                counter!(PASSES, "reason" => reason.as_str(), "outcome" => outcome).increment(1);
+                passes(reason, result.as_ref().map_or(Outcome::Failed, |render| render.outcome)).increment(1);
             }
             result
         }

@@ -10,7 +10,7 @@ use super::lease::Lease;
 use super::{Reason, Renderer};
 use crate::argo::Webhooks;
 use crate::db::ledger::{Answer, Render};
-use crate::db::{Db, Slot};
+use crate::db::{Ask, Db, Slot};
 use crate::error::{Error, Kind, Result};
 use crate::settings::Settings;
 
@@ -83,7 +83,7 @@ pub async fn run(
         if request.is_none() {
             info!(worker, "asking the worker that holds the lease");
             let mut tx = db.write().await?;
-            request = Some(tx.request(slot, "RENDER").await?);
+            request = Some(tx.request(slot, Ask::Render).await?);
             tx.commit().await?;
         }
         tokio::time::sleep(Duration::from_millis(100)).await;

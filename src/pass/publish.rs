@@ -14,7 +14,7 @@ use super::mirror::{Mirror, Tip};
 use crate::argo::{Pushed, Webhooks};
 use crate::db::Db;
 use crate::db::lease::Success;
-use crate::db::ledger::Render;
+use crate::db::ledger::{Outcome, Render};
 use crate::error::{Error, Result};
 use crate::fleet::FilePath;
 use crate::git::{Oid, Push, trailers};
@@ -81,7 +81,7 @@ impl Attempt<'_> {
             self.observe(&commit, &plan, &snapshot);
             Some(commit)
         };
-        self.acknowledge(tip, commit, &plan, snapshot).await.map(Some)
+        self.acknowledge(tip, commit, &plan, &snapshot).await.map(Some)
     }
 
     /// While the branch is missing Argo CD does nothing, and the guard has nothing to judge against.
@@ -89,7 +89,7 @@ impl Attempt<'_> {
     async fn check_new_branch(&self, plan: &Plan, facts: &Facts) -> Result<()> {
         let git = self.settings.git()?;
         let mut tx = self.db.read().await?;
-        let before = tx.copied_fingerprints(&git.target()).await?;
+        let before = tx.footprints(&git.target()).await?;
         tx.commit().await?;
         match plan.harm_from_scratch(&before, facts, &self.settings.guard) {
             0 => Ok(()),
@@ -126,9 +126,9 @@ impl Attempt<'_> {
         // Before the push: if we die after it, our successor must find the spending and the holds.
         let mut tx = self.db.write().await?;
         let fleet = [fleet_before, self.mirror.published.tenants().len()];
-        tx.record_pass(&commit.pass, snapshot.standing.head.as_deref(), &plan.spending, fleet).await?;
         let target = self.settings.git()?.target();
-        tx.store_holds(&target, &plan.holds, &snapshot.facts.holds, &self.settings.redaction).await?;
+        tx.record_push(&commit.pass, &target, snapshot.standing.head.as_deref(), &plan.spending, fleet).await?;
+        tx.store_holds(&target, &plan.holds, snapshot.stored_holds(), &self.settings.redaction).await?;
         tx.confirm_push(self.lease.claim(), &target).await?;
         tx.commit().await?;
 
@@ -164,7 +164,7 @@ impl Attempt<'_> {
         mut tip: Tip,
         commit: Option<Commit>,
         plan: &Plan,
-        snapshot: Snapshot,
+        snapshot: &Snapshot,
     ) -> Result<Render> {
         let _phase = Phase::start("acknowledge");
         let (claim, target) = (self.lease.claim(), self.settings.git()?.target());
@@ -180,7 +180,7 @@ impl Attempt<'_> {
         if let Some(commit) = &commit {
             tip = Tip::at_landmark(commit.id, Some(commit.pass.clone()));
         } else {
-            tx.store_holds(&target, &plan.holds, &facts.holds, &self.settings.redaction).await?;
+            tx.store_holds(&target, &plan.holds, snapshot.stored_holds(), &self.settings.redaction).await?;
             let is_new_to_us =
                 facts.is_stranger || tip.landmark.as_ref().is_some_and(|landmark| Some(landmark.commit) != tip.commit);
             if let Some(commit) = tip.commit.filter(|_| is_new_to_us && plan.accepts_tip()) {
@@ -189,7 +189,7 @@ impl Attempt<'_> {
             }
         }
         tx.end_holds(&target, &plan.holds, &facts.holds).await?;
-        tx.lapse_approvals(&approvals).await?;
+        tx.lapse_approvals(approvals).await?;
 
         if self.mirror.is_new {
             self.mirror.uncopied.extend(tx.copied_tenants().await?);
@@ -205,7 +205,7 @@ impl Attempt<'_> {
         if self.mirror.is_new && self.reason != Reason::Manual && !self.settings.follows_argo() {
             tx.forget_tracking().await?;
         }
-        let is_full = scope == Scope::Fleet;
+        let is_full = *scope == Scope::Fleet;
         if is_full {
             tx.prune_actions().await?;
             tx.prune_spending(self.settings.guard.window).await?;
@@ -213,7 +213,7 @@ impl Attempt<'_> {
         let render = Render {
             reason: self.reason.as_str(),
             is_full,
-            outcome: if commit.is_some() { "pushed" } else { "unchanged" },
+            outcome: if commit.is_some() { Outcome::Pushed } else { Outcome::Unchanged },
             commit: commit.as_ref().map(|commit| commit.id.to_string()),
             summary: commit.map(|commit| commit.subject),
             tally: Tally::of(&plan.changes),
@@ -236,7 +236,7 @@ impl Attempt<'_> {
         .await?;
         tx.commit().await?;
 
-        (self.mirror.tip, self.mirror.in_step_with) = (Some(tip), Some(shape));
+        (self.mirror.tip, self.mirror.in_step_with) = (Some(tip), Some(shape.clone()));
         (self.mirror.uncopied, self.mirror.is_new) = (HashSet::new(), false);
         if self.reason != Reason::Manual {
             let mut new_holds = plan.holds.iter().filter(|hold| !facts.holds.contains_key(&hold.subject));

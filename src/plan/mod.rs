@@ -6,6 +6,7 @@
 
 mod budgets;
 mod change;
+mod from_scratch;
 mod hold;
 pub mod message;
 mod namespaces;
@@ -17,6 +18,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 
 pub use budgets::{Guard, Spending};
 pub use change::{Action, Change, KeyChange, Tally};
+pub use from_scratch::Footprint;
 pub use hold::{Cause, Hold, PriorHold, Subject};
 
 use crate::compose::Wanted;
@@ -76,32 +78,6 @@ impl Plan {
     /// Whether the database may take the tip for its own.
     pub fn accepts_tip(&self) -> bool {
         self.holds.iter().all(|hold| hold.cause != Cause::UnknownCommit)
-    }
-
-    /// For a plan that starts from nothing: how many tenants, of those with the fingerprints `before`,
-    /// it would remove or change against the guard's will.
-    pub fn harm_from_scratch(&self, before: &[(TenantId, String)], facts: &Facts, guard: &Guard) -> usize {
-        let after: HashMap<&TenantId, &Entry> =
-            self.changes.iter().filter_map(|change| Some((&change.tenant, change.new.as_ref()?))).collect();
-        let held: HashSet<&Subject> = self.holds.iter().map(|hold| &hold.subject).collect();
-        let (mut harmed, mut removed) = (0, 0);
-        for (tenant, fingerprint) in before {
-            let (subject, entry) = (Subject::Tenant(tenant.clone()), after.get(tenant));
-            let prior = facts.holds.get(&subject);
-            let is_approved =
-                prior.and_then(|hold| hold.fingerprint.as_ref()).is_some_and(|hold| facts.approvals.contains(hold));
-            if is_approved || entry.is_some_and(|entry| entry.fingerprint() == *fingerprint) {
-                continue;
-            }
-            if held.contains(&subject) || prior.is_some_and(|hold| hold.latch.is_some()) {
-                harmed += 1;
-            } else if entry.is_none() {
-                removed += 1;
-            }
-        }
-        let is_too_many = guard.max_disruptions.is_some_and(|budget| removed as u64 > budget)
-            || guard.is_over_fraction(removed, before.len() as u64);
-        harmed + if is_too_many { removed } else { 0 }
     }
 
     /// Makes `published` what the commit will hold. Returns the files to write or delete.

@@ -154,9 +154,19 @@ fn a_bad_row_in_a_restored_database_stays_held_once_mended() {
 
 #[test]
 fn starting_from_nothing_may_not_drop_held_tenants_or_too_many() {
-    let before: Vec<_> =
-        published("a b c d").tenants().iter().map(|(tenant, entry)| (tenant.clone(), entry.fingerprint())).collect();
+    let footprint = |(tenant, entry): (&TenantId, &Entry)| Footprint {
+        tenant: tenant.clone(),
+        fingerprint: entry.fingerprint(),
+        cluster: "cluster-0".into(),
+        batch: Some(0),
+        namespace: format!("tenant-{tenant}"),
+        is_live: true,
+    };
+    let before = Vec::from_iter(published("a b c d").tenants().iter().map(footprint));
     let harm =
         |rows| run(&published(""), rows, &Facts::default()).harm_from_scratch(&before, &Facts::default(), &GUARD);
     assert_eq!([harm("a b e"), harm("a"), harm("a b c d:0:0:default")], [0, 3, 1]);
+    assert_eq!([harm("a:1 b:0:1 c d"), harm("a:1 b:0:1 c:0:0:other d")], [0, 3]);
+    let stop = "a:0:0:tenant-a:stopped b:0:0:tenant-b:stopped c:0:0:tenant-c:stopped d";
+    assert_eq!(harm(stop), 3);
 }

@@ -1,5 +1,5 @@
-//! The one way to run another program: with a deadline, in a process group of its own that does
-//! not outlive the call, and with secrets scrubbed from what it says.
+//! The one way to run another program: with a deadline, in a process group of its own that is
+//! killed if the call is cut short, and with secrets scrubbed from what it says.
 
 pub mod init;
 pub mod sops;

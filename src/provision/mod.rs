@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use tracing::debug;
 
 use crate::db::lease::Success;
-use crate::db::ledger::Render;
+use crate::db::ledger::{Outcome, Render};
 use crate::db::{Db, Slot};
 use crate::error::{Error, Kind, Result};
 use crate::pass::lease::Lease;
@@ -153,7 +153,7 @@ impl Provisioner<'_> {
         let render = Render {
             reason: reason.as_str(),
             is_full: true,
-            outcome: if summary.is_some() { "built" } else { "unchanged" },
+            outcome: if summary.is_some() { Outcome::Built } else { Outcome::Unchanged },
             summary,
             duration: started.elapsed(),
             answers: requests.iter().filter(|(_, wants_answer)| *wants_answer).map(|(id, _)| *id).collect(),

@@ -112,6 +112,7 @@ fn no_notify_leaves_writers_silent_and_still_queues() {
 
     let world = World::unmigrated();
     world.run(&["migrate", "--no-notify"]).success();
+    assert_contains(&world.run(&["migrate"]).success().stdout, "as before");
     assert_lacks(&write_while_listening(&world), "notification");
 }
 

@@ -133,7 +133,7 @@ fn a_worker_frozen_after_its_snapshot_never_pushes_it() {
     let frozen = leader_to_freeze(&mut world, &shim);
     // Recording the pass is its first write after the snapshot.
     let mut lock = world.db.session();
-    lock.sql("begin; lock fleetrender.passes in share mode");
+    lock.sql("begin; lock fleetrender.pushes in share mode");
     world.db.sql(&revision_sql("acme", 2));
     world.db.wait_for_blocked(1);
     frozen.signal(Signal::STOP);

@@ -335,3 +335,14 @@ fn render_refuses_a_daemon_with_another_source_or_git_target() {
     assert_eq!(world.remote.git(&["branch", "--format=%(refname)"]), "refs/heads/main");
     assert_eq!(elsewhere.tip(), None);
 }
+
+#[test]
+fn a_standby_warns_if_the_leader_publishes_elsewhere() {
+    let world = World::published(&["acme"]);
+    let _leader = world.daemon();
+    let (twin, stranger) =
+        (world.replica("twin").daemon(), world.replica("stranger").set("git.path", "other").daemon());
+    stranger.wait_for_log("the leader has another source or target");
+    twin.wait_for_log("standing by");
+    assert!(!twin.stop().success().stderr.contains("another source"));
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::cluster::REFUSAL;
-use super::pipeline::Pipeline;
+use super::pipeline::{CONFIG, Pipeline};
 use crate::support::{Lab, Output, assert_contains, eventually, write_file};
 
 /// Three of these fit in Argo CD's shortest polling period.
@@ -90,7 +90,8 @@ fn wait_tells_a_good_tenant_from_its_sick_neighbour(pipeline: &Pipeline) {
 }
 
 fn doctor_checks_the_webhooks_secret_and_the_applications(pipeline: &Pipeline) {
-    let findings = |secret: &str| pipeline.run.instead(&["doctor"]).set("argo.webhook_secret", secret).run().stdout;
+    let findings =
+        |secret: &str| pipeline.run.instead(&["doctor", CONFIG]).set("argo.webhook_secret", secret).run().stdout;
     let right = findings(&pipeline.lab.webhook_secret);
     assert_eq!(right.matches("accepts a ping").count(), 2, "{right}");
     assert_contains(&right, "which read 2 files of ours");

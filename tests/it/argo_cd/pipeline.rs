@@ -10,6 +10,7 @@ use super::cluster::{self, Objects};
 use crate::support::git_host::Host;
 use crate::support::{Daemon, Invocation, Lab, Remote, World, eventually_within, read_folder};
 
+pub const CONFIG: &str = "--config=scaffold/argo-production/fleetrender.yaml";
 const PATIENCE: Duration = Duration::from_secs(240);
 /// Each look runs kubectl, which takes CPU from Argo CD.
 const PAUSE: Duration = Duration::from_millis(500);
@@ -68,7 +69,7 @@ impl Pipeline {
         }
 
         tenants.iter().for_each(|(id, batch)| world.db.add_tenant_at(id, 0, *batch));
-        let run = world.fleetrender(&["run", "--config=scaffold/argo-production/fleetrender.yaml"]);
+        let run = world.fleetrender(&["run", CONFIG]);
         let run = run.set("argo.repo_url", &url).set_all(settings);
         let daemon = run.daemon();
         world.wait_until_idle();

@@ -224,3 +224,27 @@ fn two_environments_share_one_branch_by_git_path() {
     assert_eq!(held(&staging), [ids(0..3), ids(5..8)].concat());
     assert_eq!(production.remote.tip(), tip);
 }
+
+#[test]
+fn holds_outlast_other_spellings_of_the_remotes_address() {
+    let mut world = restored();
+    render_publishes_nothing(&world);
+    approve(&world, &["--keep-missing"]);
+    world.run(&["render"]).exits(3);
+    let production = Production::of(&world);
+
+    for (n, name) in [(20, "renamed.git"), (21, "renamed-again.git")] {
+        std::os::unix::fs::symlink(world.remote.path(), world.home.join(name)).unwrap();
+        world.set("git.url", world.home.join(name).to_str().unwrap());
+        render_publishes_nothing(&world);
+        render_publishes_nothing(&world);
+        add(&world.db, n..n + 1);
+        world.run(&["render"]).exits(3);
+        assert_eq!(held(&world), ["t10"]);
+    }
+    production.assert_untouched(&world);
+
+    approve(&world, &[]);
+    world.render();
+    assert_eq!(world.remote.tenant_ids(), [ids(0..10), ids(20..22)].concat());
+}

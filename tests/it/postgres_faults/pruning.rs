@@ -36,7 +36,7 @@ fn a_week_of_writes_while_paused_stays_small_and_loses_nothing() {
 fn only_the_latest_passes_are_listed_and_no_commit_is_forgotten() {
     let world = World::published(&["acme"]);
     world.db.sql(
-        "update fleetrender.passes set created_at = now() - interval '1 year';
+        "update fleetrender.pushes set created_at = now() - interval '1 year';
          insert into fleetrender.renders (slot, reason, scope, outcome, started_at, duration, worker)
          select 'helm_render', 'stale', 'full', 'unchanged', now(), '1s', 'old' from generate_series(1, 6000)",
     );
@@ -45,5 +45,5 @@ fn only_the_latest_passes_are_listed_and_no_commit_is_forgotten() {
 
     assert_eq!(world.db.count("fleetrender.renders"), 5000);
     assert_eq!(world.db.count("fleetrender.renders where outcome = 'pushed'"), 1);
-    assert_eq!(world.db.count("fleetrender.passes"), 2);
+    assert_eq!(world.db.count("fleetrender.pushes"), 2);
 }
