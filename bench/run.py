@@ -6,11 +6,13 @@ import re
 import statistics
 import tempfile
 import time
+import timeit
 from collections.abc import Callable
 from pathlib import Path
 
+from argo import Argo
 from inputs import HIERARCHY, LAYERS, with_namespaces
-from rig import BINARY, Baseline, Fleet, Postgres, run
+from rig import BINARY, Baseline, Fleet, Postgres, run, wait_for
 
 HISTORY = 100_000
 WRITER = """\
@@ -138,6 +140,52 @@ class Bench:
         few, many = interleaved(5, hydration(1000), hydration(10_000))
         judge("ratio", show("hydrate 10,000 namespaces", many) / show("hydrate 1,000 namespaces", few), 12)
 
+    def part_delivery(self) -> None:
+        fleet = self.fleet("delivery", self.small.tenants)
+        fleet.command("render")
+
+        def git(*arguments: str) -> list[str]:
+            return run("git", "-C", fleet.remote.path, *arguments).split()
+
+        files = git("ls-tree", "-r", "--name-only", "main")
+        print(f"\nFollowing {len(files)} Applications of a stand-in for Argo CD")
+        argo = Argo(files, git("rev-parse", "main")[0])
+        fleet.settings = argo.settings()
+
+        def until(condition: str, started: float) -> float:
+            wait_for(condition, lambda: fleet.value(f"select {condition}"), 0.02)
+            return time.perf_counter() - started
+
+        def time_to_applied(change: Callable[[], None], *, syncs_all: bool) -> float:
+            """From Argo CD's events to the verdicts in the database."""
+            fleet.time_to_remote(change)
+            until("exists (select from fleetrender.tracked where progress = 'on_its_way')", 0)
+            changed, tip = git("diff", "--name-only", "main~", "main"), git("rev-parse", "main")[0]
+            started = time.perf_counter()
+            argo.sync([*(sorted(set(files) - set(changed)) if syncs_all else []), *changed], tip)
+            return until("not exists (select from fleetrender.tracked where progress = 'on_its_way')", started)
+
+        def timed(work: Callable[[], object]) -> list[float]:
+            return timeit.repeat(work, number=1, repeat=9)
+
+        with self.small.daemon():
+            started = time.perf_counter()
+            with fleet.daemon() as daemon:
+                judged = f"(select count(*) from fleetrender.tracked) = {fleet.tenants}"
+                show("from the start to a verdict on every tenant", [until(judged, started)])
+                for name, change, syncs_all, rounds in (
+                    ("one tenant applied", fleet.change_one, False, 9),
+                    ("the same, behind an event of every other Application", fleet.change_one, True, 5),
+                    ("every tenant applied", fleet.change_all, True, 3),
+                ):
+                    show(name, [time_to_applied(change, syncs_all=syncs_all) for _ in range(rounds)])
+                ready = f"select ready from fleetrender.deliveries where tenant = '{fleet.ids[0]}'"
+                show("one row of fleetrender.deliveries", timed(lambda: fleet.value(ready)))
+                show("status", timed(lambda: fleet.command("status")))
+                off, on = interleaved(41, one_change(self.small), one_change(fleet))
+                judge("on / off", show("one tenant changed, to the remote", on) / show("the same, off", off), 1.5)
+                print(f"  {'peak memory in MiB':<58} {daemon.mebibytes():>8.0f}")
+
     def part_writers(self) -> None:
         print("\n16 writers in 2 ms transactions, with no daemon running")
         fleet, script = self.fleet("writers", self.small.tenants), self.folder / "writer.sql"
@@ -153,7 +201,7 @@ class Bench:
 
             return measure
 
-        modes = throughput("disable"), throughput("enable always", "--no-notify"), throughput("enable always")
+        modes = [throughput("disable"), *(throughput("enable always", flag) for flag in ("--no-notify", "--notify"))]
         samples = interleaved(5, *modes)
         for name, rates in zip(("no trigger", "trigger", "trigger and NOTIFY"), samples, strict=True):
             print(f"  {name:<58} {statistics.median(rates):>8.0f} /s  ({min(rates):.0f} to {max(rates):.0f}, n=5)")
