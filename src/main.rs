@@ -3,13 +3,17 @@
 
 mod argo;
 mod cli;
+mod clusters;
 mod compose;
 mod daemon;
 mod db;
 mod delivery;
 mod demo;
+#[cfg(test)]
+mod doc_tables;
 mod error;
 mod fleet;
+mod folder;
 mod git;
 mod hierarchy;
 mod http;
@@ -20,8 +24,6 @@ mod patch;
 mod plan;
 mod process;
 mod provision;
-#[cfg(test)]
-mod reference;
 mod scaffold;
 mod secret;
 mod settings;
@@ -31,6 +33,7 @@ mod template;
 mod text;
 mod tree;
 mod web;
+mod worker;
 mod yaml;
 
 use std::process::ExitCode;

@@ -49,6 +49,10 @@ pub fn fingerprint<'a>(parts: impl IntoIterator<Item = &'a str>) -> String {
     hex(&hash.finish().as_ref()[..16])
 }
 
+pub fn random_id() -> String {
+    format!("{:032x}", fastrand::u128(..))
+}
+
 /// The start of a commit's id.
 pub fn short(commit: &str) -> &str {
     commit.get(..10).unwrap_or(commit)

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 
 use super::Origin;
+use crate::tree::normalize;
 
 /// What the types below read, so that the stream need send no more.
 pub(super) const FIELDS: [&str; 15] = [
@@ -108,16 +109,9 @@ impl Application {
     }
 }
 
+/// Empty if it leaves the repository.
 fn resolve(folder: &str, file: &str) -> String {
-    let mut parts = Vec::new();
-    for part in (if file.starts_with('/') { "" } else { folder }).split('/').chain(file.split('/')) {
-        match part {
-            "" | "." => {}
-            ".." => drop(parts.pop()),
-            name => parts.push(name),
-        }
-    }
-    parts.join("/")
+    normalize(&format!("{}/{file}", if file.starts_with('/') { "" } else { folder })).unwrap_or_default()
 }
 
 impl std::fmt::Display for Resource {

@@ -24,8 +24,8 @@ pub struct Args {
     /// Only this tenant. May be repeated
     #[arg(long, value_name = "T")]
     tenant: Vec<String>,
-    /// Only this cluster, as `cluster-3` or `3`. May be repeated
-    #[arg(long, value_name = "C")]
+    /// Only this cluster, as `cluster-3` or `3`. May be repeated, or a list with commas
+    #[arg(long, value_name = "C", value_delimiter = ',')]
     cluster: Vec<String>,
     /// Leave removals held, and unreadable files, which may hide some
     #[arg(long)]
@@ -35,11 +35,20 @@ pub struct Args {
 impl Args {
     pub async fn run(self, db: &Db) -> Result<ExitCode> {
         let mut tx = db.checked().await?;
-        let holds = tx.holds(None, None).await?;
+        let (holds, batches) = (tx.holds(None, None).await?, tx.batches().await?);
         tx.commit().await?;
         if let Some(tenant) = self.tenant.iter().find(|tenant| holds.iter().all(|hold| hold.subject != **tenant)) {
             return Err(Error::failed(format!("{} is not held", TenantId::new(tenant)))
                 .hint("`fleetrender status` lists what is"));
+        }
+        // A staged rollout must not take a misspelt cluster for one that is done.
+        let known = || batches.iter().map(|batch| &batch.cluster).chain(holds.iter().flat_map(|hold| &hold.cluster));
+        if let Some(given) = self.cluster.iter().find(|given| !known().any(|cluster| names(given, cluster))) {
+            return Err(Error::failed(format!(
+                "nothing is published or held in the cluster {:?}",
+                one_line(given, 80)
+            ))
+            .hint("`fleetrender status --json` lists the clusters"));
         }
         let (chosen, bad_rows): (Vec<&HoldRow>, Vec<&HoldRow>) =
             holds.iter().filter(|hold| self.selects(hold)).partition(|hold| hold.fingerprint.is_some());
@@ -57,11 +66,11 @@ impl Args {
         if !self.yes && !confirm(&summary)? {
             return Err(Error::failed("nothing was approved").hint("answer y, or pass --yes"));
         }
-        let names: Vec<String> = chosen.iter().take(20).map(|hold| hold.subject().to_string()).collect();
+        let subjects: Vec<String> = chosen.iter().take(20).map(|hold| hold.subject().to_string()).collect();
         let mut tx = db.write().await?;
         tx.act_as(&actor()).await?;
         let fingerprints: Vec<&str> = chosen.iter().filter_map(|hold| hold.fingerprint.as_deref()).collect();
-        tx.approve(&fingerprints, &one_line(&format!("{summary}: {}", names.join(", ")), 400)).await?;
+        tx.approve(&fingerprints, &one_line(&format!("{summary}: {}", subjects.join(", ")), 400)).await?;
         tx.commit().await?;
         say!("Approved: {summary}. The next pass publishes it; with no daemon running, run `fleetrender render`.");
         let is_blocked = |hold: &&HoldRow| hold.cause == Cause::Unreadable.as_str() && !hold.is_file;
@@ -72,14 +81,16 @@ impl Args {
     }
 
     fn selects(&self, hold: &HoldRow) -> bool {
-        let is_in = |cluster: &String| {
-            hold.cluster.as_ref().is_some_and(|held| held == cluster || *held == format!("cluster-{cluster}"))
-        };
+        let is_in = |given: &String| hold.cluster.as_ref().is_some_and(|cluster| names(given, cluster));
         let may_remove = hold.is_file || hold.action.as_deref() == Some(Action::Remove.as_str());
         (self.tenant.is_empty() || !hold.is_file && self.tenant.contains(&hold.subject))
             && (self.cluster.is_empty() || self.cluster.iter().any(is_in))
             && !(self.keep_missing && may_remove)
     }
+}
+
+fn names(given: &str, cluster: &str) -> bool {
+    cluster == given || cluster.strip_prefix("cluster-") == Some(given)
 }
 
 fn line(hold: &HoldRow) -> String {

@@ -1,15 +1,14 @@
-mod write;
-
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use serde_json::json;
 
-use super::output::{self, STRONG, WARNING, note, say};
+use super::output::{self, STRONG, say, warn};
 use crate::error::{Context, Error, Result};
+use crate::folder;
 use crate::scaffold::init::check_url;
 use crate::teams::{Catalog, Changes, Inventory, Leftover, Ownership, is_in_scope};
-use crate::text::{count, decode};
+use crate::text::count;
 use crate::tree::Tree;
 
 /// Write an Argo CD project, a root and Applications for each team, from a Project Syn inventory
@@ -48,9 +47,11 @@ impl Args {
         let catalog = Catalog::build(&inventory, &ownership, repo_url)?;
         let changes = Changes::between(&read_output(out)?, &catalog).map_err(|error| error.during(out.display()))?;
         if !self.check {
-            write::all_or_nothing(out, &changes)?;
-            changes.taken_over.iter().for_each(|path| warn(&format!("replaced {path}, which `apps` had not written")));
+            // Half a handover would leave an instance with two teams, or with none.
+            folder::replace(out, changes.writes.clone(), &changes.removals)?;
         }
+        let replaced = if self.check { "would replace" } else { "replaced" };
+        changes.taken_over.iter().for_each(|path| warn(&format!("{replaced} {path}, which `apps` had not written")));
 
         if self.json {
             let mut report = json!(ownership);
@@ -85,21 +86,16 @@ impl Args {
         let mut leftovers = Vec::from_iter(&changes.leftovers);
         leftovers.sort_by_key(|leftover| leftover.kind != "Application");
         for Leftover { kind, name, namespace } in leftovers {
-            say!("  kubectl delete --namespace={namespace} {} {name}", kind.to_lowercase());
+            say!("  kubectl delete --namespace={namespace} {}.argoproj.io {name}", kind.to_lowercase());
         }
     }
-}
-
-fn warn(warning: &str) {
-    note(format_args!("{WARNING}warning:{WARNING:#} {warning}"));
 }
 
 fn read_inventory(files: &[PathBuf]) -> Result<Inventory> {
     let mut inventory = Inventory::default();
     for file in files {
-        let name = file.display().to_string();
-        let bytes = std::fs::read(file).map_err(|cause| Error::usage(format!("cannot read {name}: {cause}")))?;
-        inventory.add(&name, &decode(&bytes).context(&name)?)?;
+        let text = folder::read_text(file).map_err(|error| Error::usage(error.message))?;
+        inventory.add(&file.display().to_string(), &text)?;
     }
     Ok(inventory)
 }
@@ -108,5 +104,5 @@ fn read_output(out: &Path) -> Result<Tree> {
     if !out.exists() {
         return Ok(Tree::default());
     }
-    Tree::from_folder(out, is_in_scope).context(format!("cannot read {}", out.display()))
+    folder::read_tree(out, is_in_scope).context(format!("cannot read {}", out.display()))
 }

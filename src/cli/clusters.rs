@@ -1,17 +1,16 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
-use super::output::{self, WARNING, busy, note, say};
+use super::output::{self, WARNING, busy, say};
 use super::{actor, attention};
+use crate::clusters::{Plan, names};
 use crate::daemon::stop_signal;
 use crate::db::{Db, Slot};
-use crate::error::{Error, Result};
-use crate::pass::lease::Lease;
-use crate::pass::{Reason, once};
-use crate::provision::plan::{Plan, names};
+use crate::error::{Error, Kind, Result};
 use crate::provision::{self, root, survey};
 use crate::settings::Settings;
 use crate::text::count;
+use crate::worker::{Lease, Reason, once};
 
 /// Make GKE clusters before tenants need them
 #[derive(clap::Subcommand)]
@@ -57,11 +56,10 @@ async fn show(settings: &Settings, db: &Result<Db>, json: bool, out: Option<Path
     let provision = settings.provision()?;
     let surveyed = async { survey(settings, db.as_ref().map_err(Error::clone)?).await };
     let (highest, memory) = match surveyed.await {
-        Err(error) if provision.rules.fixed.is_some() => {
+        // A database that says that the settings are wrong is heeded.
+        Err(error) if provision.rules.fixed.is_some() && (db.is_err() || error.kind != Kind::Usage) => {
             if db.is_ok() {
-                note(format_args!(
-                    "{WARNING}warning:{WARNING:#} planning without the record of earlier builds: {error}"
-                ));
+                output::warn(&format!("planning without the record of earlier builds: {error}"));
             }
             Default::default()
         }
@@ -99,17 +97,7 @@ fn print(plan: &Plan) {
 
 async fn apply(settings: &Settings, db: &Db, accept: Option<u64>) -> Result<ExitCode> {
     if let Some(accepted) = accept {
-        let (highest, mut memory) = survey(settings, db).await?;
-        memory.accepted = u64::MAX;
-        let wanted = settings.provision()?.plan(highest, &memory).await?.wanted;
-        if wanted != accepted {
-            return Err(Error::usage(format!("the plan wants {}, not {accepted}", count(wanted, "cluster")))
-                .hint("see `fleetrender clusters plan`, and accept the number that it shows"));
-        }
-        let mut tx = db.write().await?;
-        tx.act_as(&actor()).await?;
-        tx.accept_clusters(accepted).await?;
-        tx.commit().await?;
+        provision::accept(settings, db, accepted, &actor()).await?;
     }
     let pass = async |lease: &Lease| provision::pass(settings, db, lease, Reason::Manual).await;
     match busy("provisioning", once::run(settings, db, Slot::ClusterManager, &stop_signal()?, pass)).await?.summary {

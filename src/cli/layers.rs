@@ -10,10 +10,10 @@ use base64::engine::general_purpose::STANDARD;
 
 use super::output::{note, say};
 use crate::error::{Context, Error, Result};
-use crate::layers::{Document, Layers, Secrets};
+use crate::folder::{read_text, read_tree};
+use crate::layers::{Document, Layers, Secrets, explain};
 use crate::process::sops;
-use crate::text::{decode, nearest, one_line};
-use crate::tree::Tree;
+use crate::text::one_line;
 use crate::yaml::go_style::{self, Dashes};
 use crate::yaml::{Map, Value};
 
@@ -113,7 +113,7 @@ impl Args {
         }
         let documents = self.render()?;
         if let Some(key) = &self.explain {
-            return explain(key, &documents);
+            return explain(key, &documents).map_err(Error::failed);
         }
         let [config_map, secret] = documents.map(|document| match document.values {
             values if values.is_empty() => String::new(),
@@ -132,9 +132,8 @@ impl Args {
     fn render(&self) -> Result<[Document; 2]> {
         let variables = self.variables()?;
         let name = self.schema.display().to_string();
-        let activity = format!("cannot read the schema {name}");
-        let schema = decode(&std::fs::read(&self.schema).context(&activity)?).context(&activity)?;
-        let tree = Tree::from_folder(&self.dir, |_| true).context(format!("cannot read {}", self.dir.display()))?;
+        let schema = read_text(&self.schema).map_err(|error| error.during("--schema"))?;
+        let tree = read_tree(&self.dir, |_| true).context(format!("cannot read {}", self.dir.display()))?;
         let keys = self.sops_keys_dir.as_deref().filter(|folder| !folder.is_empty()).map(Path::new);
         let decrypt = |text: &str| {
             let runtime = tokio::runtime::Handle::current();
@@ -170,29 +169,4 @@ impl Args {
         ]);
         go_style::document(&object, Dashes::Level)
     }
-}
-
-/// Gives no values, so that it is safe for the secret side too.
-fn explain(key: &str, documents: &[Document; 2]) -> Result<String> {
-    let leaves: Vec<_> = (["configMap", "secret"].iter().zip(documents))
-        .flat_map(|(side, document)| document.origins.iter().map(move |(keys, origin)| (side, keys.join("."), origin)))
-        .collect();
-    let key = key.trim_start_matches('.');
-    let is_within = |inner: &str, outer: &str| {
-        inner.strip_prefix(outer).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
-    };
-    let is_in_list = |path: &str| {
-        is_within(key, path)
-            && key[path.len()..].trim_start_matches(['.', '[']).starts_with(|c: char| c.is_ascii_digit())
-    };
-    let lines: String = (leaves.iter())
-        .filter(|(_, path, _)| key.is_empty() || is_within(path, key) || is_in_list(path))
-        .map(|(side, path, origin)| one_line(&format!("{side} {path}: {origin}"), usize::MAX) + "\n")
-        .collect();
-    if lines.is_empty() {
-        let plain = leaves.iter().filter(|(side, ..)| **side == "configMap").map(|(_, path, _)| path.as_str());
-        let guess = nearest(key, plain).map(|path| format!("; did you mean {path}?")).unwrap_or_default();
-        return Err(Error::failed(one_line(&format!("neither side has the key {key}{guess}"), 500)));
-    }
-    Ok(lines)
 }

@@ -99,13 +99,13 @@ pub fn patch_line(line: &str) -> String {
 
 /// A mark for the start of a line, which reads without its colour too.
 fn mark(level: Level) -> String {
-    let (style, word) = match level {
-        Level::Ok => (GOOD, "ok"),
-        Level::Info => (Style::new(), "info"),
-        Level::Warning => (WARNING, "warning"),
-        Level::Problem => (BAD, "problem"),
+    let style = match level {
+        Level::Ok => GOOD,
+        Level::Info => Style::new(),
+        Level::Warning => WARNING,
+        Level::Problem => BAD,
     };
-    format!("{style}{word:<7}{style:#}")
+    format!("{style}{:<7}{style:#}", level.as_str())
 }
 
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {

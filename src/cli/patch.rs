@@ -2,8 +2,9 @@ use std::io::Read;
 use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use super::output::{WARNING, note, say};
+use super::output::{say, warn};
 use crate::error::{Context, Error, Result};
+use crate::folder::read_text;
 use crate::patch::manifests::{self, Manifests, Target};
 use crate::patch::schema::Schemas;
 use crate::text::decode;
@@ -65,16 +66,11 @@ impl Args {
 
 /// The file's name for messages, and its text.
 fn read(path: &Path) -> Result<(String, String)> {
-    let (name, bytes) = if path == Path::new(STDIN) {
-        let mut bytes = Vec::new();
-        ("standard input".to_owned(), std::io::stdin().read_to_end(&mut bytes).map(|_| bytes))
-    } else {
-        (path.display().to_string(), std::fs::read(path))
-    };
-    let activity = format!("cannot read {name}");
-    Ok((name, decode(&bytes.context(&activity)?).context(&activity)?))
-}
-
-fn warn(text: &str) {
-    note(format_args!("{WARNING}warning:{WARNING:#} {text}"));
+    if path != Path::new(STDIN) {
+        return Ok((path.display().to_string(), read_text(path)?));
+    }
+    const ACTIVITY: &str = "cannot read standard input";
+    let mut bytes = Vec::new();
+    std::io::stdin().read_to_end(&mut bytes).context(ACTIVITY)?;
+    Ok(("standard input".to_owned(), decode(&bytes).context(ACTIVITY)?))
 }

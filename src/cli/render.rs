@@ -6,7 +6,7 @@ use super::output::{self, busy, note, say};
 use crate::daemon::stop_signal;
 use crate::db::Db;
 use crate::error::Result;
-use crate::pass::{export, once};
+use crate::pass::{self, export};
 use crate::settings::Settings;
 use crate::text::count;
 
@@ -35,7 +35,7 @@ impl Args {
             (exported.holds.into_iter().map(|hold| (hold.reason, hold.subject.to_string())).collect(), exported.warning)
         } else {
             settings.git()?;
-            let answer = busy("rendering", once::render(settings, db, &stop_signal()?)).await?;
+            let answer = busy("rendering", pass::render(settings, db, &stop_signal()?)).await?;
             match answer.commit {
                 Some(commit) => say!("Pushed {commit}: {}", answer.summary.unwrap_or_default()),
                 None => say!("Nothing to commit."),

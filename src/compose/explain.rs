@@ -35,24 +35,13 @@ impl Recipe {
             yaml::merge(&mut merged, own.clone());
             merged.retain(|key, _| key != "namespace" && key != "state");
             let (own, origins) = (Value::Map(own), BTreeMap::from_iter(origins));
-            each_leaf(&merged, &mut Vec::new(), &mut |keys, leaf| {
+            for (keys, leaf) in &yaml::leaves(&merged, &[]) {
                 let is_own = keys.iter().try_fold(&own, |value, key| value.get(key)).is_some();
                 let origin = origins.get(keys).filter(|_| !is_own).map_or("the row", String::as_str);
                 let key = redaction.hides_keys(keys, matches!(leaf, Value::List(_))).unwrap_or_else(|| keys.join("."));
                 explanation.origins.insert(one_line(&key, 200), one_line(origin, 300));
-            });
+            }
         }
         explanation
-    }
-}
-
-fn each_leaf(map: &Map, keys: &mut Vec<String>, visit: &mut dyn FnMut(&[String], &Value)) {
-    for (key, value) in map {
-        keys.push(key.clone());
-        match value {
-            Value::Map(inner) if !inner.is_empty() => each_leaf(inner, keys, visit),
-            leaf => visit(keys, leaf),
-        }
-        keys.pop();
     }
 }

@@ -13,11 +13,9 @@ use tracing::{Instrument, error, info, info_span, warn};
 use super::stand_by;
 use crate::db::{Db, Slot};
 use crate::error::{Kind, Result};
-use crate::pass::lease::Lease;
-use crate::pass::{Reason, backoff};
 use crate::provision;
 use crate::settings::Settings;
-use crate::telemetry::metrics::observe_queue;
+use crate::worker::{Lease, Reason, backoff, observe_queue};
 
 /// Most notifications are for the renderer, so this loop looks no more often than this.
 const LEAST_WAIT: Duration = Duration::from_secs(1);

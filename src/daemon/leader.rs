@@ -12,10 +12,9 @@ use crate::db::Db;
 use crate::db::queue::SlotState;
 use crate::delivery::Tracking;
 use crate::error::{Error, Kind, Result};
-use crate::pass::lease::Lease;
-use crate::pass::{Reason, Renderer, backoff};
+use crate::pass::Renderer;
 use crate::settings::Settings;
-use crate::telemetry::metrics::observe_queue;
+use crate::worker::{Lease, Reason, backoff, observe_queue};
 
 /// How long a pass may go on after SIGTERM. With releasing the lease it stays within Kubernetes' 30 s.
 const GRACE: Duration = Duration::from_secs(10);

@@ -16,11 +16,10 @@ use tracing::{debug, info, warn};
 
 use crate::db::{Db, Slot};
 use crate::error::{Context, Kind, Result};
-use crate::pass::backoff;
-use crate::pass::lease::Lease;
 use crate::settings::Settings;
 use crate::telemetry::metrics::{Exporter, LEADER};
 use crate::web;
+use crate::worker::{Lease, backoff};
 use leader::Leader;
 
 /// How often a standby looks at the lease, for when it does not hear of a release.

@@ -5,8 +5,8 @@ use sqlx::{AssertSqlSafe, query, query_as};
 
 use super::source::source_error;
 use super::{Slot, SourceQuery, Time, Tx};
+use crate::clusters::{Memory, Plan, index_of};
 use crate::error::Result;
-use crate::provision::plan::{Memory, Plan, index_of};
 
 /// A row of `fleetrender.builds`.
 #[derive(Debug, Deserialize)]

@@ -46,5 +46,5 @@ impl Tx {
 fn the_docs_list_every_right() {
     let rows =
         RIGHTS.iter().map(|(tables, privileges)| format!("| `{}` | {privileges} |\n", tables.replace(", ", "`, `")));
-    crate::reference::check("database.md", "| In schema `fleetrender` | Privileges |", &rows.collect::<String>());
+    crate::doc_tables::check("database.md", "| In schema `fleetrender` | Privileges |", &rows.collect::<String>());
 }

@@ -24,9 +24,9 @@ use crate::db::lease::Claim;
 use crate::error::{Error, Kind, Result};
 use crate::fleet::Redaction;
 use crate::git::{GitSettings, Oid};
-use crate::pass::backoff;
 use crate::settings::Settings;
 use crate::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, REQUEST_TO_APPLIED, STUCK};
+use crate::worker::backoff;
 use board::Board;
 
 /// How often the tracker shows that it is alive, counts what is stuck, and asks after the unhealthy.

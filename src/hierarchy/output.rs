@@ -63,12 +63,15 @@ impl Format {
     }
 
     /// Whether a run could have written exactly this text at this path. So no list of our files need be kept.
-    pub fn could_have_written(self, path: &str, text: &str) -> bool {
+    /// `accept` is asked about the cluster's folder, which is none in the output of a single cluster.
+    pub fn could_have_written(self, path: &str, text: &str, accept: impl Fn(Option<&str>) -> bool) -> bool {
         let Ok(objects) = read::parse(path, text).into_iter().collect::<Result<Vec<_>, _>>() else { return false };
         let placed: Vec<_> =
             objects.iter().map(|object| Placed { object, namespace: object.declared_namespace() }).collect();
-        let below_cluster = path.split_once('/').map(|(_, rest)| rest);
-        let is_its_path = |own: String| own == path || Some(own.as_str()) == below_cluster;
+        let is_its_path = |own: String| {
+            own == path && accept(None)
+                || path.split_once('/').is_some_and(|(top, rest)| own == rest && accept(Some(top)))
+        };
         !placed.is_empty()
             && placed.iter().all(|it| is_its_path(self.path(it, false)) || is_its_path(self.path(it, true)))
             && self.encode(&placed) == text

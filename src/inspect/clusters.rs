@@ -1,10 +1,10 @@
 //! What `status` and `why` say about provisioning. It all comes from the database, so it needs no cloud credentials.
 
 use super::{Finding, Level};
+use crate::clusters::index_of;
 use crate::db::Tx;
 use crate::db::reports::QueueRow;
 use crate::error::Result;
-use crate::provision::plan::index_of;
 
 pub fn latest_build(slot: &QueueRow) -> Option<Finding> {
     let log = slot.build_log.as_ref().map(|log| format!(", log at {log}")).unwrap_or_default();

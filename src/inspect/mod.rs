@@ -21,6 +21,17 @@ pub enum Level {
     Problem,
 }
 
+impl Level {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Ok => "ok",
+            Self::Info => "info",
+            Self::Warning => "warning",
+            Self::Problem => "problem",
+        }
+    }
+}
+
 /// One thing that was looked at, and what was seen.
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {

@@ -3,6 +3,7 @@
 
 mod cache;
 mod error;
+mod explain;
 mod includes;
 mod load;
 mod paths;
@@ -18,6 +19,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use cache::Cache;
 pub use error::LayerError;
 use error::Result;
+pub use explain::explain;
 use includes::Includes;
 use load::{Access, Loaded};
 use paths::Files;

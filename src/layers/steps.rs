@@ -80,7 +80,7 @@ impl Layers {
                 let earlier = origins.binary_search_by(|(known, _)| known.cmp(&keys)).ok().filter(|_| is_kept);
                 (keys, earlier.map_or(&origin, |index| &origins[index].1).clone())
             };
-            origins = leaves(&values, &[]).into_iter().map(attribute).collect();
+            origins = crate::yaml::leaves(&values, &[]).into_iter().map(attribute).collect();
         }
         Ok(Document { values, origins })
     }
@@ -119,18 +119,6 @@ impl Layers {
             other => Err(format!("the patch leaves {} at the root, which must stay a map", other.kind())),
         }
     }
-}
-
-/// In the order of their keys.
-fn leaves<'a>(map: &'a Map, above: &[String]) -> Vec<(Vec<String>, &'a Value)> {
-    let below = |(key, value): (&String, &'a Value)| {
-        let keys = [above, std::slice::from_ref(key)].concat();
-        match value {
-            Value::Map(inner) if !inner.is_empty() => leaves(inner, &keys),
-            _ => vec![(keys, value)],
-        }
-    };
-    map.iter().flat_map(below).collect()
 }
 
 fn at<'a>(map: &'a Map, keys: &[String]) -> Option<&'a Value> {

@@ -1,9 +1,7 @@
 //! `render --out`: the files in a folder, with neither git nor the queue.
 
-use std::fs;
-use std::io::{self, Write};
-use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
+use std::{fs, io};
 
 use super::gather::{open_source, read_wanted};
 use super::inputs::current_recipe;
@@ -36,10 +34,10 @@ pub async fn export(settings: &Settings, db: &Db, folder: &Path, checkout: Optio
     let mut plan = plan(&published, wanted, &Scope::Fleet, &Facts::default(), &Guard::OFF);
     plan.rewrites.extend(unreadable);
     fs::create_dir_all(folder).context(format!("cannot make {}", folder.display()))?;
-    for path in plan.apply(&mut published) {
-        let target = folder.join(path.as_str());
-        store(&target, published.render(&path)).context(format!("cannot write {}", target.display()))?;
-    }
+    let touched = plan.apply(&mut published);
+    let gone = touched.iter().filter(|path| !published.files().contains_key(path)).map(FilePath::as_str);
+    let writes = touched.iter().filter_map(|path| Some((path.as_str(), published.render(path)?)));
+    crate::folder::replace(folder, writes, &Vec::from_iter(gone))?;
     Ok(Exported {
         tenants: published.tenants().len(),
         files: published.files().len(),
@@ -67,13 +65,4 @@ fn read_folder(folder: &Path) -> io::Result<Published> {
         }
     }
     Ok(published)
-}
-
-/// By renaming, so that a reader never sees half a file.
-fn store(path: &Path, text: Option<String>) -> io::Result<()> {
-    let (Some(text), Some(folder)) = (text, path.parent()) else { return fs::remove_file(path) };
-    fs::create_dir_all(folder)?;
-    let mut file = tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(folder)?;
-    file.write_all(text.as_bytes())?;
-    file.persist(path).map(drop).map_err(|failure| failure.error)
 }

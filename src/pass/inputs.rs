@@ -41,7 +41,7 @@ impl Inputs {
                 .hint("it is for settings that name a folder of the repository, such as layers.dir"));
         }
         Self::read(settings, |path| {
-            let tree = Tree::from_folder(&root.join(path), |_| true);
+            let tree = crate::folder::read_tree(&root.join(path), |_| true);
             let unreadable = |problem| {
                 Error::usage(format!("cannot read {}: {problem}", root.join(path).display()))
                     .hint("--checkout takes the root of the repository")

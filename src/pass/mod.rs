@@ -8,9 +8,7 @@ mod bucket;
 pub mod export;
 pub mod gather;
 pub mod inputs;
-pub mod lease;
 mod mirror;
-pub mod once;
 pub mod preview;
 mod publish;
 mod roll;
@@ -19,55 +17,24 @@ use std::time::{Duration, Instant};
 
 use metrics::{Counter, counter};
 use tokio::sync::watch;
+use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug, error, info, info_span};
 
 use crate::argo::Webhooks;
-use crate::db::Db;
-use crate::db::ledger::{Outcome, Render};
+use crate::db::ledger::{Answer, Outcome, Render};
+use crate::db::{Db, Slot};
 use crate::error::{Error, Kind, Result};
 use crate::git::Oid;
 use crate::settings::Settings;
 use crate::telemetry::metrics::PASSES;
+use crate::worker::{Lease, Reason, backoff, once};
 use bucket::Bucket;
-use lease::Lease;
 use mirror::Mirror;
 use publish::Attempt;
 use roll::Roll;
 
 /// How often a pass starts again because others keep pushing, before it counts as failed.
 const MAX_RACES: usize = 8;
-
-/// Why a pass began.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Reason {
-    Start,
-    Notify,
-    Poll,
-    Stale,
-    Tip,
-    Retry,
-    Manual,
-}
-
-impl Reason {
-    pub fn as_str(self) -> &'static str {
-        match self {
-            Self::Start => "start",
-            Self::Notify => "notify",
-            Self::Poll => "poll",
-            Self::Stale => "stale",
-            Self::Tip => "tip",
-            Self::Retry => "retry",
-            Self::Manual => "manual",
-        }
-    }
-}
-
-/// Up to a minute, with jitter so that replicas and environments don't retry in step.
-pub fn backoff(failures: u32) -> Duration {
-    let seconds = 2_f64.powi(failures.clamp(1, 7).cast_signed() - 1).min(60.0);
-    Duration::from_secs_f64(seconds * (0.5 + fastrand::f64() / 2.0))
-}
 
 fn passes(reason: Reason, outcome: Outcome) -> Counter {
     counter!(PASSES, "reason" => reason.as_str(), "outcome" => outcome.as_str())
@@ -80,6 +47,20 @@ pub fn start_counting() {
             passes(reason, outcome).absolute(0);
         }
     }
+}
+
+/// One full pass now, made here or by the daemon.
+pub async fn render(settings: &Settings, db: &Db, stop: &CancellationToken) -> Result<Answer> {
+    let mut webhooks = Webhooks::default();
+    let pass = async |lease: &Lease| {
+        let mut renderer = Renderer::new(settings, db, lease)?;
+        let render = renderer.pass(Reason::Manual).await;
+        webhooks = renderer.webhooks;
+        render
+    };
+    let answer = once::run(settings, db, Slot::HelmRender, stop, pass).await;
+    stop.run_until_cancelled(webhooks.finish()).await;
+    answer
 }
 
 /// Makes the passes of one term of the lease. What it remembers is true only while nobody else leads.
@@ -106,11 +87,6 @@ impl<'a> Renderer<'a> {
     /// Where each pass leaves the branch.
     pub fn tips(&self) -> watch::Receiver<Option<Oid>> {
         self.tips.subscribe()
-    }
-
-    /// The calls to Argo CD that are still to go out.
-    pub fn into_webhooks(self) -> Webhooks {
-        self.webhooks
     }
 
     /// How long until the push rate allows another pass. Waiting before the snapshot lets changes gather.

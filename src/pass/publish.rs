@@ -6,10 +6,8 @@ use std::time::Instant;
 use metrics::{counter, histogram};
 use tracing::warn;
 
-use super::Reason;
 use super::bucket::Bucket;
 use super::gather::{Snapshot, gather};
-use super::lease::Lease;
 use super::mirror::{Mirror, Tip};
 use crate::argo::{Pushed, Webhooks};
 use crate::db::Db;
@@ -22,7 +20,8 @@ use crate::plan::message::message;
 use crate::plan::{Facts, Plan, Scope, Subject, Tally, plan};
 use crate::settings::Settings;
 use crate::telemetry::metrics::{DRIFTED, Phase, REQUEST_TO_PUSH, UNANNOUNCED};
-use crate::text::{count, hex};
+use crate::text::{count, random_id};
+use crate::worker::{Lease, Reason};
 
 pub struct Attempt<'a> {
     pub settings: &'a Settings,
@@ -107,7 +106,7 @@ impl Attempt<'_> {
         let touched = self.mirror.apply(plan);
         let tree = self.mirror.write_tree(tip.commit, &touched)?;
         let drifted = tip.edited.intersection(&touched).cloned().collect();
-        let pass = hex(&fastrand::u128(..).to_be_bytes());
+        let pass = random_id();
         let message =
             message(plan, &drifted, &self.settings.redaction) + "\n" + &trailers(&pass, &self.settings.git()?.path);
         let id = self.mirror.repository.commit(tip.commit, tree, &message).await?;

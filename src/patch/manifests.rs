@@ -4,8 +4,6 @@ use std::collections::HashSet;
 use std::fmt;
 use std::str::FromStr;
 
-use serde_saphyr::granit_parser::{Event, Parser, ScalarStyle};
-
 use super::keyed::scalar_text;
 use super::schema::Schemas;
 use super::strategic::Merger;
@@ -14,7 +12,7 @@ use crate::yaml::{self, Map, Scalars, Value};
 
 /// Reads every document as kustomize does, with the items of a `List` in its place.
 pub fn read(text: &str) -> Result<Vec<Value>, String> {
-    let documents = yaml::read_all(&quote_boolean_words(text), Scalars::Typed).map_err(|error| error.to_string())?;
+    let documents = yaml::read_all(text, Scalars::Kustomize).map_err(|error| error.to_string())?;
     Ok(documents.into_iter().flat_map(unpack).collect())
 }
 
@@ -24,22 +22,6 @@ pub(super) fn unpack(document: Value) -> Vec<Value> {
         Some(Value::List(items)) if is_list => items.iter().cloned().flat_map(unpack).collect(),
         _ => vec![document],
     }
-}
-
-/// To kustomize a bare `no`, `on` or `y` is text, where our reader follows Helm and takes it for a boolean.
-fn quote_boolean_words(text: &str) -> String {
-    const WORDS: [&str; 6] = ["y", "n", "yes", "no", "on", "off"];
-    let (mut quoted, mut done) = (String::new(), 0);
-    for (event, span) in Parser::new_from_str(text).map_while(Result::ok) {
-        if let Event::Scalar { value, style: ScalarStyle::Plain { .. }, tag: None, .. } = event
-            && WORDS.iter().any(|word| word.eq_ignore_ascii_case(&value))
-            && let Some(range) = span.byte_range()
-        {
-            quoted.extend([&text[done..range.start], "\"", &value, "\""]);
-            done = range.end;
-        }
-    }
-    quoted + &text[done..]
 }
 
 /// Chooses the documents to patch, whatever a patch calls itself.

@@ -18,6 +18,10 @@ use tokio::process::{Child, Command};
 use crate::error::{Context, Error, Result};
 use crate::text;
 
+pub fn host_name() -> String {
+    rustix::system::uname().nodename().to_string_lossy().into_owned()
+}
+
 /// A program that prints more than this is not doing what it was asked to.
 const MAX_OUTPUT: usize = 256 << 20;
 

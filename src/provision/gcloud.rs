@@ -7,8 +7,8 @@ use std::time::Duration;
 use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
-use super::plan::{Listed, index_of};
 use super::root::BUILD_CONFIG;
+use crate::clusters::{Listed, index_of};
 use crate::error::{Context, Error, Result};
 use crate::process::Program;
 

@@ -1,7 +1,6 @@
 //! One pass of the cluster loop: follow an open build, list, plan, build, acknowledge.
 
 mod gcloud;
-pub mod plan;
 pub mod root;
 mod runner;
 
@@ -9,69 +8,24 @@ use std::time::{Duration, Instant};
 
 use tracing::debug;
 
+use crate::clusters::{self, Memory, Plan};
 use crate::db::lease::Success;
 use crate::db::ledger::{Outcome, Render};
 use crate::db::{Db, Slot};
 use crate::error::{Error, Kind, Result};
-use crate::pass::lease::Lease;
-use crate::pass::{Reason, backoff};
-use crate::settings::{Settings, missing};
+use crate::settings::{ProvisionSettings, Settings};
+use crate::text::count;
+use crate::worker::{Lease, Reason, backoff};
 use gcloud::Gcloud;
-use plan::{Memory, Plan, Rules};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Runner {
-    CloudBuild,
-    Local,
-}
-
-#[derive(Clone, Debug)]
-pub struct ProvisionSettings {
-    pub project: String,
-    pub rules: Rules,
-    pub network: String,
-    pub domain: Option<String>,
-    pub dns_zone: Option<String>,
-    pub state_bucket: Option<String>,
-    /// Project, location and name.
-    pub argo_cluster: Option<[String; 3]>,
-    pub argo_namespace: String,
-    pub argo_prefix: String,
-    /// Namespace and name.
-    pub workload_account: [String; 2],
-    pub workload_identity: Option<String>,
-    pub runner: Runner,
-    pub build_image: Option<String>,
-    pub build_account: Option<String>,
-    pub build_timeout: Duration,
-    pub timeout: Duration,
-    pub interval: Duration,
-}
 
 impl ProvisionSettings {
-    /// Names all that decides which clusters are made.
-    pub fn target(&self) -> String {
-        format!("{} {:?}", self.project, self.rules)
-    }
-
-    /// A plan needs none of these, so they are not required at start.
-    pub fn check_can_build(&self) -> Result<()> {
-        let needs = [
-            ("provision.domain", self.domain.is_some()),
-            ("provision.dns_zone", self.dns_zone.is_some()),
-            ("provision.argo_cluster", self.argo_cluster.is_some()),
-            ("provision.build_image", self.build_image.is_some() || self.runner == Runner::Local),
-        ];
-        needs.into_iter().find(|(_, is_met)| !is_met).map_or(Ok(()), |(key, _)| Err(missing(key)))
-    }
-
     fn gcloud(&self) -> Gcloud<'_> {
         Gcloud { project: &self.project, region: &self.rules.region, timeout: self.timeout }
     }
 
     /// Lists the clusters, and plans. Changes nothing.
     pub async fn plan(&self, highest_in_use: Option<u64>, memory: &Memory) -> Result<Plan> {
-        plan::plan(&self.rules, highest_in_use, &self.gcloud().clusters().await?, memory)
+        clusters::plan(&self.rules, highest_in_use, &self.gcloud().clusters().await?, memory)
     }
 }
 
@@ -84,7 +38,7 @@ pub async fn survey(settings: &Settings, db: &Db) -> Result<(Option<u64>, Memory
     if let Some(project) =
         project.filter(|project| Ok(project) != settings.provision().map(|provision| &provision.project).map_err(drop))
     {
-        return Err(Error::failed(format!("this database's clusters are in the project {project}"))
+        return Err(Error::usage(format!("this database's clusters are in the project {project}"))
             .hint("put provision.project back; to start afresh, empty fleetrender.clusters"));
     }
     if settings.provision()?.rules.fixed.is_some() {
@@ -94,6 +48,21 @@ pub async fn survey(settings: &Settings, db: &Db) -> Result<(Option<u64>, Memory
     let highest = tx.highest_in_source(&settings.query).await?.max(tx.highest_allocated(&settings.query).await?);
     tx.commit().await?;
     Ok((highest, memory))
+}
+
+/// Releases a held jump, if it is to exactly this many clusters.
+pub async fn accept(settings: &Settings, db: &Db, accepted: u64, actor: &str) -> Result<()> {
+    let (highest, mut memory) = survey(settings, db).await?;
+    memory.accepted = u64::MAX;
+    let wanted = settings.provision()?.plan(highest, &memory).await?.wanted;
+    if wanted != accepted {
+        return Err(Error::usage(format!("the plan wants {}, not {accepted}", count(wanted, "cluster")))
+            .hint("see `fleetrender clusters plan`, and accept the number that it shows"));
+    }
+    let mut tx = db.write().await?;
+    tx.act_as(actor).await?;
+    tx.accept_clusters(accepted).await?;
+    tx.commit().await
 }
 
 pub struct Provisioner<'a> {

@@ -5,17 +5,17 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use super::ProvisionSettings;
-use super::plan::Plan;
-use crate::error::{Context, Result};
+use crate::clusters::Plan;
+use crate::error::{Context, Error, Result};
+use crate::folder;
+use crate::settings::ProvisionSettings;
 
 pub const STEPS: &str = "build.sh";
+const NEW_CLUSTERS: &str = "new_clusters.txt";
 pub const BUILD_CONFIG: &str = "cloudbuild.json";
 
 /// `tag` is how Cloud Build finds this build again.
-pub fn write(folder: &Path, settings: &ProvisionSettings, plan: &Plan, tag: &str) -> Result<()> {
-    let activity = format!("cannot write in {}", folder.display());
-    std::fs::create_dir_all(folder).context(&activity)?;
+pub fn write(root: &Path, settings: &ProvisionSettings, plan: &Plan, tag: &str) -> Result<()> {
     let bucket = settings.state_bucket.clone().unwrap_or_else(|| format!("{}-fleetrender", settings.project));
     let backend = json!({"terraform": {"backend": {"gcs": {"bucket": bucket, "prefix": "clusters"}}}});
     let files = [
@@ -26,9 +26,14 @@ pub fn write(folder: &Path, settings: &ProvisionSettings, plan: &Plan, tag: &str
         ("terraform.tfvars.json", text(variables(settings, plan))),
         ("registration.json", text(registration(settings))),
         (BUILD_CONFIG, text(build_config(settings, tag)?)),
-        ("new_clusters.txt", plan.new_clusters().iter().map(|index| format!("{index}\n")).collect()),
+        (NEW_CLUSTERS, plan.new_clusters().iter().map(|index| format!("{index}\n")).collect()),
     ];
-    files.into_iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text).context(&activity))
+    let taken = files.iter().map(|(name, _)| root.join(name)).find(|path| path.exists());
+    if let Some(path) = taken.filter(|_| !root.join(NEW_CLUSTERS).exists()) {
+        return Err(Error::usage(format!("{} is there, and no plan wrote it", path.display()))
+            .hint("give --out a folder of its own"));
+    }
+    folder::replace(root, files, &[])
 }
 
 /// What is not set is left out, so that Terraform asks for it.

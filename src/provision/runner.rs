@@ -8,13 +8,14 @@ use tokio::time::sleep;
 use tracing::info;
 
 use super::gcloud::{CloudBuild, Gcloud};
-use super::plan::{Plan, names};
-use super::{Provisioner, Runner, root};
+use super::{Provisioner, root};
+use crate::clusters::{Plan, names};
 use crate::db::provision::Build;
 use crate::error::{Context, Error, Result};
 use crate::process::Program;
+use crate::settings::Runner;
 use crate::telemetry::metrics::CLUSTER_BUILDS;
-use crate::text::hex;
+use crate::text::random_id;
 
 const SUCCESS: &str = "SUCCESS";
 const NOT_SUBMITTED: &str = "NOT_SUBMITTED";
@@ -30,7 +31,7 @@ impl Provisioner<'_> {
         settings.check_can_build()?;
         let is_local = settings.runner == Runner::Local;
         let build = Build {
-            tag: format!("fleetrender-{}", hex(&fastrand::u64(..).to_be_bytes())),
+            tag: format!("fleetrender-{}", random_id()),
             project: settings.project.clone(),
             region: (!is_local).then(|| settings.rules.region.clone()),
             clusters: plan.new_clusters(),

@@ -20,11 +20,10 @@ use crate::error::{Error, Result};
 use crate::fleet::{Capacity, FilePath, Redaction};
 use crate::git::{Credentials, GitSettings, GithubApp, RemoteUrl, Signing, Ssh};
 use crate::plan::Guard;
-use crate::provision::ProvisionSettings;
 use crate::telemetry::LogFormat;
 use crate::text::{decode, fingerprint};
-pub use values::missing;
-use values::{Environment, Values};
+pub use provision::{ProvisionSettings, Runner};
+use values::{Environment, Values, missing};
 
 /// Who may see the status page.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

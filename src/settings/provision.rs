@@ -1,11 +1,59 @@
 //! The `provision.*` settings. Names are checked here, so that none can be taken for a flag or a path.
 
+use std::time::Duration;
+
 use super::parse;
-use super::values::Values;
+use super::values::{Values, missing};
+use crate::clusters::Rules;
 use crate::error::Result;
 use crate::fleet::is_dns_label;
-use crate::provision::plan::Rules;
-use crate::provision::{ProvisionSettings, Runner};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Runner {
+    CloudBuild,
+    Local,
+}
+
+#[derive(Clone, Debug)]
+pub struct ProvisionSettings {
+    pub project: String,
+    pub rules: Rules,
+    pub network: String,
+    pub domain: Option<String>,
+    pub dns_zone: Option<String>,
+    pub state_bucket: Option<String>,
+    /// Project, location and name.
+    pub argo_cluster: Option<[String; 3]>,
+    pub argo_namespace: String,
+    pub argo_prefix: String,
+    /// Namespace and name.
+    pub workload_account: [String; 2],
+    pub workload_identity: Option<String>,
+    pub runner: Runner,
+    pub build_image: Option<String>,
+    pub build_account: Option<String>,
+    pub build_timeout: Duration,
+    pub timeout: Duration,
+    pub interval: Duration,
+}
+
+impl ProvisionSettings {
+    /// Names all that decides which clusters are made.
+    pub fn target(&self) -> String {
+        format!("{} {:?}", self.project, self.rules)
+    }
+
+    /// A plan needs none of these, so they are not required at start.
+    pub fn check_can_build(&self) -> Result<()> {
+        let needs = [
+            ("provision.domain", self.domain.is_some()),
+            ("provision.dns_zone", self.dns_zone.is_some()),
+            ("provision.argo_cluster", self.argo_cluster.is_some()),
+            ("provision.build_image", self.build_image.is_some() || self.runner == Runner::Local),
+        ];
+        needs.into_iter().find(|(_, is_met)| !is_met).map_or(Ok(()), |(key, _)| Err(missing(key)))
+    }
+}
 
 type Parsed<T> = Result<T, &'static str>;
 

@@ -78,7 +78,7 @@ fn the_reference_lists_every_setting() {
         let default = if setting.default.is_empty() { String::new() } else { format!("`{}`", setting.default) };
         format!("| `{}` | {default} | {} |\n", setting.key, setting.about)
     };
-    crate::reference::check(
+    crate::doc_tables::check(
         "settings.md",
         "| Key | Default | Meaning |",
         &catalog::SETTINGS.iter().map(row).collect::<String>(),

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 
-use super::catalog::{CONFIG_MAP_FILE, Catalog, HEADER};
+use super::catalog::{CONFIG_MAP_FILE, Catalog, header};
 use crate::error::{Error, Result};
 use crate::text::one_line;
 use crate::tree::Tree;
@@ -59,11 +59,11 @@ impl Changes {
             let objects = yaml::read_all(&text, Scalars::Typed).unwrap_or_default();
             let (kept, dropped): (Vec<_>, Vec<_>) =
                 objects.iter().filter_map(identity).partition(|object| wanted.contains(object));
-            let is_ours = text.starts_with(HEADER);
+            let is_ours = text.starts_with(&header(path));
             if catalog.objects.contains_key(path) {
                 changes.taken_over.extend((!is_ours).then(|| path.to_owned()));
                 changes.leftovers.extend(dropped);
-            } else if is_ours && is_named_for(path, &objects) {
+            } else if is_ours {
                 changes.removals.push(path.to_owned());
                 changes.leftovers.extend(dropped);
             } else if let Some(Leftover { kind, name, .. }) = kept.first() {
@@ -77,12 +77,4 @@ impl Changes {
     pub fn is_empty(&self) -> bool {
         self.writes.is_empty() && self.removals.is_empty()
     }
-}
-
-/// A file of ours that was copied as the start of another keeps the header, but not a name that we would give it.
-fn is_named_for(path: &str, objects: &[Value]) -> bool {
-    let file = path.split_once('/').map_or(path, |(_, file)| file);
-    let stem = file.strip_suffix(".yaml").unwrap_or_default();
-    let is_for = |object: &Value| object.text_at("metadata.name") == Some(stem.trim_start_matches("10_"));
-    matches!(stem, "00_project" | "01_rootapp" | "02_team-roots") || objects.iter().all(is_for)
 }

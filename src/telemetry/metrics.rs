@@ -1,12 +1,11 @@
 //! Every metric, once. Their help and the reference in the docs both come from here.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
 
 use metrics::{counter, describe_counter, describe_gauge, describe_histogram, gauge, histogram};
 use metrics_exporter_prometheus::{PrometheusBuilder, PrometheusHandle};
 
-use crate::db::queue::{Slot, SlotState};
+use super::contact;
 use crate::error::{Context, Result};
 
 macro_rules! catalog {
@@ -43,13 +42,6 @@ catalog! {
 const BUCKETS: [f64; 18] =
     [0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 20.0, 60.0, 120.0, 180.0, 300.0, 600.0, 1800.0];
 
-/// When the queue was last read, and the age of its oldest request then.
-static LAST_SEEN: Mutex<Option<(Instant, Option<f64>)>> = Mutex::new(None);
-
-fn last_seen() -> MutexGuard<'static, Option<(Instant, Option<f64>)>> {
-    LAST_SEEN.lock().unwrap_or_else(PoisonError::into_inner)
-}
-
 #[derive(Clone)]
 pub struct Exporter(PrometheusHandle);
 
@@ -77,9 +69,7 @@ impl Exporter {
     }
 
     pub fn render(&self) -> String {
-        // Counted on from the last reading, so that it keeps growing while the database is away.
-        let age = last_seen().and_then(|(at, age)| Some(age? + at.elapsed().as_secs_f64()));
-        gauge!(OLDEST_REQUEST).set(age.unwrap_or(0.0));
+        gauge!(OLDEST_REQUEST).set(contact::oldest_request_age().unwrap_or(0.0));
         self.0.render()
     }
 
@@ -87,22 +77,6 @@ impl Exporter {
     pub fn fold_samples(&self) {
         self.0.run_upkeep();
     }
-}
-
-pub fn observe_queue(slot: Slot, state: &SlotState) {
-    if slot == Slot::ClusterManager {
-        return gauge!(PROVISION_FAILURES).set(state.attempts);
-    }
-    *last_seen() = Some((Instant::now(), state.oldest_request_age));
-    gauge!(LAST_SUCCESS).set(state.last_success_timestamp.unwrap_or(0.0));
-    gauge!(HELD_TENANTS).set(state.held_tenants as f64);
-    gauge!(HELD_FILES).set(state.held_files as f64);
-    gauge!(PAUSED).set(u8::from(state.is_paused));
-}
-
-/// When the database last answered.
-pub fn last_contact() -> Option<Instant> {
-    last_seen().map(|(at, _)| at)
 }
 
 /// Times a phase of a pass until it is dropped.
@@ -127,5 +101,5 @@ fn the_reference_lists_every_metric() {
     let rows = METRICS
         .iter()
         .map(|(name, kind, labels, about)| format!("| `{name}` | {kind} | {} | {about} |\n", labels.join(", ")));
-    crate::reference::check("metrics.md", "| Metric | Type | Labels | Meaning |", &rows.collect::<String>());
+    crate::doc_tables::check("metrics.md", "| Metric | Type | Labels | Meaning |", &rows.collect::<String>());
 }

@@ -1,5 +1,6 @@
 //! Logs and metrics.
 
+pub mod contact;
 pub mod metrics;
 
 use std::io::IsTerminal;

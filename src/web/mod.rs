@@ -19,7 +19,8 @@ use tracing::{error, info};
 use crate::db::Db;
 use crate::error::{Error, Result};
 use crate::settings::Settings;
-use crate::telemetry::metrics::{Exporter, last_contact};
+use crate::telemetry::contact;
+use crate::telemetry::metrics::Exporter;
 
 #[derive(Clone)]
 struct Site {
@@ -59,7 +60,7 @@ pub async fn bind(settings: Arc<Settings>, exporter: Exporter) -> Result<impl Fu
 
 /// A standby is ready too, or a rolling update could never finish.
 async fn ready(State(site): State<Site>) -> impl IntoResponse {
-    if last_contact().is_some_and(|at| at.elapsed() < site.settings.lease_duration.max(Duration::from_secs(3))) {
+    if contact::last().is_some_and(|at| at.elapsed() < site.settings.lease_duration.max(Duration::from_secs(3))) {
         (StatusCode::OK, "ok\n")
     } else {
         (StatusCode::SERVICE_UNAVAILABLE, "the database does not answer\n")

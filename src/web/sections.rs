@@ -16,15 +16,6 @@ use crate::text::{count, duration, short};
 /// Empty batches are drawn up to here, so that a huge `fleet.batches_per_cluster` makes no huge page.
 const MAX_EMPTY_BATCHES: u64 = 100;
 
-fn class(level: Level) -> &'static str {
-    match level {
-        Level::Ok => "ok",
-        Level::Info => "info",
-        Level::Warning => "warning",
-        Level::Problem => "problem",
-    }
-}
-
 pub fn headline(level: Level) -> &'static str {
     match level {
         Level::Ok | Level::Info => "All is well",
@@ -50,7 +41,7 @@ fn findings(findings: &[Finding]) -> Markup {
         ul.findings {
             @for finding in findings {
                 li {
-                    span.tag.(class(finding.level)) title=(class(finding.level)) { (finding.topic) }
+                    span.tag.(finding.level.as_str()) title=(finding.level.as_str()) { (finding.topic) }
                     span { (prose(&finding.message)) @if let Some(fix) = &finding.fix { span.dim { " – " (prose(fix)) } } }
                 }
             }
@@ -65,7 +56,7 @@ pub fn unavailable(error: &Error) -> Markup {
 pub fn banner(status: &Status) -> Markup {
     let level = if status.level == Level::Info { Level::Ok } else { status.level };
     html! {
-        section.banner.(class(level)) {
+        section.banner.(level.as_str()) {
             h2 { (headline(level)) }
             p.dim { (status.fleet.summary()) }
             @if let Some(deliveries) = &status.deliveries { p.dim { "In Argo CD: " (deliveries.summary()) } }
@@ -75,7 +66,7 @@ pub fn banner(status: &Status) -> Markup {
 }
 
 pub fn why(why: &Why) -> Markup {
-    html! { section #why .banner.(class(why.level)) { h3 { (prose(&why.summary)) } (findings(&why.steps)) } }
+    html! { section #why .banner.(why.level.as_str()) { h3 { (prose(&why.summary)) } (findings(&why.steps)) } }
 }
 
 pub fn queue(queue: &[QueueRow]) -> Markup {

@@ -105,3 +105,15 @@ pub fn merge(under: &mut Map, over: Map) {
         }
     }
 }
+
+/// What is not a map, or is an empty one, with the keys that lead to it from `above`. In the order of the keys.
+pub fn leaves<'a>(map: &'a Map, above: &[String]) -> Vec<(Vec<String>, &'a Value)> {
+    let below = |(key, value): (&String, &'a Value)| {
+        let keys = [above, std::slice::from_ref(key)].concat();
+        match value {
+            Value::Map(inner) if !inner.is_empty() => leaves(inner, &keys),
+            _ => vec![(keys, value)],
+        }
+    };
+    map.iter().flat_map(below).collect()
+}

@@ -18,6 +18,8 @@ const MAX_ALIASED: usize = 32 << 20;
 pub enum Scalars {
     /// As Helm reads them.
     Typed,
+    /// The same, but only `true` and `false` are booleans: `no`, `on` and `y` are text.
+    Kustomize,
     /// As they were typed, for readers that know the type they want. Only null is resolved.
     Text,
 }
@@ -160,9 +162,17 @@ impl<'a> Reader<'a> {
             _ => tag.is_some() || !matches!(style, ScalarStyle::Plain { .. }),
         };
         if is_text || self.scalars == Scalars::Text && !scalar::is_null(text) {
-            text.into()
-        } else {
-            scalar::resolve(text)
+            return text.into();
+        }
+        match scalar::resolve(text) {
+            Value::Bool(value)
+                if self.scalars == Scalars::Kustomize
+                    && tag.is_none()
+                    && !text.eq_ignore_ascii_case(&value.to_string()) =>
+            {
+                text.into()
+            }
+            value => value,
         }
     }
 

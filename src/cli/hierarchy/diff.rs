@@ -38,7 +38,7 @@ impl Args {
         // A cluster that one side does not declare is still there, with no labels.
         let known: BTreeSet<_> = old.clusters().iter().chain(new.clusters()).cloned().collect();
         let clusters = self.source.choose(&Vec::from_iter(known))?;
-        let options = Options { has_tenants: self.source.tenants, max_objects: None };
+        let options = Options { has_tenants: false, max_objects: None };
         let before = old.hydrate(&clusters, options).map_err(|report| invalid(&self.old, &report))?;
         let after = new.hydrate(&clusters, options).map_err(|report| invalid(&new_name, &report))?;
         let changes: Vec<_> = (clusters.iter().zip(before.iter().zip(&after)))

@@ -9,7 +9,7 @@ use std::process::ExitCode;
 use super::output::note;
 use crate::error::{Context, Error, Result};
 use crate::hierarchy::{Format, Hierarchy, Options, Report, TenantTree, is_read};
-use crate::text::{count, nearest, one_line};
+use crate::text::{count, one_line};
 use crate::tree::Tree;
 
 /// Work with a Config Sync hierarchical repository
@@ -66,15 +66,15 @@ pub struct Source {
     /// Only these clusters [default: all]
     #[arg(long, value_name = "A,B", value_delimiter = ',')]
     clusters: Vec<String>,
-    /// Judge it as the daemon does: an abstract directory needs no namespace below it
-    #[arg(long)]
-    tenants: bool,
 }
 
 #[derive(clap::Args)]
 pub struct Args {
     #[command(flatten)]
     source: Source,
+    /// Judge it as the daemon does: an abstract directory needs no namespace below it
+    #[arg(long)]
+    tenants: bool,
     /// Where to write
     #[arg(long, value_name = "PATH", default_value = "compiled")]
     output: PathBuf,
@@ -116,7 +116,7 @@ impl Args {
         let name = self.source.path.display().to_string();
         let tree = read_folder(&self.source.path)?;
         let hierarchy = Hierarchy::read(&tree).map_err(|report| invalid(&name, &report))?;
-        if self.source.tenants {
+        if self.tenants {
             TenantTree::check_layout(&tree).context(&name)?;
         }
         let clusters = self.source.choose(hierarchy.clusters())?;
@@ -124,7 +124,7 @@ impl Args {
             return Err(Error::failed("--flat would mix several clusters in one file")
                 .hint(format!("choose one with --clusters: {}", clusters.join(", "))));
         }
-        let options = Options { has_tenants: self.source.tenants, max_objects: threshold.filter(|limit| *limit > 0) };
+        let options = Options { has_tenants: self.tenants, max_objects: threshold.filter(|limit| *limit > 0) };
         let results = hierarchy.hydrate(&clusters, options).map_err(|report| invalid(&name, &report))?;
 
         let objects = count(results.iter().map(Vec::len).sum::<usize>(), "object");
@@ -134,13 +134,16 @@ impl Args {
             return Ok(ExitCode::SUCCESS);
         }
         let output = store::destination(&self.output, &self.source.path)?;
-        let activity = format!("cannot write {}", self.output.display());
         let stale = if writes == Writes::OneFile {
-            store::file(&output, &self.format.encode(&results.concat())).map(|()| 0)
+            store::file(&output, self.format.encode(&results.concat())).map(|()| 0)
         } else {
-            store::folder(&output, &self.format.lay_out(&clusters, &results), self.format)
+            let only = (clusters.len() < hierarchy.clusters().len()).then_some(&clusters[..]);
+            store::folder(
+                &output,
+                &store::Layout { files: self.format.lay_out(&clusters, &results), format: self.format, only },
+            )
         };
-        let removed = match stale.context(activity)? {
+        let removed = match stale? {
             0 => String::new(),
             stale => format!(", and removed {}", count(stale, "stale file")),
         };
@@ -154,16 +157,16 @@ impl Source {
     fn choose(&self, known: &[String]) -> Result<Vec<String>> {
         let wanted: Vec<_> = self.clusters.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
         if let Some(unknown) = wanted.iter().find(|name| !known.iter().any(|known| known == *name)) {
-            let guess = nearest(unknown, known.iter().map(String::as_str)).unwrap_or_default();
-            return Err(Error::failed(format!("the hierarchy has no cluster \"{}\"", one_line(unknown, 200)))
-                .hint(format!("did you mean {guess}? If not, declare it as a Cluster in clusterregistry/")));
+            return Err(Error::failed(format!("the hierarchy has no cluster \"{}\"", one_line(unknown, 200))).hint(
+                format!("it has {}; declare others as Clusters in clusterregistry/", one_line(&known.join(", "), 600)),
+            ));
         }
         Ok(known.iter().filter(|name| wanted.is_empty() || wanted.contains(&name.as_str())).cloned().collect())
     }
 }
 
 fn read_folder(folder: &Path) -> Result<Tree> {
-    Tree::from_folder(folder, is_read).context(format!("KNV2001: cannot read {}", folder.display()))
+    crate::folder::read_tree(folder, is_read).context(format!("KNV2001: cannot read {}", folder.display()))
 }
 
 fn invalid(name: &str, report: &Report) -> Error {

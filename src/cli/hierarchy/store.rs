@@ -1,13 +1,12 @@
-//! Puts the output on disk. All of it is written aside first, so a failure leaves the old output as it was.
+//! Where the output may go, and which files there are ours to replace.
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::io::{self, ErrorKind};
+use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
-use tempfile::TempDir;
-
 use crate::error::{Context, Error, Result};
+use crate::folder::replace;
 use crate::hierarchy::{Format, Placed, is_read};
 
 /// The real path of the output, unless writing there could touch the source.
@@ -37,82 +36,54 @@ fn resolve(path: &Path) -> io::Result<PathBuf> {
     Ok(real)
 }
 
-/// On the target's file system, so that its files can be renamed into place.
-fn staging_area(target: &Path) -> io::Result<TempDir> {
-    let nearest = target.ancestors().find(|path| path.is_dir()).unwrap_or(target);
-    tempfile::Builder::new().prefix(".hydrate-").tempdir_in(nearest)
-}
-
-fn with_parents(path: &Path, create: impl Fn(&Path) -> io::Result<()>) -> io::Result<()> {
-    match (create(path), path.parent()) {
-        (Err(error), Some(parent)) if error.kind() == ErrorKind::NotFound => {
-            fs::create_dir_all(parent).and_then(|()| create(path))
-        }
-        (result, _) => result,
-    }
-}
-
 fn in_the_way(path: &Path, wanted: &str) -> io::Error {
     io::Error::other(format!("{} is not a {wanted}; move it, or choose another --output", path.display()))
 }
 
-pub fn file(target: &Path, text: &str) -> io::Result<()> {
-    match fs::symlink_metadata(target) {
-        Ok(found) if found.is_dir() => return Err(in_the_way(target, "file")),
-        // Such as /dev/stdout, which a rename would replace.
-        Ok(found) if !found.is_file() => return fs::write(target, text),
-        _ => {}
+pub fn file(target: &Path, text: String) -> Result<()> {
+    let activity = format!("cannot write {}", target.display());
+    match (fs::symlink_metadata(target), target.parent().zip(target.file_name())) {
+        (Ok(found), _) if found.is_dir() => Err(in_the_way(target, "file")).context(activity),
+        // Such as /dev/stdout, which a rename would replace, and which the shell may be appending to.
+        (Ok(found), _) if !found.is_file() => fs::OpenOptions::new()
+            .append(true)
+            .open(target)
+            .and_then(|mut file| file.write_all(text.as_bytes()))
+            .context(activity),
+        (_, Some((folder, name))) => replace(folder, [(name.to_string_lossy(), text)], &[]),
+        (_, None) => Err(in_the_way(target, "file")).context(activity),
     }
-    let staging = staging_area(target)?;
-    let draft = staging.path().join("draft");
-    fs::write(&draft, text)?;
-    with_parents(target, |target| fs::rename(&draft, target))
+}
+
+/// The files of one run, by their paths.
+pub struct Layout<'a> {
+    pub files: BTreeMap<String, Vec<Placed<'a>>>,
+    pub format: Format,
+    /// The clusters, if they are only some of the hierarchy's.
+    pub only: Option<&'a [String]>,
 }
 
 /// Leaves unchanged files alone. Returns how many stale ones it removed.
-pub fn folder(target: &Path, files: &BTreeMap<String, Vec<Placed>>, format: Format) -> io::Result<usize> {
+pub fn folder(target: &Path, layout: &Layout) -> Result<usize> {
     let is_new = !target.exists();
-    let stale = if is_new { Vec::new() } else { survey(target, files)? };
-    let staging = staging_area(target)?;
-    let drafts = staging.path().join("drafts");
-    fs::create_dir(&drafts)?;
-    let mut changed = Vec::new();
-    for (path, objects) in files {
-        let text = format.encode(objects);
-        if is_new || !fs::read(target.join(path)).is_ok_and(|old| old == text.as_bytes()) {
-            with_parents(&drafts.join(path), |draft| fs::write(draft, &text)).map_err(naming(path))?;
-            changed.push(path);
-        }
-    }
-    if is_new {
-        return with_parents(target, |target| fs::rename(&drafts, target)).map(|()| 0);
-    }
-    for path in changed.iter().copied().chain(&stale) {
-        check_writable(&target.join(path)).map_err(naming(path))?;
-    }
-    for path in changed {
-        with_parents(&target.join(path), |target| fs::rename(drafts.join(path), target)).map_err(naming(path))?;
-    }
-    for path in &stale {
-        fs::remove_file(target.join(path)).map_err(naming(path))?;
-        // Fails, as it should, for a folder that still holds something.
-        let mut folders = path.rmatch_indices('/').map(|(at, _)| target.join(&path[..at]));
-        let _ = folders.try_for_each(fs::remove_dir);
-    }
+    let stale = if is_new { Ok(Vec::new()) } else { survey(target, layout) };
+    let stale = stale.context(format!("cannot write {}", target.display()))?;
+    let texts = layout.files.iter().map(|(path, objects)| (path.clone(), layout.format.encode(objects)));
+    let changed =
+        texts.filter(|(path, text)| is_new || !fs::read(target.join(path)).is_ok_and(|old| old == text.as_bytes()));
+    replace(target, changed, &stale)?;
+    fs::create_dir_all(target).context(format!("cannot make {}", target.display()))?;
     Ok(stale.len())
 }
 
-fn naming(path: &str) -> impl Fn(io::Error) -> io::Error {
-    move |cause| io::Error::other(format!("{path}: {cause}"))
-}
-
-fn check_writable(file: &Path) -> io::Result<()> {
-    let folder = file.ancestors().find(|path| path.is_dir()).unwrap_or(file);
-    Ok(rustix::fs::access(folder, rustix::fs::Access::WRITE_OK)?)
-}
-
 /// Finds our stale files, and fails if anything stands where a wanted file or its folder must go.
-fn survey(target: &Path, files: &BTreeMap<String, Vec<Placed>>) -> io::Result<Vec<String>> {
+fn survey(target: &Path, Layout { files, only, .. }: &Layout) -> io::Result<Vec<String>> {
+    // What an earlier run wrote for other clusters is not stale.
+    let is_of_this_run = |cluster: Option<&str>| match (only, cluster) {
+        (None, _) | (Some([_]), None) => true,
+        (Some([_]), Some(_)) | (Some(_), None) => false,
+        (Some(clusters), Some(cluster)) => clusters.iter().any(|name| name.to_lowercase() == cluster),
+    };
     if !target.is_dir() {
         return Err(in_the_way(target, "folder"));
     }
@@ -132,7 +103,8 @@ fn survey(target: &Path, files: &BTreeMap<String, Vec<Placed>>) -> io::Result<Ve
             }
         } else if kind.is_file()
             && let Some(format) = Format::of(&path)
-            && fs::read_to_string(entry.path()).is_ok_and(|text| format.could_have_written(&path, &text))
+            && fs::read_to_string(entry.path())
+                .is_ok_and(|text| format.could_have_written(&path, &text, is_of_this_run))
         {
             stale.push(path);
         }

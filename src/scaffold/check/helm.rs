@@ -192,13 +192,13 @@ fn parse(application: &Application, chart: &str, output: &str, findings: &mut Ve
     objects
 }
 
-/// The objects that Argo CD takes from a document. It opens a List, and ignores Helm's tests.
+/// The objects that Argo CD takes from a document. It opens whatever has `items`, and ignores Helm's tests.
 fn applied(document: Value) -> Vec<Value> {
     let hook = document.at("metadata.annotations").and_then(|annotations| annotations.get("helm.sh/hook")?.as_str());
-    if document == Value::Null || hook.is_some_and(|hook| hook.starts_with("test")) {
+    if hook.is_some_and(|hook| hook.starts_with("test")) {
         Vec::new()
-    } else if document.text_at("kind") == Some("List") {
-        document.items_at("items").to_vec()
+    } else if let Some(Value::List(items)) = document.get("items") {
+        items.clone()
     } else {
         vec![document]
     }

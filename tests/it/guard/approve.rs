@@ -131,6 +131,7 @@ fn a_tenant_that_is_not_held_is_an_error_that_releases_nobody() {
 fn a_cluster_at_a_time_makes_a_staged_rollout() {
     let world = with_held_changes();
     let _daemon = world.daemon();
+    world.run(&["approve", "--yes", "--cluster", "0,clutser-1"]).exits(1).says("clutser-1");
     approve(&world, &["--cluster", "cluster-1"]);
     world.wait_until_idle();
     assert_eq!(published_on_port(&world, 6000), ids(10..20));

@@ -95,3 +95,27 @@ fn a_failed_run_leaves_the_output_as_it_was() {
         repo.run(&format!("hydrate --output {output}")).exits(1).says("overlaps");
     }
 }
+
+#[test]
+fn a_run_for_some_clusters_keeps_the_files_of_the_others() {
+    let repo = Repo::new().with("clusterregistry/a.yaml", &(cluster("live") + &cluster("test"))).namespace("old", "");
+    let all = repo.paths("");
+    assert_eq!(repo.paths("--clusters live"), [&all[..2], &["namespace_old.yaml".to_owned()], &all[2..]].concat());
+
+    let repo = repo.without("namespaces").namespace("new", "");
+    let some = [
+        "defaultcluster/namespace_old.yaml",
+        "live/namespace_new.yaml",
+        "namespace_old.yaml",
+        "test/namespace_new.yaml",
+    ];
+    assert_eq!(repo.paths("--clusters live,test"), some);
+}
+
+#[test]
+fn standard_output_is_appended_to() {
+    let repo = Repo::new().namespace("a", "").with("all.txt", "first\n");
+    let hydrate = Invocation::new(&repo.0, &["hierarchy", "hydrate", "--flat", "--output", "/dev/stdout"]);
+    crate::support::run(&mut hydrate.command(&["sh", "-c", r#""$0" "$@" >> all.txt"#])).success();
+    assert!(fs::read_to_string(repo.0.join("all.txt")).unwrap().starts_with("first\n---\n"));
+}

@@ -62,8 +62,9 @@ fn each_cluster_gets_what_is_selected_for_it() {
         "defaultcluster/clusterrole_debug.yaml", "lab/a/configmap_a.yaml", "lab/clusterrole_debug.yaml",
         "lab/namespace_a.yaml", "live/a/configmap_a.yaml", "live/namespace_a.yaml",
     ]);
+    let repo = repo.without("compiled");
     assert_eq!(repo.paths("--clusters live"), ["a/configmap_a.yaml", "namespace_a.yaml"]);
-    repo.run("vet --clusters live,liev").exits(1).says("no cluster \"liev\"").says("did you mean live?");
+    repo.run("vet --clusters live,liev").exits(1).says("no cluster \"liev\"").says("it has defaultcluster, Lab, live");
 
     let repo = repo.with("namespaces/shared.yaml", &config_map("shared"));
     let output = repo.failure(&["1044 namespaces/shared.yaml"]);

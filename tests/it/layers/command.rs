@@ -59,7 +59,7 @@ fn wrong_usage_exits_with_1_as_in_konfigure() {
         (&[][..], "--name must not be empty"),
         (&["--name=a", "--secret-data-key="], "--secret-data-key must not be empty"),
         (&["--raw", "--sops-keys-source=kubernetes"], "local"),
-        (&["--raw", "--schema=gone.yaml"], "cannot read the schema gone.yaml"),
+        (&["--raw", "--schema=gone.yaml"], "--schema: cannot read gone.yaml"),
         (&["--raw", "--dir=gone"], "no such folder"),
         (&["--nonsense"], "--nonsense"),
     ] {

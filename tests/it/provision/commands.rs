@@ -11,6 +11,11 @@ fn a_plan_needs_only_the_project_and_trusts_only_a_whole_listing() {
     assert!(cloud.read("root/new_clusters.txt").starts_with("1\n3\n4\n"));
     assert_contains(&cloud.plan("3", &[]).run().success().stdout, "To build: cluster-1.");
 
+    cloud.plan("3", &["--out", "root"]).run().success();
+    cloud.write("main.tf", "mine");
+    cloud.plan("3", &["--out", "."]).run().exits(2).says("no plan wrote it");
+    assert_eq!(cloud.read("main.tf"), "mine");
+
     cloud.plan("129", &[]).run().exits(1).says("past 10.255");
     cloud.plan("many", &[]).run().exits(2).says("OVERRIDE_NUMBER_OF_CLUSTERS");
     cloud.plan("", &[]).run().exits(2).says("database.url");
@@ -53,7 +58,8 @@ fn a_jump_waits_for_a_person_and_a_renumbering_is_refused() {
     assert_contains(&cloud.read("calls"), "--async --region=us-central1 --project=acme-prod");
 
     run(&["plan"]).set("provision.reserved_octets", "130").run().exits(1).says("renumber cluster-2");
-    run(&["plan"]).set("provision.project", "acme-other").run().exits(1).says("in the project acme-prod");
+    run(&["plan"]).set("provision.project", "acme-other").run().exits(2).says("in the project acme-prod");
+    run(&["plan"]).set("provision.project", "acme-other").set("provision.override_clusters", "6").run().exits(2);
     let query = "select 't' as tenant, cluster, 0 as batch from unnest('{cluster-1,eu-9,77,NULL}'::text[]) cluster";
     let plan = run(&["plan", "--json"]).set("source.query", query).run();
     assert_eq!(plan.success().json()["highest_in_use"], json!(1));

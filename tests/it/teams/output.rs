@@ -25,7 +25,7 @@ fn a_handover_moves_one_file_and_reports_only_what_stays_behind() {
 
     let output = repository.apps(&[BASE, &blue, "applications: [~db]"], &[]);
     assert_contains(&output.success().stdout, "1 object left over");
-    assert_contains(&output.stdout, "kubectl delete --namespace=syn application db");
+    assert_contains(&output.stdout, "kubectl delete --namespace=syn application.argoproj.io db");
 }
 
 #[test]
@@ -39,7 +39,7 @@ fn check_fails_for_a_missing_an_edited_or_a_stale_file_and_writes_nothing() {
     assert_contains(&repository.apps(&[BASE], &["--check"]).success().stdout, "is up to date");
 
     repository.write("apps/web.yaml", "edited");
-    repository.apps(&[BASE], &["--check"]).exits(1).says("is out of date");
+    repository.apps(&[BASE], &["--check"]).exits(1).says("is out of date").says("would replace apps/web.yaml");
     repository.apps(&[BASE], &[]).success().says("replaced apps/web.yaml");
     let report = repository.apps(&[BASE, "applications: [~db]"], &["--check", "--json"]).exits(1).json();
     assert_eq!((&report["changed"], &report["removed"]), (&json!([]), &json!(["apps/db.yaml"])));
@@ -52,7 +52,13 @@ fn other_people_s_files_stay_and_a_second_definition_is_refused() {
     repository.apps(&[BASE, &teams("red: {instances: [web]}")], &[]).success();
     let web = &repository.files()["apps-red/web.yaml"];
     let copy = web.replace("name: web", "name: mine");
-    let theirs = [("apps-red/README.md", "Ours."), ("apps-red/copy.yaml", &copy), ("web/deployment.yaml", web)];
+    let broken = format!("{copy}: [");
+    let theirs = [
+        ("apps-red/README.md", "Ours."),
+        ("apps-red/mine.yaml", &copy),
+        ("apps-red/draft.yaml", &broken),
+        ("web/deployment.yaml", web),
+    ];
     theirs.iter().for_each(|(path, text)| repository.write(path, text));
     repository.apps(&[BASE], &[]).success();
     let files = repository.files();
@@ -105,5 +111,15 @@ fn init_gives_the_singletons_to_teams_once_and_as_apps_would() {
         let output = init(flags);
         assert_contains(&output.success().stdout, "Wrote 0 files");
         assert_lacks(&output.stdout, "Delete");
+    }
+}
+
+#[test]
+fn an_application_cannot_lose_its_identity_to_a_null() {
+    for changes in ["{metadata: {namespace: null}}", "{metadata: null}", "{spec: {project: null}}", "{kind: null}"] {
+        let repository = Repository::default();
+        let inventory = format!("parameters: {{web: {{_application: {changes}}}}}");
+        repository.apps(&[BASE, &inventory], &[]).exits(1).says("it follows from the instance");
+        assert!(repository.files().is_empty());
     }
 }

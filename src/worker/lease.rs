@@ -8,15 +8,15 @@ use tokio::task::JoinSet;
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::debug;
 
-use super::Reason;
+use super::{Reason, observe_queue};
 use crate::db::lease::{Claim, lost};
 use crate::db::ledger::{Outcome, Render};
 use crate::db::queue::SlotState;
 use crate::db::{Ask, Db, Slot};
 use crate::error::{Error, Kind, Result};
+use crate::process::host_name;
 use crate::settings::Settings;
-use crate::telemetry::metrics::observe_queue;
-use crate::text::hex;
+use crate::text::random_id;
 
 pub struct Lease {
     db: Db,
@@ -35,8 +35,8 @@ impl Lease {
         slot: Slot,
         wake: Arc<Notify>,
     ) -> Result<(Option<Self>, SlotState)> {
-        let worker = format!("{}/{}", rustix::system::uname().nodename().to_string_lossy(), std::process::id());
-        let token = hex(&fastrand::u128(..).to_be_bytes());
+        let worker = format!("{}/{}", host_name(), std::process::id());
+        let token = random_id();
         let claim = Claim { slot, token, worker, setup: settings.setup(slot)?, duration: settings.lease_duration };
         let mut tx = db.checked().await?;
         let asked_at = Instant::now();

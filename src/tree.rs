@@ -1,7 +1,5 @@
 //! Files in memory, read from a folder or from a commit. Paths are relative, with `/` between their steps.
 
-mod folder;
-
 use std::collections::{BTreeMap, BTreeSet};
 
 const MAX_FILES: usize = 200_000;

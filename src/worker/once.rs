@@ -6,26 +6,11 @@ use std::time::Duration;
 use tokio_util::sync::CancellationToken;
 use tracing::info;
 
-use super::lease::Lease;
-use super::{Reason, Renderer};
-use crate::argo::Webhooks;
+use super::Lease;
 use crate::db::ledger::{Answer, Render};
 use crate::db::{Ask, Db, Slot};
 use crate::error::{Error, Kind, Result};
 use crate::settings::Settings;
-
-pub async fn render(settings: &Settings, db: &Db, stop: &CancellationToken) -> Result<Answer> {
-    let mut webhooks = Webhooks::default();
-    let pass = async |lease: &Lease| {
-        let mut renderer = Renderer::new(settings, db, lease)?;
-        let render = renderer.pass(Reason::Manual).await;
-        webhooks = renderer.into_webhooks();
-        render
-    };
-    let answer = run(settings, db, Slot::HelmRender, stop, pass).await;
-    stop.run_until_cancelled(webhooks.finish()).await;
-    answer
-}
 
 pub async fn run(
     settings: &Settings,
