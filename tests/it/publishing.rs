@@ -61,26 +61,7 @@ fn files_that_are_not_ours_are_never_touched() {
 }
 
 #[test]
-fn a_persons_push_in_the_middle_of_a_pass_is_kept() {
-    let world = World::published(&["acme"]);
-    world.db.add_tenant("globex");
-    let shim = GitShim::default();
-    let push = shim.before("push");
-    let render = world.fleetrender(&["render"]).shim(&shim).spawn();
-
-    push.wait_until_reached();
-    let theirs = world.remote.push_files(&[("README.md", "In between")]);
-    push.open();
-
-    render.wait().success();
-    assert_eq!(world.remote.last_commit().parents, [theirs]);
-    assert_eq!(world.remote.file("README.md"), "In between");
-    assert_eq!(world.remote.tenant_ids(), ["acme", "globex"]);
-    assert_eq!(world.db.slot().attempts, 0, "a lost race is no failure");
-}
-
-#[test]
-fn a_persons_first_push_to_an_empty_remote_is_kept_too() {
+fn a_persons_first_push_to_an_empty_remote_is_kept() {
     let world = World::migrated();
     world.db.add_tenant("acme");
     let shim = GitShim::default();

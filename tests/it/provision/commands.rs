@@ -64,3 +64,20 @@ fn a_jump_waits_for_a_person_and_a_renumbering_is_refused() {
     let plan = run(&["plan", "--json"]).set("source.query", query).run();
     assert_eq!(plan.success().json()["highest_in_use"], json!(1));
 }
+
+#[test]
+fn a_submit_that_timed_out_and_arrives_later_is_followed_and_not_repeated() {
+    let Some(cloud) = Cloud::with(&[]) else { return };
+    let world = World::migrated();
+    let apply = cloud.call(&world, &["clusters", "apply"]).set("provision.timeout", "5s");
+    cloud.write("delay-submit", "");
+    apply.run().exits(1).says("timed out");
+    assert_eq!(world.db.column("select status from fleetrender.builds where ended_at is null"), ["SUBMITTING"]);
+
+    cloud.remove("delay-submit");
+    std::fs::rename(cloud.0.join("draft"), cloud.0.join("builds/1")).unwrap();
+    cloud.end_build(1, "SUCCESS", &["cluster-0"]);
+
+    assert_contains(&apply.run().success().stdout, "cluster-0 ended as SUCCESS");
+    assert_eq!(cloud.builds(), 1);
+}

@@ -32,6 +32,7 @@ case "$*" in
     id=$(($(find "$cloud/builds" -name status | wc -l) + 1))
     cp -r . "$cloud/draft"
     echo QUEUED >"$cloud/draft/status"
+    hang_if delay-submit
     mv "$cloud/draft" "$cloud/builds/$id"
     hang_if hang-submit
     show_build "$id"

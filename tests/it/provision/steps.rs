@@ -70,6 +70,15 @@ fn the_local_runner_applies_and_registers_and_no_plan_that_destroys_is_applied()
     replacing.exits(1).says(r#"delete or replace: terraform_data.cluster["cluster-1"]"#);
     assert_lacks(&replacing.stderr, "cluster-0");
     assert_eq!(cloud.read("state"), state);
+
+    // The state is lost, and the plan would make again what exists.
+    let as_clusters = "sed s/terraform_data/google_container_cluster/g";
+    write_script(&cloud.0.join("tofu"), &format!("set -e; {swap_root}; '{}' \"$@\" | {as_clusters}", tofu.display()));
+    cloud.remove("state");
+    cloud.list(&["cluster-0", "cluster-1"]);
+    cloud.plan("3", &["--out", "root"]).run().success();
+    cloud.step("build.sh").exits(1).says("not in Terraform's state: cluster-0, cluster-1.");
+    assert!(!cloud.0.join("state").exists() || !cloud.read("state").contains("cluster-"));
 }
 
 #[test]
