@@ -15,8 +15,9 @@ create table fleetrender.slots (
     last_success_at  timestamptz,
     last_full_at     timestamptz,
     last_commit      text,
-    last_target      text,
-    holds_target     text,
+    last_place       text,
+    last_push        text,
+    lineage          text,
     worker           text,
     worker_setup     text,
     lease_token      text,
@@ -25,6 +26,9 @@ create table fleetrender.slots (
 );
 insert into fleetrender.slots (slot) values ('helm_render'), ('cluster_manager');
 comment on table fleetrender.slots is 'Internal: the state and lease behind fleetrender.queue. Use that view.';
+comment on column fleetrender.slots.last_place is 'Names the git.branch and git.path of the last success, which fleetrender.published is a copy of.';
+comment on column fleetrender.slots.last_push is 'The newest row of fleetrender.pushes on that branch.';
+comment on column fleetrender.slots.lineage is 'Whose holds fleetrender.holds shows.';
 
 -- No foreign key to slots: checking one would lock the slot's row for every writer.
 create table fleetrender.requests (
@@ -87,7 +91,7 @@ comment on column fleetrender.renders.answers is 'Internal: the requests of `fle
 
 create table fleetrender.pushes (
     id           text primary key,
-    target       text not null,
+    lineage      text not null,
     previous     text,
     created_at   timestamptz not null default clock_timestamp(),
     has_landed   boolean not null default false,
@@ -100,20 +104,21 @@ create table fleetrender.pushes (
 create index on fleetrender.pushes (created_at) where not has_landed;
 create index on fleetrender.pushes (created_at) where disrupted is not null or stopped is not null;
 comment on table fleetrender.pushes is 'Internal: the id in each commit''s Fleet-Pass trailer, with what it took from the guard''s budgets. Never delete from it: the branch may be wound back to any commit.';
-comment on column fleetrender.pushes.target is 'Names the git.url, git.branch and git.path that it went to.';
+comment on column fleetrender.pushes.lineage is 'Names the history that it continues, by the git.url, git.branch and git.path where that began.';
 comment on column fleetrender.pushes.previous is 'The nearest earlier pass on the branch that counts.';
 comment on column fleetrender.pushes.counts is 'Whether it spent from a budget or changed the size of the fleet.';
 
 create table fleetrender.adopted_commits (
-    id     bigint generated always as identity primary key,
-    target text not null,
-    commit text not null,
-    pass   text
+    id      bigint generated always as identity primary key,
+    target  text not null,
+    commit  text not null,
+    lineage text not null,
+    pass    text
 );
 comment on table fleetrender.adopted_commits is 'Internal: recent commits by others at which this database was known to be the right one.';
 
-create table fleetrender.target_holds (
-    target      text not null,
+create table fleetrender.lineage_holds (
+    lineage     text not null,
     subject     text not null,
     is_file     boolean not null,
     cause       text not null,
@@ -124,14 +129,14 @@ create table fleetrender.target_holds (
     since       timestamptz not null default clock_timestamp(),
     latch       text,
     fingerprint text,
-    primary key (target, subject, is_file)
+    primary key (lineage, subject, is_file)
 );
-comment on table fleetrender.target_holds is 'Internal: the holds of each branch and folder, so that a pass against one can''t end those of another.';
-comment on column fleetrender.target_holds.latch is 'The cause that lasts until the difference is approved or undone.';
+comment on table fleetrender.lineage_holds is 'Internal: the holds of each history, so that they outlast a new git.url, and a pass against another history can''t end them.';
+comment on column fleetrender.lineage_holds.latch is 'The cause that lasts until the difference is approved or undone.';
 
 create view fleetrender.holds as
-select subject, is_file, cause, reason, cluster, action, detail, since, fingerprint from fleetrender.target_holds
-where target = (select holds_target from fleetrender.slots where slot = 'helm_render');
+select subject, is_file, cause, reason, cluster, action, detail, since, fingerprint from fleetrender.lineage_holds
+where lineage = (select lineage from fleetrender.slots where slot = 'helm_render');
 comment on view fleetrender.holds is 'Tenants and files that are kept as git has them. Mend the rows, or run `fleetrender approve`.';
 comment on column fleetrender.holds.subject is 'The tenant, or the path of the file.';
 comment on column fleetrender.holds.is_file is 'Whether the subject is a file.';

@@ -17,12 +17,20 @@ create table fleetrender.tracked (
     message       text,
     steps         jsonb not null,
     applied_at    timestamptz,
-    healthy_since timestamptz,
-    removed_at    timestamptz
+    healthy_since timestamptz
 );
 create index on fleetrender.tracked (tenant) where progress in ('troubled', 'on_its_way');
 comment on table fleetrender.tracked is 'Internal: what Argo CD last said of each entry. Use the view fleetrender.deliveries.';
 comment on column fleetrender.tracked.fingerprint is 'The entry that was judged, or null for a removal.';
+
+create table fleetrender.removals (
+    tenant     text primary key,
+    cluster    text not null,
+    batch      bigint,
+    commit     text not null,
+    removed_at timestamptz not null default clock_timestamp()
+);
+comment on table fleetrender.removals is 'Internal: tenants that have left git and not yet the cluster. A pass adds a row, and the tracker deletes it.';
 
 create view fleetrender.tracking as
 select stuck_after, seen_at,
@@ -45,9 +53,7 @@ select e.tenant, e.cluster, e.batch, e.state, e.commit, e.published_at, e.is_rem
        k.error as tracking_error
 from (select tenant, cluster, batch, state, commit, published_at, fingerprint, false as is_removal from fleetrender.published
       union all
-      -- From the moment that it leaves git, and not only once the tracker has noticed.
-      select tenant, null, null, null, null, removed_at, null, fingerprint is null from fleetrender.tracked t
-      where not exists (select from fleetrender.published where tenant = t.tenant)) e
+      select tenant, cluster, batch, null, commit, removed_at, null, true from fleetrender.removals) e
 left join (select * from fleetrender.tracking limit 1) k on true
 -- An entry that went and came back while Argo CD could not be seen must not get its old verdict.
 left join fleetrender.tracked t
@@ -66,7 +72,7 @@ select tenant,
        case when behind is null then d.object end as object,
        case when behind is null then d.message else h.reason end as message
 from (select tenant from fleetrender.published
-      union select tenant from fleetrender.tracked
+      union select tenant from fleetrender.removals
       union select tenant from fleetrender.requests where slot = 'helm_render' and tenant is not null
       union select subject from fleetrender.holds where not is_file) tenants
 left join fleetrender.delivery_states d using (tenant)
@@ -74,14 +80,16 @@ left join fleetrender.holds h on h.subject = tenant and not h.is_file,
 lateral (select case when h.subject is not null then 'held'
                      when exists (select from fleetrender.requests r where slot = 'helm_render' and r.tenant is null)
                        or tenant in (select r.tenant from fleetrender.requests r where slot = 'helm_render')
-                     then 'waiting' end as behind) queue;
+                     then 'waiting' end as behind
+         -- Keeps it from being worked out again for each column.
+         offset 0) queue;
 comment on view fleetrender.deliveries is 'How far each tenant''s present row has come. Tell a customer "ready" when the column ready does.';
 comment on column fleetrender.deliveries.tenant is 'The tenant.';
 comment on column fleetrender.deliveries.status is 'waiting (for a pass), held, on_its_way, stuck, applied, or unknown while Argo CD can''t be seen.';
 comment on column fleetrender.deliveries.ready is 'Whether it is live, applied and healthy, with nothing newer behind.';
 comment on column fleetrender.deliveries.is_removal is 'Whether it has left git. Its row goes once Argo CD has applied that.';
-comment on column fleetrender.deliveries.commit is 'The commit of its published entry, or null for a removal.';
-comment on column fleetrender.deliveries.published_at is 'When that was pushed, or when the removal was first seen.';
+comment on column fleetrender.deliveries.commit is 'The commit of its published entry, or of its removal.';
+comment on column fleetrender.deliveries.published_at is 'When that was pushed.';
 comment on column fleetrender.deliveries.applied_at is 'When all its Applications were first seen to have that entry.';
 comment on column fleetrender.deliveries.healthy_since is 'Since when that entry has been healthy, or null if it is not.';
 comment on column fleetrender.deliveries.application is 'The Application that it waits for.';

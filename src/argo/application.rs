@@ -8,7 +8,7 @@ use super::Origin;
 use crate::tree::normalize;
 
 /// What the types below read, so that the stream need send no more.
-pub(super) const FIELDS: [&str; 15] = [
+pub(super) const FIELDS: [&str; 17] = [
     "metadata.name",
     "metadata.namespace",
     "metadata.labels",
@@ -24,6 +24,8 @@ pub(super) const FIELDS: [&str; 15] = [
     "status.operationState.message",
     "status.operationState.retryCount",
     "status.operationState.syncResult.resources",
+    "status.operationState.syncResult.revision",
+    "status.operationState.syncResult.revisions",
 ];
 
 /// Argo CD leaves out whatever is empty.
@@ -58,7 +60,7 @@ parts! {
     Health { pub status: String, pub message: String }
     Condition { #[serde(rename = "type")] pub kind: String, pub message: String }
     Operation { pub phase: String, pub message: String, pub retry_count: u64, pub sync_result: SyncResult }
-    SyncResult { pub resources: Vec<Resource> }
+    SyncResult { pub resources: Vec<Resource>, revision: String, revisions: Vec<String> }
     Resource {
         pub kind: String,
         pub namespace: String,
@@ -88,11 +90,21 @@ impl Application {
     /// The values files that it reads from our branch, by their paths from the repository's root. With each,
     /// the revision that it last compared, which is empty before the first.
     pub fn values_files(&self, origin: &Origin) -> Vec<(String, &str)> {
-        let (Spec { source, sources }, sync) = (&self.spec, &self.status.sync);
+        self.files_at(origin, &self.status.sync.revision, &self.status.sync.revisions)
+    }
+
+    /// The same, with the revision that it last tried to apply.
+    pub fn synced_files(&self, origin: &Origin) -> Vec<(String, &str)> {
+        let result = &self.status.operation_state.sync_result;
+        self.files_at(origin, &result.revision, &result.revisions)
+    }
+
+    fn files_at<'a>(&self, origin: &Origin, single: &'a String, several: &'a [String]) -> Vec<(String, &'a str)> {
+        let Spec { source, sources } = &self.spec;
         let (sources, revisions) = if sources.is_empty() {
-            (source.as_slice(), std::slice::from_ref(&sync.revision))
+            (source.as_slice(), std::slice::from_ref(single))
         } else {
-            (&sources[..], &sync.revisions[..])
+            (&sources[..], several)
         };
         let locate = |index: usize, file: &str| {
             let (index, path) = match file.strip_prefix('$').and_then(|rest| rest.split_once('/')) {

@@ -57,7 +57,9 @@ impl Args {
             note(output::holds(bad_rows.iter().map(|hold| (hold.reason.as_str(), hold.subject().to_string())), 20));
         }
         if chosen.is_empty() {
-            say!("Nothing to approve.");
+            let others = holds.len() - bad_rows.len();
+            let left = if others > 0 { format!(" The flags leave {others} held.") } else { String::new() };
+            say!("Nothing to approve.{left}");
             return Ok(super::attention(!bad_rows.is_empty()));
         }
 

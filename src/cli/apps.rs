@@ -45,6 +45,12 @@ impl Args {
             return output::json(&ownership).map(|()| ExitCode::SUCCESS);
         };
         let catalog = Catalog::build(&inventory, &ownership, repo_url)?;
+        if std::path::absolute(out).is_ok_and(|out| !out.ends_with(&catalog.path)) {
+            warn(&format!(
+                "Argo CD will look for these files in {}/; if --out is elsewhere, set parameters._apps.path",
+                catalog.path
+            ));
+        }
         let changes = Changes::between(&read_output(out)?, &catalog).map_err(|error| error.during(out.display()))?;
         if !self.check {
             // Half a handover would leave an instance with two teams, or with none.

@@ -1,4 +1,4 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output::say;
@@ -54,7 +54,18 @@ impl Args {
         }
         let present = written.identical + written.kept.len();
         let others = if present == 0 { String::new() } else { format!(", beside {present} already there") };
-        say!("Wrote {} in {}{others}.", count(written.created, "file"), self.dir.display());
+        let place = if self.dir == Path::new(".") { "this folder".into() } else { self.dir.display().to_string() };
+        say!("Wrote {} in {place}{others}.", count(written.created, "file"));
+        if written.has_placeholder {
+            say!("Replace {PLACEHOLDER_URL} in the new files with your repository's URL.");
+        }
+        let settings = written.kept.iter().filter(|path| path.ends_with("fleetrender.yaml"));
+        let settings = Vec::from_iter(settings.map(|path| path.display().to_string()));
+        for (key, is_asked) in [("layers", self.layers), ("hierarchy", self.hierarchy)] {
+            if is_asked && !settings.is_empty() {
+                say!("--{key} is on only once `{key}.dir` is set in the daemon's settings: {}.", settings.join(", "));
+            }
+        }
         for path in SINGLETONS.iter().filter(|path| self.teams && self.dir.join(path).exists()) {
             say!("Delete {path} in the same commit: inventory/components.yaml now defines it, without your edits.");
         }
@@ -66,9 +77,6 @@ impl Args {
 
     fn say_next_steps(&self, source_url: &str) {
         say!("\nNext:");
-        if self.repo_url == PLACEHOLDER_URL {
-            say!("  Replace {PLACEHOLDER_URL} in those files with your repository's URL.");
-        }
         if source_url != self.repo_url {
             say!("  Move argo-source/ to the root of {source_url}.");
         }

@@ -19,7 +19,7 @@ impl Args {
     pub async fn request(self, db: &Db) -> Result<ExitCode> {
         let slot = self.slot.as_str();
         match self.set_status(db, "pending").await?.as_str() {
-            "disabled" => say!("{slot} is paused. The request is kept until `fleetrender resume`."),
+            "disabled" => say!("{slot} is paused. The request is kept until {}.", self.slot.resume_command()),
             _ => say!("Asked {slot} for a full pass."),
         }
         Ok(ExitCode::SUCCESS)
@@ -41,7 +41,7 @@ impl Args {
         if !busy("waiting for the pass under way", ending).await? {
             return Err(crate::error::Error::failed("somebody resumed the slot before its pass had ended"));
         }
-        say!("Paused {}. Changes wait until `fleetrender resume`.", self.slot.as_str());
+        say!("Paused {}. Changes wait until {}.", self.slot.as_str(), self.slot.resume_command());
         Ok(ExitCode::SUCCESS)
     }
 

@@ -45,9 +45,17 @@ pub struct Step {
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tracked {
-    /// None for a tenant that has left git, and not yet the cluster.
+    /// None for a removal.
     pub fingerprint: Option<String>,
     pub steps: Vec<Step>,
+}
+
+/// A tenant that has left git, and not yet the cluster.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Removal {
+    pub commit: String,
+    /// Those that it was in.
+    pub files: Vec<FilePath>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -108,6 +116,30 @@ impl Tx {
         Ok(rows.into_iter().map(tracked).collect())
     }
 
+    pub async fn removals(&mut self) -> Result<HashMap<TenantId, Removal>> {
+        let removal = |(tenant, cluster, batch, commit): (String, String, Option<i64>, String)| {
+            let batch = batch.map(|batch| FilePath::batch(&cluster, batch.unsigned_abs()));
+            let files = batch.into_iter().chain([FilePath::networking(&cluster)]).collect();
+            (TenantId::new(&tenant), Removal { commit, files })
+        };
+        let rows = self.all(query_as("select tenant, cluster, batch, commit from fleetrender.removals")).await?;
+        Ok(rows.into_iter().map(removal).collect())
+    }
+
+    /// By their commits too, since a tenant may have come back and left again.
+    pub async fn end_removals(&mut self, ended: &[(&TenantId, &Removal)]) -> Result<()> {
+        let (tenants, commits): (Vec<&str>, Vec<&str>) =
+            ended.iter().map(|(tenant, removal)| (tenant.as_str(), removal.commit.as_str())).unzip();
+        let end = query("delete from fleetrender.removals where (tenant, commit) in (select * from unnest($1, $2))");
+        self.run(end.bind(tenants).bind(commits)).await.map(drop)
+    }
+
+    /// The tenants that have changed in git since Argo CD was last seen.
+    pub async fn changed_unseen(&mut self) -> Result<Vec<TenantId>> {
+        let select = "select tenant from fleetrender.delivery_states where published_at > (select seen_at from fleetrender.tracker)";
+        Ok(self.all::<(String,)>(query_as(select)).await?.iter().map(|(tenant,)| TenantId::new(tenant)).collect())
+    }
+
     /// Returns the seconds from request to now of each entry that has just been applied.
     pub async fn store_tracked(&mut self, changes: &[(TenantId, Option<Tracked>)]) -> Result<Vec<f64>> {
         let row = |(tenant, tracked): &(TenantId, Option<Tracked>)| {
@@ -127,8 +159,7 @@ impl Tx {
                      insert into fleetrender.tracked as t
                      select tenant, fingerprint, progress, case when progress <> 'healthy' then worst ->> 'application' end,
                             worst ->> 'object', worst ->> 'message', steps,
-                            case when progress in ('unhealthy', 'healthy') then now() end, case when progress = 'healthy' then now() end,
-                            case when fingerprint is null then now() end
+                            case when progress in ('unhealthy', 'healthy') then now() end, case when progress = 'healthy' then now() end
                      from given where worst is not null
                      on conflict (tenant) do update
                      set (fingerprint, progress, application, object, message, steps) = (excluded.fingerprint, excluded.progress,
@@ -136,8 +167,7 @@ impl Tx {
                          applied_at = case when t.fingerprint = excluded.fingerprint and excluded.applied_at is not null
                                            then least(t.applied_at, now()) else excluded.applied_at end,
                          healthy_since = case when t.fingerprint = excluded.fingerprint and excluded.healthy_since is not null
-                                              then least(t.healthy_since, now()) else excluded.healthy_since end,
-                         removed_at = case when excluded.fingerprint is null then least(t.removed_at, now()) end
+                                              then least(t.healthy_since, now()) else excluded.healthy_since end
                      returning tenant, fingerprint, applied_at
                  )
                  select extract(epoch from applied_at - requested_at)::float8 from stored join fleetrender.published using (tenant, fingerprint)
@@ -165,7 +195,10 @@ impl Tx {
 
     /// For when `argo.url` is no longer set, so that nobody goes by old verdicts.
     pub async fn forget_tracking(&mut self) -> Result<()> {
-        self.script("delete from fleetrender.tracked; delete from fleetrender.tracker").await
+        self.script(
+            "delete from fleetrender.tracked; delete from fleetrender.removals; delete from fleetrender.tracker",
+        )
+        .await
     }
 
     /// How many tenants are stuck, and for how many seconds the oldest of the rest has been on its way.
@@ -203,7 +236,7 @@ impl Tx {
                              (array_agg(application order by tenant))[1] as application
                       from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')
                        and (status = 'stuck' or status = 'on_its_way' and published_at + $1::interval < clock_timestamp())
-                      group by status, regexp_replace(replace(message, coalesce(cluster, ''), ''), '\\m[0-9a-f]{7,}\\M|[0-9]+', '', 'g')
+                      group by status, regexp_replace(replace(message, cluster, ''), '\\m[0-9a-f]{7,}\\M|[0-9]+', '', 'g')
                       order by status desc, count(*) desc, min(tenant) limit 10";
         self.report(select, &format!("{} seconds", OVERDUE.as_secs())).await
     }

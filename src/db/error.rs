@@ -25,7 +25,12 @@ pub(super) fn explain(error: sqlx::Error) -> Error {
         "42501" if message.contains("row-level security") => {
             "a policy could hide tenants; give the role that reads the table BYPASSRLS"
         }
-        "42501" => "grant the role its rights, as docs/database.md lists them",
+        "42501" if message.contains("must be owner") => {
+            "run this as the table's owner, or have the owner apply what --sql prints"
+        }
+        "42501" => {
+            "`fleetrender migrate --grant ROLE` gives the rights on our schema; the role also needs usage and select on what source.query reads, and `watch` needs the table's owner"
+        }
         "28P01" | "28000" => "check the user and password in database.url",
         "3D000" => "create the database, or correct its name in database.url",
         "57014" => "if the query is just slow, raise database.timeout",

@@ -36,14 +36,11 @@ impl HoldRow {
 }
 
 impl Tx {
-    /// Where both have a hold on a subject, that of `target` counts.
-    pub async fn prior_holds(&mut self, target: &str, forerunners: &[String]) -> Result<HashMap<Subject, PriorHold>> {
+    pub async fn prior_holds(&mut self, lineage: &str) -> Result<HashMap<Subject, PriorHold>> {
         type Row = (String, bool, String, Option<String>, String, Option<String>, Option<String>);
-        let select = query_as(
-            "select subject, is_file, cause, latch, reason, cluster, fingerprint from fleetrender.target_holds
-             where target = any ($2 || $1) order by target = $1, latch is not null",
-        );
-        let rows: Vec<Row> = self.all(select.bind(target).bind(forerunners)).await?;
+        let select = "select subject, is_file, cause, latch, reason, cluster, fingerprint
+                      from fleetrender.lineage_holds where lineage = $1";
+        let rows: Vec<Row> = self.all(query_as(select).bind(lineage)).await?;
         // A cause that we don't know is taken for the strictest one.
         let parse = |name: String| Cause::parse(&name).unwrap_or(Cause::UnknownCommit);
         let hold = |(name, is_file, cause, latch, reason, cluster, fingerprint): Row| {
@@ -65,26 +62,24 @@ impl Tx {
         self.all(select.bind(tenant).bind(limit)).await
     }
 
-    /// Writes the holds that differ from those that the target is known to have.
+    /// Writes the holds that are new or have changed.
     pub async fn store_holds(
         &mut self,
-        target: &str,
+        lineage: &str,
         holds: &[Hold],
-        stored: Option<&HashMap<Subject, PriorHold>>,
+        prior: &HashMap<Subject, PriorHold>,
         redaction: &Redaction,
     ) -> Result<()> {
-        let changed: Vec<&Hold> = holds
-            .iter()
-            .filter(|hold| stored.and_then(|stored| stored.get(&hold.subject)) != Some(&PriorHold::from(*hold)))
-            .collect();
+        let changed: Vec<&Hold> =
+            holds.iter().filter(|hold| prior.get(&hold.subject) != Some(&PriorHold::from(*hold))).collect();
         for holds in changed.chunks(CHUNK) {
             let column =
                 |value: &dyn Fn(&Hold) -> Option<String>| holds.iter().map(|hold| value(hold)).collect::<Vec<_>>();
             let store = query(
-                "insert into fleetrender.target_holds
-                     (is_file, subject, cause, latch, reason, cluster, fingerprint, action, detail, target)
+                "insert into fleetrender.lineage_holds
+                     (is_file, subject, cause, latch, reason, cluster, fingerprint, action, detail, lineage)
                  select *, $10 from unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)
-                 on conflict (target, subject, is_file) do update
+                 on conflict (lineage, subject, is_file) do update
                  set (cause, latch, reason, cluster, fingerprint, action, detail) = (excluded.cause, excluded.latch,
                       excluded.reason, excluded.cluster, excluded.fingerprint, excluded.action, excluded.detail)",
             )
@@ -97,13 +92,18 @@ impl Tx {
             .bind(column(&|hold| hold.fingerprint.clone()))
             .bind(column(&|hold| hold.change.as_ref().map(|change| change.action.as_str().into())))
             .bind(column(&|hold| hold.change.as_ref().map(|change| change.describe(redaction))));
-            self.run(store.bind(target)).await?;
+            self.run(store.bind(lineage)).await?;
         }
         Ok(())
     }
 
     /// Drops the prior holds that are not among `holds`.
-    pub async fn end_holds(&mut self, target: &str, holds: &[Hold], prior: &HashMap<Subject, PriorHold>) -> Result<()> {
+    pub async fn end_holds(
+        &mut self,
+        lineage: &str,
+        holds: &[Hold],
+        prior: &HashMap<Subject, PriorHold>,
+    ) -> Result<()> {
         let kept: HashSet<&Subject> = holds.iter().map(|hold| &hold.subject).collect();
         let ended: Vec<&Subject> = prior.keys().filter(|subject| !kept.contains(subject)).collect();
         for subjects in ended.chunks(CHUNK) {
@@ -111,12 +111,12 @@ impl Tx {
                 subjects.iter().map(|subject| (subject.as_str(), subject.is_file())).unzip();
             self.run(
                 query(
-                    "delete from fleetrender.target_holds
-                     where target = $3 and (subject, is_file) in (select * from unnest($1, $2))",
+                    "delete from fleetrender.lineage_holds
+                     where lineage = $3 and (subject, is_file) in (select * from unnest($1, $2))",
                 )
                 .bind(names)
                 .bind(are_files)
-                .bind(target),
+                .bind(lineage),
             )
             .await?;
         }

@@ -20,12 +20,17 @@ pub struct Claim {
     pub duration: Duration,
 }
 
+/// The cluster loop has only the first.
+#[derive(Default)]
 pub struct Success<'a> {
     pub is_full: bool,
     /// Our newest commit on the branch, if it is known.
     pub commit: Option<String>,
     pub tip: Option<String>,
-    pub target: &'a str,
+    pub place: Option<String>,
+    /// The id of the newest pass on the branch.
+    pub push: Option<String>,
+    pub lineage: Option<&'a str>,
     pub warning: Option<&'a str>,
 }
 
@@ -66,14 +71,16 @@ impl Tx {
     }
 
     /// The last word before a push. From here `pause` waits for the pass to end.
-    pub async fn confirm_push(&mut self, claim: &Claim, target: &str) -> Result<()> {
+    pub async fn confirm_push(&mut self, claim: &Claim, lineage: Option<&str>) -> Result<()> {
         let confirm = query_as(
-            "update fleetrender.slots set is_pushing = true, holds_target = $3
+            "update fleetrender.slots set is_pushing = true, lineage = $3
              where slot = $1 and lease_token = $2 and lease_expires_at > clock_timestamp() returning paused_at is not null",
         );
-        match self.optional(confirm.bind(claim.slot.as_str()).bind(&claim.token).bind(target)).await? {
+        match self.optional(confirm.bind(claim.slot.as_str()).bind(&claim.token).bind(lineage)).await? {
             None => Err(lost()),
-            Some((true,)) => Err(Error::new(Kind::Paused, "the slot is paused").hint("run `fleetrender resume`")),
+            Some((true,)) => {
+                Err(Error::new(Kind::Paused, "the slot is paused").hint(format!("run {}", claim.slot.resume_command())))
+            }
             Some((false,)) => Ok(()),
         }
     }
@@ -89,17 +96,12 @@ impl Tx {
             "update fleetrender.slots
              set is_pushing = false, attempts = 0, last_error = null, last_attempt_at = null, next_attempt_at = null,
                  last_success_at = clock_timestamp(), last_full_at = case when $3 then clock_timestamp() else last_full_at end,
-                 last_commit = coalesce($4, last_commit, $5), last_target = $6, holds_target = $6, last_warning = $7
+                 last_commit = coalesce($4, last_commit, $5), last_place = $6, last_push = $7, lineage = $8, last_warning = $9
              where slot = $1 and lease_token = $2 and lease_expires_at > clock_timestamp()",
         );
         let confirm = confirm.bind(claim.slot.as_str()).bind(&claim.token).bind(success.is_full);
-        if self.run(confirm.bind(success.commit).bind(success.tip).bind(success.target).bind(success.warning)).await?
-            == 1
-        {
-            Ok(())
-        } else {
-            Err(lost())
-        }
+        let confirm = confirm.bind(success.commit).bind(success.tip).bind(success.place).bind(success.push);
+        if self.run(confirm.bind(success.lineage).bind(success.warning)).await? == 1 { Ok(()) } else { Err(lost()) }
     }
 
     /// `backoff` gives the wait after so many failures in a row.

@@ -24,8 +24,8 @@ pub struct Standing {
     pub is_known: bool,
     /// The pass that the next one follows.
     pub head: Option<String>,
-    /// The targets that this history was published to until now, as before `git.url` was spelt another way.
-    pub forerunners: Vec<String>,
+    /// Names the history, whatever its address is now. Holds are kept under it.
+    pub lineage: String,
     pub spent: Spending,
     pub fleet_at_window_start: u64,
 }
@@ -82,14 +82,20 @@ impl Tx {
         self.one(select.bind(target)).await
     }
 
+    /// Where a branch that is gone was last seen. Its address is left out, since that may have been changed to mend it.
+    pub async fn last_mark(&mut self, place: &str) -> Result<Option<Mark>> {
+        let select = "select last_push from fleetrender.slots where slot = 'helm_render' and last_place = $1";
+        Ok(self.optional::<(Option<String>,)>(query_as(select).bind(place)).await?.and_then(|(id,)| id).map(Mark::Pass))
+    }
+
     /// Adds up the window along the chain of passes that are on the branch. A push that was refused,
     /// or was wound back, is not in that chain; one whose worker died before it could say so is.
     pub async fn standing(&mut self, mark: Option<&Mark>, target: &str, window: Duration) -> Result<Standing> {
         let select = query_as(
             "with recursive head as (
-                 select id from fleetrender.pushes where id = $1
+                 select id, lineage from fleetrender.pushes where id = $1
                  union all
-                 (select pass from fleetrender.adopted_commits where target = $3 and commit = $2 order by id desc limit 1)
+                 (select pass, lineage from fleetrender.adopted_commits where target = $3 and commit = $2 order by id desc limit 1)
              ), recent as (
                  select p.* from fleetrender.pushes p
                  where p.id = (select id from head) and p.created_at > now() - make_interval(secs => $4)
@@ -97,9 +103,7 @@ impl Tx {
                  select p.* from recent r, lateral (select * from fleetrender.pushes where id = r.previous limit 1) p
                  where p.created_at > now() - make_interval(secs => $4)
              )
-             select exists (select from head), (select id from head),
-                    array(select unnest(array[p.target, s.holds_target]) from head join fleetrender.pushes p using (id), fleetrender.slots s
-                          where s.slot = 'helm_render' and p.target <> $3 and s.holds_target <> $3),
+             select exists (select from head), (select id from head), coalesce((select lineage from head), $3),
                     array(select unnest(disrupted) from recent), array(select unnest(stopped) from recent),
                     coalesce(sum(changes), 0)::bigint,
                     coalesce((array_agg(fleet_before order by created_at))[1], 0)
@@ -110,20 +114,19 @@ impl Tx {
             Some(Mark::Adopted(commit)) => (None, Some(commit)),
             None => (None, None),
         };
-        type Row = (bool, Option<String>, Vec<String>, Vec<String>, Vec<String>, i64, i64);
-        let (is_known, head, forerunners, disrupted, stopped, changes, fleet): Row =
+        type Row = (bool, Option<String>, String, Vec<String>, Vec<String>, i64, i64);
+        let (is_known, head, lineage, disrupted, stopped, changes, fleet): Row =
             self.one(select.bind(pass).bind(commit).bind(target).bind(window.as_secs_f64())).await?;
         let [disrupted, stopped] = [disrupted, stopped].map(|ids| ids.iter().map(|id| TenantId::new(id)).collect());
         let spent = Spending { disrupted, stopped, changes: changes.unsigned_abs() };
-        Ok(Standing { is_known, head, forerunners, spent, fleet_at_window_start: fleet.unsigned_abs() })
+        Ok(Standing { is_known, head, lineage, spent, fleet_at_window_start: fleet.unsigned_abs() })
     }
 
     /// Stores a pass before its push, so that whoever finds the commit also finds what it spent.
     pub async fn record_push(
         &mut self,
         id: &str,
-        target: &str,
-        head: Option<&str>,
+        standing: &Standing,
         spending: &Spending,
         fleet: [usize; 2],
     ) -> Result<()> {
@@ -134,16 +137,16 @@ impl Tx {
                  delete from fleetrender.pushes
                  where not has_landed and created_at < now() - interval '1 day' and id is distinct from $2
              )
-             insert into fleetrender.pushes (id, previous, disrupted, stopped, changes, fleet_before, counts, target)
+             insert into fleetrender.pushes (id, previous, disrupted, stopped, changes, fleet_before, counts, lineage)
              values ($1, (select case when counts then id else previous end from fleetrender.pushes where id = $2),
                      nullif($3, '{}'::text[]), nullif($4, '{}'::text[]), $5, $6, $7, $8)",
         );
         let [before, after] = fleet;
         let [disrupted, stopped] =
             [&spending.disrupted, &spending.stopped].map(|ids| ids.iter().map(TenantId::as_str).collect::<Vec<_>>());
-        let record = record.bind(id).bind(head).bind(disrupted).bind(stopped).bind(spending.changes as i64);
+        let record = record.bind(id).bind(&standing.head).bind(disrupted).bind(stopped).bind(spending.changes as i64);
         let counts = *spending != Spending::default() || before != after;
-        self.run(record.bind(before as i64).bind(counts).bind(target)).await.map(drop)
+        self.run(record.bind(before as i64).bind(counts).bind(&standing.lineage)).await.map(drop)
     }
 
     /// The ids of passes are kept for ever, but not the tenants that they hit.
@@ -163,16 +166,16 @@ impl Tx {
     }
 
     /// A squash hides the passes behind it but keeps what they did, so the window goes on from the last one.
-    pub async fn adopt(&mut self, target: &str, commit: &str, head: Option<&str>) -> Result<()> {
+    pub async fn adopt(&mut self, target: &str, commit: &str, standing: &Standing) -> Result<()> {
         let adopt = query(
             "with adopted as (
-                 insert into fleetrender.adopted_commits (target, commit, pass)
-                 values ($1, $2, coalesce($3, (select id from fleetrender.pushes where has_landed order by created_at desc limit 1)))
+                 insert into fleetrender.adopted_commits (target, commit, lineage, pass)
+                 values ($1, $2, $4, coalesce($3, (select id from fleetrender.pushes where has_landed order by created_at desc limit 1)))
                  returning id
              )
              delete from fleetrender.adopted_commits where id <= (select id - 200 from adopted)",
         );
-        self.run(adopt.bind(target).bind(commit).bind(head)).await.map(drop)
+        self.run(adopt.bind(target).bind(commit).bind(&standing.head).bind(&standing.lineage)).await.map(drop)
     }
 
     pub async fn log_render(&mut self, claim: &Claim, render: &Render) -> Result<()> {

@@ -14,18 +14,18 @@ impl Tx {
         Ok(tenants.iter().map(|(tenant,)| TenantId::new(tenant)).collect())
     }
 
-    /// Empty unless the copy is of this target.
-    pub async fn footprints(&mut self, target: &str) -> Result<Vec<Footprint>> {
+    /// Empty unless the copy is of this branch and folder.
+    pub async fn footprints(&mut self, place: &str) -> Result<Vec<Footprint>> {
         let select = query_as(
             "select tenant, fingerprint, cluster, batch, namespace, state from fleetrender.published
-             where (select last_target from fleetrender.slots where slot = 'helm_render') = $1",
+             where (select last_place from fleetrender.slots where slot = 'helm_render') = $1",
         );
         type Row = (String, String, String, Option<i64>, String, String);
         let footprint = |(tenant, fingerprint, cluster, batch, namespace, state): Row| {
             let (tenant, batch) = (TenantId::new(&tenant), batch.map(i64::unsigned_abs));
             Footprint { tenant, fingerprint, cluster, batch, namespace, is_live: state == LIVE }
         };
-        Ok(self.all(select.bind(target)).await?.into_iter().map(footprint).collect())
+        Ok(self.all(select.bind(place)).await?.into_iter().map(footprint).collect())
     }
 
     /// Brings the rows of these tenants up to date. An entry that has not changed keeps its commit.
@@ -39,6 +39,12 @@ impl Tx {
                      select * from unnest($1, $2, $3, $4, $5, $6)
                  ), gone as (
                      delete from fleetrender.published where tenant = any (array(select tenant from given where cluster is null))
+                     returning tenant, cluster, batch
+                 ), leaving as (
+                     insert into fleetrender.removals select *, $7 from gone where exists (select from fleetrender.tracker)
+                     on conflict (tenant) do nothing
+                 ), back as (
+                     delete from fleetrender.removals r using given where r.tenant = given.tenant and given.cluster is not null
                  ), asked as (
                      select tenant, min(requested_at) as since from fleetrender.requests where slot = 'helm_render' group by tenant
                  )

@@ -16,6 +16,13 @@ pub enum Slot {
 }
 
 impl Slot {
+    pub fn resume_command(self) -> &'static str {
+        match self {
+            Self::HelmRender => "`fleetrender resume`",
+            Self::ClusterManager => "`fleetrender resume --slot cluster_manager`",
+        }
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::HelmRender => "helm_render",

@@ -121,10 +121,14 @@ impl Tx {
         self.report(select, "").await
     }
 
-    /// The newest first. Unless `with_unchanged`, a pass that found nothing is left out but for the last.
+    /// The newest first. Unless `with_unchanged`, a pass that changed neither git nor the number held is
+    /// left out, but for the last.
     pub async fn passes(&mut self, limit: u32, with_unchanged: bool) -> Result<Vec<PassRow>> {
-        let select = "select *, greatest(extract(epoch from duration) * 1000, 0)::bigint as duration_ms from fleetrender.renders
-                      where ($1::jsonb -> 1)::boolean or outcome <> 'unchanged' or id = (select max(id) from fleetrender.renders)
+        let select = "select *, greatest(extract(epoch from duration) * 1000, 0)::bigint as duration_ms from fleetrender.renders r
+                      where ($1::jsonb -> 1)::boolean or outcome <> 'unchanged'
+                         or held <> coalesce((select held from fleetrender.renders
+                                              where id < r.id and slot = r.slot and outcome <> 'failed' order by id desc limit 1), 0)
+                         or id = (select max(id) from fleetrender.renders)
                       order by id desc limit ($1::jsonb -> 0)::bigint";
         self.report(select, &serde_json::json!([limit, with_unchanged]).to_string()).await
     }
@@ -141,11 +145,12 @@ impl Tx {
     }
 
     pub async fn batches(&mut self) -> Result<Vec<BatchRow>> {
-        let select = "select p.cluster, batch, count(*) as tenants, count(*) filter (where state <> 'live') as stopped, count(h.subject) as held,
+        let select = "select p.cluster, batch, count(*) filter (where not is_removal) as tenants,
+                             count(*) filter (where state <> 'live') as stopped, count(h.subject) as held,
                              count(*) filter (where status = 'applied') as applied,
                              count(*) filter (where status = 'on_its_way') as on_its_way, count(*) filter (where status = 'stuck') as stuck
                       from fleetrender.delivery_states p left join fleetrender.holds h on h.subject = p.tenant and not h.is_file
-                      where p.cluster is not null group by p.cluster, batch order by rtrim(p.cluster, '0123456789'), length(p.cluster), p.cluster, batch";
+                      group by p.cluster, batch order by rtrim(p.cluster, '0123456789'), length(p.cluster), p.cluster, batch";
         self.report(select, "").await
     }
 

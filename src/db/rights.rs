@@ -10,9 +10,9 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
     ("migrations, watches, holds", "select"),
     ("queue, slots, provisioning", "select, update"),
     ("requests, renders, approvals, adopted_commits, actions", "select, insert, delete"),
-    ("pushes, target_holds, published, clusters, builds", "select, insert, update, delete"),
+    ("pushes, lineage_holds, published, clusters, builds", "select, insert, update, delete"),
     ("tracking, delivery_states, deliveries", "select"),
-    ("tracker, tracked", "select, insert, update, delete"),
+    ("tracker, tracked, removals", "select, insert, update, delete"),
 ];
 
 impl Tx {

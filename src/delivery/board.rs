@@ -1,13 +1,13 @@
 //! What git holds beside what Argo CD says, and which tenants must be judged again.
 
 use std::cell::RefCell;
-use std::collections::{BTreeSet, HashMap, HashSet};
+use std::collections::{HashMap, HashSet};
 
 use super::judge::{Change, Compared, judge, missing, trouble};
 use super::readers::{Reader, Readers};
 use super::revisions::Revisions;
 use crate::argo::{Application, Name, Origin};
-use crate::db::deliveries::{Progress, Step, Tracked};
+use crate::db::deliveries::{Progress, Removal, Step, Tracked};
 use crate::error::Result;
 use crate::fleet::{FilePath, Redaction, TenantId};
 use crate::git::{GitSettings, Oid};
@@ -18,8 +18,7 @@ pub struct Board {
     readers: Readers,
     /// As the database has them.
     verdicts: HashMap<TenantId, Tracked>,
-    /// Those of them that are removals.
-    leaving: HashSet<TenantId>,
+    removals: HashMap<TenantId, Removal>,
     /// Tenants whose files have changed in git, which must be judged again.
     moved: HashSet<TenantId>,
     /// Files whose Applications have changed, whose tenants must be judged again.
@@ -28,16 +27,29 @@ pub struct Board {
 
 impl Board {
     pub fn open(git: &GitSettings, origin: &Origin, verdicts: HashMap<TenantId, Tracked>) -> Result<Self> {
-        let removals = verdicts.iter().filter(|(_, tracked)| tracked.fingerprint.is_none());
         Ok(Self {
             origin: origin.clone(),
             revisions: Revisions::open(git)?,
             readers: Readers::default(),
-            leaving: removals.map(|(tenant, _)| tenant.clone()).collect(),
+            removals: HashMap::new(),
             moved: verdicts.keys().cloned().collect(),
             stirred: HashSet::new(),
             verdicts,
         })
+    }
+
+    pub fn set_removals(&mut self, removals: HashMap<TenantId, Removal>) {
+        let new = removals.iter().filter(|(tenant, removal)| self.removals.get(*tenant) != Some(removal));
+        self.moved.extend(new.map(|(tenant, _)| tenant.clone()));
+        self.removals = removals;
+    }
+
+    /// An entry that went and came back unseen looks the same as before, and may no longer be in the cluster.
+    pub fn doubt(&mut self, tenants: Vec<TenantId>) {
+        for tenant in tenants {
+            self.verdicts.entry(tenant.clone()).and_modify(|tracked| tracked.steps.clear());
+            self.moved.insert(tenant);
+        }
     }
 
     /// Catches up with the branch, unless it is known to be where we are.
@@ -60,7 +72,9 @@ impl Board {
         let files = Vec::from_iter(application.values_files(&self.origin).into_iter().filter_map(ours));
         if !files.is_empty() {
             self.stirred.extend(files.iter().map(|(file, _)| file.clone()));
-            self.readers.insert(Reader { application, files });
+            let tried = trouble(&application).map(|_| application.synced_files(&self.origin));
+            let tried = tried.into_iter().flatten().filter_map(ours).collect();
+            self.readers.insert(Reader { application, files, tried });
         }
     }
 
@@ -84,10 +98,10 @@ impl Board {
     }
 
     pub async fn tidy(&mut self) -> Result<()> {
-        let files = || self.readers.iter().flat_map(|(_, reader)| reader.files.iter().map(move |file| (reader, file)));
-        let in_use = HashSet::from_iter(files().filter_map(|(_, (file, revision))| Some((file, (*revision)?))));
-        let troubled = files().filter(|(reader, _)| trouble(&reader.application).is_some());
-        self.revisions.tidy(&in_use, &troubled.map(|(_, (file, _))| file).collect()).await?;
+        let readers = || self.readers.iter().map(|(_, reader)| reader);
+        let in_use = readers().flat_map(Reader::revisions).collect();
+        let troubled = readers().filter(|reader| trouble(&reader.application).is_some()).flat_map(|it| &it.files);
+        self.revisions.tidy(&in_use, &troubled.map(|(file, _)| file).collect()).await?;
         let unread = in_use.into_iter().filter(|(file, revision)| self.revisions.is_unread(file, *revision));
         self.stirred.extend(unread.map(|(file, _)| file.clone()));
         Ok(())
@@ -96,11 +110,11 @@ impl Board {
     /// Reads from git what `changes` will need.
     pub async fn read_revisions(&mut self) -> Result<()> {
         let moved = self.moved.iter().flat_map(|tenant| self.changes_of(tenant)).map(|change| change.file);
-        let mut wanted: HashMap<Oid, Vec<FilePath>> = HashMap::new();
+        let mut wanted: HashMap<Oid, HashSet<FilePath>> = HashMap::new();
         for file in moved.chain(&self.stirred).collect::<HashSet<_>>() {
-            for revision in self.readers.of(file).filter_map(|(_, revision)| revision) {
+            for (_, revision) in self.readers.of(file).flat_map(Reader::revisions).filter(|(path, _)| *path == file) {
                 if self.revisions.is_unread(file, revision) {
-                    wanted.entry(revision).or_default().push(file.clone());
+                    wanted.entry(revision).or_default().insert(file.clone());
                 }
             }
         }
@@ -114,8 +128,8 @@ impl Board {
     pub fn changes(&mut self, redaction: &Redaction) -> Vec<(TenantId, Option<Tracked>)> {
         let (mut tenants, stirred) = (std::mem::take(&mut self.moved), std::mem::take(&mut self.stirred));
         let listed = stirred.iter().flat_map(|file| self.revisions.published.listings(file)).map(|(tenant, _)| tenant);
-        let is_stirred = |tenant: &&TenantId| self.last_steps(tenant).iter().any(|step| stirred.contains(&step.file));
-        tenants.extend(listed.chain(self.leaving.iter().filter(is_stirred)).cloned());
+        let leaving = self.removals.iter().filter(|(_, it)| it.files.iter().any(|file| stirred.contains(file)));
+        tenants.extend(listed.chain(leaving.map(|(tenant, _)| tenant)).cloned());
 
         // Many tenants of a file get the same message, and it may quote any of them.
         let scrubbed = RefCell::new(HashMap::new());
@@ -125,21 +139,26 @@ impl Board {
         };
         let judged = tenants.into_iter().filter_map(|tenant| {
             let now = self.verdict(&tenant, &scrub);
-            (now.as_ref() != self.verdicts.get(&tenant)).then_some((tenant, now))
+            let has_left = now.is_none() && self.removals.contains_key(&tenant);
+            (has_left || now.as_ref() != self.verdicts.get(&tenant)).then_some((tenant, now))
         });
         judged.collect()
+    }
+
+    pub fn ended_removals(&self, changes: &[(TenantId, Option<Tracked>)]) -> Vec<(&TenantId, &Removal)> {
+        let gone = changes.iter().filter(|(_, tracked)| tracked.is_none());
+        gone.filter_map(|(tenant, _)| self.removals.get_key_value(tenant)).collect()
     }
 
     /// Call it once the database has them.
     pub fn remember(&mut self, changes: Vec<(TenantId, Option<Tracked>)>) {
         for (tenant, tracked) in changes {
-            self.leaving.remove(&tenant);
-            self.verdicts.remove(&tenant);
-            let Some(tracked) = tracked else { continue };
-            if tracked.fingerprint.is_none() {
-                self.leaving.insert(tenant.clone());
+            if let Some(tracked) = tracked {
+                self.verdicts.insert(tenant, tracked);
+            } else {
+                self.verdicts.remove(&tenant);
+                self.removals.remove(&tenant);
             }
-            self.verdicts.insert(tenant, tracked);
         }
     }
 
@@ -147,13 +166,13 @@ impl Board {
         self.verdicts.get(tenant).map_or(&[], |tracked| &tracked.steps)
     }
 
-    /// Its listings or, if it has left git, their removal from the files that it was last seen in.
+    /// Its listings or, if it has left git, their removal from the files that it was in.
     fn changes_of(&self, tenant: &TenantId) -> Vec<Change<'_>> {
         match self.revisions.published.tenants().get(tenant) {
             Some(entry) => entry.listings().iter().map(|it| Change { file: &it.file, listing: Some(it) }).collect(),
             None => {
-                let files = BTreeSet::from_iter(self.last_steps(tenant).iter().map(|step| &step.file));
-                files.into_iter().map(|file| Change { file, listing: None }).collect()
+                let files = self.removals.get(tenant).into_iter().flat_map(|removal| &removal.files);
+                files.map(|file| Change { file, listing: None }).collect()
             }
         }
     }
@@ -168,14 +187,15 @@ impl Board {
     fn steps(&self, tenant: &TenantId, change: Change, scrub: &impl Fn(&FilePath, &str) -> String) -> Vec<Step> {
         let Change { file, listing } = change;
         let usual = if file.is_networking() { "networking" } else { "batch" };
-        let step = |(application, revision): (&Application, Option<Oid>)| {
+        let step = |Reader { application, files, .. }: &Reader| {
+            let revision = files.iter().find(|(path, _)| path == file).and_then(|(_, revision)| *revision);
             let compared = revision.map_or(Compared::Nothing, |id| self.revisions.compare(tenant, file, listing, id));
             let role = application.role().unwrap_or(usual);
             judge(change, role, application, compared, self.last_steps(tenant), |words| scrub(file, words))
         };
         let mut steps = Vec::from_iter(self.readers.of(file).map(step));
         // The scaffold's Application for Namespaces reads the networking file too, and routes nothing.
-        if listing.is_some() && steps.iter().all(|step| step.role == "namespaces") {
+        if self.revisions.published.files().contains_key(file) && steps.iter().all(|step| step.role == "namespaces") {
             steps.push(missing(change, usual));
         }
         steps

@@ -111,6 +111,8 @@ impl Tracker {
         let mut contact: Option<Result<()>> = None;
         // Whether git has yet to be asked for the branch, and why that last failed.
         let (mut is_behind, mut git_error) = (true, None::<Error>);
+        // Whether nothing could be judged in the last round.
+        let mut was_blind = true;
         let (mut next_tick, mut unhealthy, mut news) = (Instant::now(), VecDeque::new(), Vec::new());
         loop {
             tokio::select! {
@@ -143,12 +145,16 @@ impl Tracker {
                 if is_tick && has_contact {
                     self.ask_after(&mut unhealthy, &mut board).await;
                 }
-                let read = self.read_git(&mut board, is_behind, is_tick).await;
+                let tip = is_behind.then(|| *self.tips.borrow_and_update());
+                if is_behind || was_blind && has_contact {
+                    self.read_database(&mut board, was_blind && has_contact).await?;
+                }
+                let read = read_git(&mut board, tip, is_tick).await;
                 if let (Err(error), None) = (&read, &git_error) {
                     warn!(%error, "deliveries are unknown");
                 }
-                (is_behind, git_error) = (read.is_err(), read.err());
-                if has_contact && git_error.is_none() {
+                (is_behind, was_blind, git_error) = (read.is_err(), read.is_err() || !has_contact, read.err());
+                if !was_blind {
                     self.store(&mut board).await?;
                 }
             }
@@ -174,15 +180,14 @@ impl Tracker {
         answers.into_iter().flatten().flatten().for_each(|application| board.put(application));
     }
 
-    async fn read_git(&mut self, board: &mut Board, is_behind: bool, is_tick: bool) -> Result<()> {
-        if is_behind {
-            let tip = *self.tips.borrow_and_update();
-            board.move_to(tip).await?;
+    /// Before git is read, so that git is never the older of the two.
+    async fn read_database(&self, board: &mut Board, was_blind: bool) -> Result<()> {
+        let mut tx = self.db.read().await?;
+        board.set_removals(tx.removals().await?);
+        if was_blind {
+            board.doubt(tx.changed_unseen().await?);
         }
-        if is_tick {
-            board.tidy().await?;
-        }
-        board.read_revisions().await
+        tx.commit().await
     }
 
     async fn store(&self, board: &mut Board) -> Result<()> {
@@ -192,6 +197,7 @@ impl Tracker {
         }
         let mut tx = self.db.write().await?;
         let waits = tx.store_tracked(&changes).await?;
+        tx.end_removals(&board.ended_removals(&changes)).await?;
         tx.report_tracking(&self.claim, self.argo.stuck_after, None).await?;
         tx.commit().await?;
         waits.into_iter().for_each(|seconds| histogram!(REQUEST_TO_APPLIED).record(seconds));
@@ -208,4 +214,15 @@ impl Tracker {
         gauge!(OLDEST_ON_ITS_WAY).set(oldest);
         tx.commit().await
     }
+}
+
+/// `tip` is none if the branch has not moved, and holds none if it is not known where to.
+async fn read_git(board: &mut Board, tip: Option<Option<Oid>>, is_tick: bool) -> Result<()> {
+    if let Some(tip) = tip {
+        board.move_to(tip).await?;
+    }
+    if is_tick {
+        board.tidy().await?;
+    }
+    board.read_revisions().await
 }

@@ -10,6 +10,14 @@ pub struct Reader {
     pub application: Application,
     /// Each file with the revision that it compared.
     pub files: Vec<(FilePath, Option<Oid>)>,
+    /// If it is in trouble, each with the revision that it tried. Its error may quote that one's hidden values.
+    pub tried: Vec<(FilePath, Option<Oid>)>,
+}
+
+impl Reader {
+    pub fn revisions(&self) -> impl Iterator<Item = (&FilePath, Oid)> {
+        self.files.iter().chain(&self.tried).filter_map(|(file, revision)| Some((file, (*revision)?)))
+    }
 }
 
 #[derive(Default)]
@@ -27,11 +35,8 @@ impl Readers {
         self.by_name.get(&application.name()).is_some_and(|reader| reader.application == *application)
     }
 
-    pub fn of<'a>(&'a self, file: &'a FilePath) -> impl Iterator<Item = (&'a Application, Option<Oid>)> {
-        let readers = self.by_file.get(file).into_iter().flatten().filter_map(|name| self.by_name.get(name));
-        readers.filter_map(move |reader| {
-            Some((&reader.application, reader.files.iter().find(|(path, _)| path == file)?.1))
-        })
+    pub fn of(&self, file: &FilePath) -> impl Iterator<Item = &Reader> {
+        self.by_file.get(file).into_iter().flatten().filter_map(|name| self.by_name.get(name))
     }
 
     /// Its name must be new.

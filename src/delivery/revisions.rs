@@ -70,7 +70,7 @@ impl Revisions {
         self.blob(file, revision).is_none() && !self.unreadable.contains_key(&revision)
     }
 
-    pub async fn read(&mut self, revision: Oid, files: Vec<FilePath>) -> Result<()> {
+    pub async fn read(&mut self, revision: Oid, files: HashSet<FilePath>) -> Result<()> {
         if let Err(error) = self.repository.fetch_commit(revision).await {
             self.unreadable.insert(revision, (Instant::now(), error.to_string()));
             return Ok(());
@@ -79,7 +79,7 @@ impl Revisions {
         self.heed(read)
     }
 
-    fn read_fetched(&mut self, revision: Oid, files: Vec<FilePath>) -> Result<()> {
+    fn read_fetched(&mut self, revision: Oid, files: HashSet<FilePath>) -> Result<()> {
         let objects = self.repository.objects()?;
         for path in files {
             let blob = objects.blob(revision, &path)?;
@@ -133,7 +133,7 @@ impl Revisions {
         self.blobs.retain(|(file, revision), _| in_use.contains(&(file, *revision)));
         let blobs: HashSet<&String> = self.blobs.values().flatten().collect();
         self.earlier.retain(|file, versions| {
-            // An old error may still quote a hidden value that only these have.
+            // An error in comparing names no revision, and may quote a hidden value that only these have.
             versions.retain(|blob, _| blobs.contains(blob) || troubled.contains(file));
             !versions.is_empty()
         });

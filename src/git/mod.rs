@@ -53,7 +53,12 @@ pub struct Author {
 }
 
 impl GitSettings {
-    /// Names the place that is published to.
+    /// Names the branch and the folder, in whichever repository.
+    pub fn place(&self) -> String {
+        fingerprint([self.branch.as_str(), &self.path])
+    }
+
+    /// Names them with the repository's address.
     pub fn target(&self) -> String {
         fingerprint([self.url.identity(), &self.branch, &self.path])
     }

@@ -5,9 +5,9 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Finding, Level};
-use crate::db::Db;
 use crate::db::deliveries::Deliveries;
 use crate::db::reports::{BatchRow, HoldGroup, QueueRow};
+use crate::db::{Db, Slot};
 use crate::error::Result;
 use crate::fleet::Capacity;
 use crate::plan::Cause;
@@ -101,7 +101,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let held = queue.first().map_or(0, |slot| slot.held);
     let files: usize = holds.iter().filter(|group| group.is_file).map(|group| group.count).sum();
     let fix = if holds.iter().all(|group| group.cause == Cause::BadRow.as_str()) {
-        "mend the rows"
+        "mend what each reason names"
     } else {
         "see `fleetrender diff`, then mend the rows or run `fleetrender approve`"
     };
@@ -137,10 +137,10 @@ pub(super) fn trouble(slot: &QueueRow) -> Vec<Finding> {
             .as_ref()
             .map(|pause| format!(" by {}, {}", pause.who(), pause.acted_at.relative()))
             .unwrap_or_default();
-        let flag = if name == "helm_render" { String::new() } else { format!(" --slot {name}") };
+        let which = if name == "helm_render" { Slot::HelmRender } else { Slot::ClusterManager };
         findings.push(
             Finding::new("paused", Level::Warning, format!("{name} was paused{by}"))
-                .fix(format!("run `fleetrender resume{flag}`")),
+                .fix(format!("run {}", which.resume_command())),
         );
     }
     match &slot.last_error {

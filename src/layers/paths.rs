@@ -134,7 +134,9 @@ impl PathStep {
         } else if tree.is_link(&path) {
             Err(LayerError::in_file(&path, LINK))
         } else if self.is_required {
-            Err(LayerError::new(format!("{path} does not exist; create it, or set `required: false` in the schema")))
+            Err(LayerError::new(format!(
+                "{path} does not exist under the root; create it, or set `required: false` in the schema"
+            )))
         } else {
             Ok(None)
         }

@@ -1,6 +1,6 @@
 //! The snapshot: all that a pass reads from the database, in one transaction that ends before git is touched.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 
 use tracing::warn;
 
@@ -12,7 +12,7 @@ use crate::db::source::{Extent, Request};
 use crate::db::{Db, Tx};
 use crate::error::Result;
 use crate::fleet::{Published, TenantId};
-use crate::plan::{Facts, PriorHold, Scope, Subject};
+use crate::plan::{Facts, Scope, Subject};
 use crate::settings::Settings;
 use crate::telemetry::metrics::Phase;
 
@@ -26,13 +26,6 @@ pub struct Snapshot {
     pub approvals: Vec<i64>,
 }
 
-impl Snapshot {
-    /// None if some were inherited from another target, and have yet to be stored under this one.
-    pub fn stored_holds(&self) -> Option<&HashMap<Subject, PriorHold>> {
-        self.standing.forerunners.is_empty().then_some(&self.facts.holds)
-    }
-}
-
 /// Reads only the requested and the held tenants where that gives what a full pass would.
 pub async fn gather(
     settings: &Settings,
@@ -42,7 +35,7 @@ pub async fn gather(
     is_full: bool,
 ) -> Result<(Wanted, Snapshot)> {
     let _phase = Phase::start("snapshot");
-    let target = settings.git()?.target();
+    let git = settings.git()?;
     let (mut tx, shape) = open_source(settings, db).await?;
     let is_in_step =
         mirror.in_step_with.as_ref() == Some(&shape) && mirror.published.irregular_files().next().is_none();
@@ -66,11 +59,12 @@ pub async fn gather(
         }
         // After the requests: an approval comes with one, which must not be served without it.
         let (approvals, fingerprints): (Vec<_>, _) = tx.approvals().await?.into_iter().unzip();
-        let standing = tx.standing(tip.mark().as_ref(), &target, settings.guard.window).await?;
+        let mark = if tip.commit.is_some() { tip.mark() } else { tx.last_mark(&git.place()).await? };
+        let standing = tx.standing(mark.as_ref(), &git.target(), settings.guard.window).await?;
         let is_unused = tip.landmark.is_none() && mirror.published.files().is_empty();
         let facts = Facts {
             is_stranger: !standing.is_known && !is_unused,
-            holds: tx.prior_holds(&target, &standing.forerunners).await?,
+            holds: tx.prior_holds(&standing.lineage).await?,
             approvals: fingerprints,
             spent: standing.spent.clone(),
             fleet_at_window_start: standing.fleet_at_window_start,

@@ -53,10 +53,10 @@ impl Attempt<'_> {
         let (wanted, snapshot) = gather(self.settings, self.db, self.mirror, &tip, is_full).await?;
 
         let planning = Phase::start("plan");
-        let plan = plan(&self.mirror.published, wanted, &snapshot.scope, &snapshot.facts, &self.settings.guard);
+        let mut plan = plan(&self.mirror.published, wanted, &snapshot.scope, &snapshot.facts, &self.settings.guard);
         drop(planning);
         if tip.commit.is_none() {
-            self.check_new_branch(&plan, &snapshot.facts).await?;
+            self.check_new_branch(&mut plan, &snapshot.facts).await?;
         }
 
         let commit = if plan.is_empty() {
@@ -85,12 +85,12 @@ impl Attempt<'_> {
 
     /// While the branch is missing Argo CD does nothing, and the guard has nothing to judge against.
     /// So a branch that was deleted is judged against our copy of what it held.
-    async fn check_new_branch(&self, plan: &Plan, facts: &Facts) -> Result<()> {
+    async fn check_new_branch(&self, plan: &mut Plan, facts: &Facts) -> Result<()> {
         let git = self.settings.git()?;
         let mut tx = self.db.read().await?;
-        let before = tx.footprints(&git.target()).await?;
+        let before = tx.footprints(&git.place()).await?;
         tx.commit().await?;
-        match plan.harm_from_scratch(&before, facts, &self.settings.guard) {
+        match plan.judge_from_scratch(&before, facts, &self.settings.guard) {
             0 => Ok(()),
             harmed => Err(Error::failed(format!(
                 "the branch {} is gone, and making it again from the rows would remove or change {} that the guard would have held",
@@ -125,10 +125,10 @@ impl Attempt<'_> {
         // Before the push: if we die after it, our successor must find the spending and the holds.
         let mut tx = self.db.write().await?;
         let fleet = [fleet_before, self.mirror.published.tenants().len()];
-        let target = self.settings.git()?.target();
-        tx.record_push(&commit.pass, &target, snapshot.standing.head.as_deref(), &plan.spending, fleet).await?;
-        tx.store_holds(&target, &plan.holds, snapshot.stored_holds(), &self.settings.redaction).await?;
-        tx.confirm_push(self.lease.claim(), &target).await?;
+        let Snapshot { standing, facts, .. } = snapshot;
+        tx.record_push(&commit.pass, standing, &plan.spending, fleet).await?;
+        tx.store_holds(&standing.lineage, &plan.holds, &facts.holds, &self.settings.redaction).await?;
+        tx.confirm_push(self.lease.claim(), Some(&standing.lineage)).await?;
         tx.commit().await?;
 
         self.lease.check()?;
@@ -166,12 +166,12 @@ impl Attempt<'_> {
         snapshot: &Snapshot,
     ) -> Result<Render> {
         let _phase = Phase::start("acknowledge");
-        let (claim, target) = (self.lease.claim(), self.settings.git()?.target());
+        let (claim, git) = (self.lease.claim(), self.settings.git()?);
         let Snapshot { shape, scope, requests, facts, standing, approvals } = snapshot;
         let mut tx = self.db.write().await?;
 
-        let head = commit.as_ref().map(|commit| &commit.pass).or(standing.head.as_ref());
-        if let Some(pass) = head {
+        let head = commit.as_ref().map(|commit| &commit.pass).or(standing.head.as_ref()).cloned();
+        if let Some(pass) = &head {
             tx.mark_landed(pass).await?;
         }
         let ours = tip.landmark.as_ref().filter(|landmark| landmark.pass.is_some() && standing.is_known);
@@ -179,15 +179,15 @@ impl Attempt<'_> {
         if let Some(commit) = &commit {
             tip = Tip::at_landmark(commit.id, Some(commit.pass.clone()));
         } else {
-            tx.store_holds(&target, &plan.holds, snapshot.stored_holds(), &self.settings.redaction).await?;
+            tx.store_holds(&standing.lineage, &plan.holds, &facts.holds, &self.settings.redaction).await?;
             let is_new_to_us =
                 facts.is_stranger || tip.landmark.as_ref().is_some_and(|landmark| Some(landmark.commit) != tip.commit);
             if let Some(commit) = tip.commit.filter(|_| is_new_to_us && plan.accepts_tip()) {
-                tx.adopt(&target, &commit.to_string(), standing.head.as_deref()).await?;
+                tx.adopt(&git.target(), &commit.to_string(), standing).await?;
                 tip = Tip::at_landmark(commit, None);
             }
         }
-        tx.end_holds(&target, &plan.holds, &facts.holds).await?;
+        tx.end_holds(&standing.lineage, &plan.holds, &facts.holds).await?;
         tx.lapse_approvals(approvals).await?;
 
         if self.mirror.is_new {
@@ -228,7 +228,9 @@ impl Attempt<'_> {
                 is_full,
                 commit: last_commit.map(|commit| commit.to_string()),
                 tip: tip_id,
-                target: &target,
+                place: Some(git.place()),
+                push: head,
+                lineage: Some(&standing.lineage),
                 warning: self.mirror.recipe.warning(),
             },
         )

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Facts, Guard, Plan, Subject};
+use super::{Facts, Guard, Plan, Spending, Subject};
 use crate::fleet::{Entry, TenantId};
 
 /// What the database's copy says of a tenant that was published.
@@ -25,33 +25,39 @@ impl Footprint {
 
 impl Plan {
     /// For a plan that starts from nothing: how many tenants it would remove or change against the guard's will.
-    pub fn harm_from_scratch(&self, before: &[Footprint], facts: &Facts, guard: &Guard) -> usize {
+    /// Approvals count for nothing, since what they name was judged against files that are gone. Sets `spending`.
+    pub fn judge_from_scratch(&mut self, before: &[Footprint], facts: &Facts, guard: &Guard) -> usize {
         let after: HashMap<&TenantId, &Entry> =
             self.changes.iter().filter_map(|change| Some((&change.tenant, change.new.as_ref()?))).collect();
         let held: HashSet<&Subject> = self.holds.iter().map(|hold| &hold.subject).collect();
-        let (mut harmed, mut disrupted, mut stopped, mut changed) = (0, 0, 0, 0);
+        let (mut harmed, mut spending) = (0, Spending::default());
         for old in before {
             let (subject, entry) = (Subject::Tenant(old.tenant.clone()), after.get(&old.tenant));
-            let prior = facts.holds.get(&subject);
-            let is_approved =
-                prior.and_then(|hold| hold.fingerprint.as_ref()).is_some_and(|hold| facts.approvals.contains(hold));
-            if is_approved || entry.is_some_and(|entry| entry.fingerprint() == old.fingerprint) {
+            if entry.is_some_and(|entry| entry.fingerprint() == old.fingerprint) {
                 continue;
             }
+            let is_latched = facts.holds.get(&subject).is_some_and(|hold| hold.latch.is_some());
             match entry.filter(|entry| old.is_in_place(entry)) {
-                _ if held.contains(&subject) || prior.is_some_and(|hold| hold.latch.is_some()) => harmed += 1,
-                None => disrupted += 1,
-                Some(entry) if old.is_live && !entry.is_live() => stopped += 1,
-                Some(_) => changed += 1,
+                _ if is_latched || held.contains(&subject) => harmed += 1,
+                None => spending.disrupted.push(old.tenant.clone()),
+                Some(entry) if old.is_live && !entry.is_live() => spending.stopped.push(old.tenant.clone()),
+                Some(_) => spending.changes += u64::from(guard.max_changes.is_some()),
             }
         }
-        let is_over = |hit: usize, budget: Option<u64>| budget.is_some_and(|budget| hit as u64 > budget);
-        let is_most = |hit: usize| guard.is_over_fraction(hit, before.len() as u64);
-        let kinds = [
-            (disrupted, is_over(disrupted, guard.max_disruptions) || is_most(disrupted)),
-            (stopped, is_over(stopped, guard.max_stops) || is_most(stopped)),
-            (changed, is_over(changed, guard.max_changes)),
-        ];
-        harmed + kinds.iter().filter(|(_, is_held)| *is_held).map(|(hit, _)| hit).sum::<usize>()
+        let fleet = facts.fleet_at_window_start.max(before.len() as u64);
+        for (hit, earlier, budget) in [
+            (spending.disrupted.len(), facts.spent.disrupted.len(), guard.max_disruptions),
+            (spending.stopped.len(), facts.spent.stopped.len(), guard.max_stops),
+        ] {
+            let total = hit + earlier;
+            if budget.is_some_and(|budget| total as u64 > budget) || guard.is_over_fraction(total, fleet) {
+                harmed += hit;
+            }
+        }
+        if guard.max_changes.is_some_and(|budget| spending.changes + facts.spent.changes > budget) {
+            harmed += spending.changes as usize;
+        }
+        self.spending = spending;
+        harmed
     }
 }

@@ -164,7 +164,7 @@ fn starting_from_nothing_may_not_drop_held_tenants_or_too_many() {
     };
     let before = Vec::from_iter(published("a b c d").tenants().iter().map(footprint));
     let harm =
-        |rows| run(&published(""), rows, &Facts::default()).harm_from_scratch(&before, &Facts::default(), &GUARD);
+        |rows| run(&published(""), rows, &Facts::default()).judge_from_scratch(&before, &Facts::default(), &GUARD);
     assert_eq!([harm("a b e"), harm("a"), harm("a b c d:0:0:default")], [0, 3, 1]);
     assert_eq!([harm("a:1 b:0:1 c d"), harm("a:1 b:0:1 c:0:0:other d")], [0, 3]);
     let stop = "a:0:0:tenant-a:stopped b:0:0:tenant-b:stopped c:0:0:tenant-c:stopped d";

@@ -128,12 +128,11 @@ impl Provisioner<'_> {
             answers: requests.iter().filter(|(_, wants_answer)| *wants_answer).map(|(id, _)| *id).collect(),
             ..Render::default()
         };
-        let (claim, target) = (self.lease.claim(), self.provision.target());
+        let claim = self.lease.claim();
         let mut tx = self.db.write().await?;
         tx.acknowledge(&requests.iter().map(|(id, _)| *id).collect::<Vec<_>>()).await?;
         tx.log_render(claim, &render).await?;
-        tx.confirm_success(claim, Success { is_full: true, commit: None, tip: None, target: &target, warning: None })
-            .await?;
+        tx.confirm_success(claim, Success { is_full: true, ..Success::default() }).await?;
         tx.commit().await?;
         Ok(render)
     }

@@ -45,7 +45,7 @@ impl Provisioner<'_> {
 
         let mut tx = self.db.write().await?;
         tx.begin_build(&build, plan).await?;
-        tx.confirm_push(self.lease.claim(), &settings.target()).await?;
+        tx.confirm_push(self.lease.claim(), None).await?;
         tx.commit().await?;
         self.lease.check()?;
         info!(clusters = names(&build.clusters), "building");

@@ -48,6 +48,8 @@ pub struct Scaffold<'a> {
 #[derive(Default)]
 pub struct Written {
     pub created: usize,
+    /// A new file names the placeholder for a repository.
+    pub has_placeholder: bool,
     pub identical: usize,
     /// Files that were there with other content.
     pub kept: Vec<PathBuf>,
@@ -75,6 +77,7 @@ impl Scaffold<'_> {
             let path = root.join(&name);
             if create(&path, &content).context(format_args!("cannot write {}", path.display()))? {
                 written.created += 1;
+                written.has_placeholder |= String::from_utf8_lossy(&content).contains(PLACEHOLDER_URL);
             } else if fs::read(&path).is_ok_and(|found| found == content) {
                 written.identical += 1;
             } else {

@@ -25,7 +25,7 @@ pub const SETTINGS: &[Setting] = settings! {
     "layers.schema" = "schema.yaml", "The layers' schema, from that folder.";
     "layers.variables" = "", "Variables that are the same for every tenant, such as `{stage: production}` or `stage=production`.";
     "hierarchy.dir" = "", "Switches [policy for tenants](tenant-policy.md) on: the hierarchy's folder, from the root of the repository.";
-    "git.url" = "", "Required. A path, or a file, http(s) or ssh URL. An empty repository is fine.";
+    "git.url" = "", "Required. A path, a file, git, http(s) or ssh URL, or `user@host:path`. The repository must exist, and may be empty.";
     "git.branch" = "main", "The branch that Argo CD syncs.";
     "git.path" = "", "The folder that holds `clusters/`. Defaults to the root.";
     "git.author" = "fleetrender <fleetrender@localhost>", "Author and committer.";

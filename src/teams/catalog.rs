@@ -24,6 +24,8 @@ pub fn header(path: &str) -> String {
 pub struct Catalog {
     /// By path, from the output folder.
     pub(super) objects: BTreeMap<String, Value>,
+    /// Where in the repository the roots look for the output folder.
+    pub path: String,
 }
 
 impl Catalog {
@@ -63,7 +65,7 @@ impl Catalog {
         for (path, object) in frame {
             objects.insert(path, Value::Map(from_json(&object)?));
         }
-        Ok(Self { objects })
+        Ok(Self { objects, path: site.path })
     }
 
     pub fn files(&self) -> impl Iterator<Item = (&str, String)> {

@@ -16,7 +16,7 @@ macro_rules! catalog {
 }
 
 catalog! {
-    PASSES: "counter" "fleetrender_passes_total" ["reason", "outcome"] "The renderer's passes, by what started them and how they ended.";
+    PASSES: "counter" "fleetrender_passes_total" ["reason", "outcome"] "The renderer's passes, by what started them (start, notify, poll, stale, tip, retry) and how they ended (pushed, unchanged, failed).";
     PHASE: "histogram" "fleetrender_phase_seconds" ["phase"] "Time in each phase of a pass: tip, snapshot, plan, commit, push, acknowledge.";
     REQUEST_TO_PUSH: "histogram" "fleetrender_request_to_push_seconds" [] "Time from a request to the remote having its commit.";
     REQUEST_TO_APPLIED: "histogram" "fleetrender_request_to_applied_seconds" [] "Time from a request to Argo CD having applied it, for each tenant.";

@@ -19,13 +19,9 @@ pub async fn run(
     stop: &CancellationToken,
     pass: impl AsyncFnOnce(&Lease) -> Result<Render>,
 ) -> Result<Answer> {
-    let (work, flag, setup, keys) = match slot {
-        Slot::HelmRender => {
-            ("publishing", "", "source or git target", "source.query, git.url, git.branch and git.path")
-        }
-        Slot::ClusterManager => {
-            ("provisioning", " --slot cluster_manager", "plan for clusters", "source.query and provision.* settings")
-        }
+    let (work, setup, keys) = match slot {
+        Slot::HelmRender => ("publishing", "source or git target", "source.query, git.url, git.branch and git.path"),
+        Slot::ClusterManager => ("provisioning", "plan for clusters", "source.query and provision.* settings"),
     };
     let interrupted = || Error::failed("interrupted");
     let mut request = None;
@@ -35,7 +31,7 @@ pub async fn run(
             .await
             .ok_or_else(interrupted)??;
         let paused = state.is_paused.then(|| {
-            Error::new(Kind::Paused, format!("{work} is paused")).hint(format!("run `fleetrender resume{flag}`"))
+            Error::new(Kind::Paused, format!("{work} is paused")).hint(format!("run {}", slot.resume_command()))
         });
         if let Some(lease) = lease {
             let pass = async {

@@ -139,3 +139,17 @@ fn the_charts_turn_what_the_scaffold_s_settings_publish_into_tenants() {
     let daemon = template("fleetrender", &[r"--set-file=files.entry\.schema\.json=argo-production/entry.schema.json"]);
     assert_contains(&daemon.success().stdout, "What argo-source/base reads");
 }
+
+#[test]
+fn a_second_run_says_what_it_could_not_do() {
+    let folder = crate::support::Scratch::default();
+    let init = |flags: &[&str]| {
+        crate::support::Invocation::new(&folder, &[&["init", "."], flags].concat()).run().success().stdout.clone()
+    };
+    assert!(!init(&["--repo-url", "git@example.com:org/fleet.git"]).contains("Replace"));
+
+    let said = init(&["--staging", "--layers"]);
+
+    assert!(said.contains("Replace https://git.example.com/fleet.git in the new files"), "{said}");
+    assert!(said.contains("--layers is on only once `layers.dir` is set"), "{said}");
+}

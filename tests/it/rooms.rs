@@ -27,7 +27,7 @@ fn room_of(path: &str) -> &str {
 fn imports_point_down_and_pure_rooms_do_no_input_or_output() {
     let (rooms, mut faults) = (rooms(), Vec::new());
     let import = Regex::new(r"crate::(\w+|\{[^}]*)").unwrap();
-    let impure = Regex::new(r"\b(sqlx|git2|tokio|reqwest|walkdir|std::(fs|process|net|env))::").unwrap();
+    let impure = Regex::new(r"\b(sqlx|git2|tokio|reqwest|walkdir|std::(\{[^}]*\b)?(fs|process|net|env))\b").unwrap();
     for (path, text) in read_folder(&repository_root().join("src")).iter().filter(|(path, _)| *path != "main.rs") {
         let room = room_of(path);
         let (row, is_pure) = *rooms.get(room).unwrap_or_else(|| panic!("the table lacks the room of {path}"));

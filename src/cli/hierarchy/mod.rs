@@ -130,7 +130,12 @@ impl Args {
         let objects = count(results.iter().map(Vec::len).sum::<usize>(), "object");
         let total = format!("{objects} for {}", count(clusters.len(), "cluster"));
         if writes == Writes::Nothing {
-            note(format_args!("No errors in {total}."));
+            // What only tenants inherit is in no cluster's objects.
+            if self.tenants {
+                note("No errors.")
+            } else {
+                note(format_args!("No errors in {total}."))
+            }
             return Ok(ExitCode::SUCCESS);
         }
         let output = store::destination(&self.output, &self.source.path)?;

@@ -9,9 +9,11 @@ use crate::error::{Context, Error, Result};
 use crate::folder::replace;
 use crate::hierarchy::{Format, Placed, is_read};
 
+const STDOUT: &str = "/dev/stdout";
+
 /// The real path of the output, unless writing there could touch the source.
 pub fn destination(output: &Path, source: &Path) -> Result<PathBuf> {
-    if output == Path::new("/dev/stdout") {
+    if output == Path::new(STDOUT) {
         return Ok(output.to_owned());
     }
     let real = |path: &Path| resolve(path).context(format!("cannot find {}", path.display()));
@@ -44,12 +46,12 @@ pub fn file(target: &Path, text: String) -> Result<()> {
     let activity = format!("cannot write {}", target.display());
     match (fs::symlink_metadata(target), target.parent().zip(target.file_name())) {
         (Ok(found), _) if found.is_dir() => Err(in_the_way(target, "file")).context(activity),
-        // Such as /dev/stdout, which a rename would replace, and which the shell may be appending to.
-        (Ok(found), _) if !found.is_file() => fs::OpenOptions::new()
-            .append(true)
-            .open(target)
-            .and_then(|mut file| file.write_all(text.as_bytes()))
-            .context(activity),
+        // Opening it anew would truncate, or write over, a file that the shell has sent it to.
+        _ if target == Path::new(STDOUT) => {
+            io::stdout().write_all(text.as_bytes()).and_then(|()| io::stdout().flush()).context(activity)
+        }
+        // Such as a pipe, which a rename would replace.
+        (Ok(found), _) if !found.is_file() => fs::write(target, text).context(activity),
         (_, Some((folder, name))) => replace(folder, [(name.to_string_lossy(), text)], &[]),
         (_, None) => Err(in_the_way(target, "file")).context(activity),
     }

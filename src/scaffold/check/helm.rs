@@ -66,9 +66,10 @@ pub async fn render(setup: &Setup, application: &Application, twice: bool) -> Re
                     "correct the path, or put a checkout of the charts in this folder",
                 ));
             } else if found.is_none_or(|folder| setup.has_other_manifests(&folder)) {
-                rendered
-                    .skipped
-                    .push(format!("{name} of {}, which is not a Helm chart in this folder", application.name));
+                rendered.skipped.push(format!(
+                    "Application {}, whose source {name} is not a Helm chart in this folder",
+                    application.name
+                ));
             }
             continue;
         };

@@ -37,12 +37,12 @@ fn status_wants_attention_for_a_hold_or_a_failure_and_history_tells_the_story() 
         let history = world.run(&[&["history", "--json"], flags].concat()).success().json();
         history["passes"].as_array().unwrap().iter().map(|pass| pass["outcome"].clone()).collect::<Vec<_>>()
     };
-    assert_eq!(outcomes(&[]), ["failed", "pushed"]);
+    assert_eq!(outcomes(&[]), ["failed", "unchanged", "pushed"], "the pass that began the hold is there");
     assert_eq!(outcomes(&["--all", "--limit", "2"]), ["failed", "unchanged"]);
     let text = world.run(&["history"]).stdout;
     let lines: Vec<&str> = text.lines().skip(1).collect();
-    assert_eq!(lines.len(), 3, "{text}");
-    for (line, words) in lines.iter().zip(["by oncall@", "the branch is frozen", &commit[..10]]) {
+    assert_eq!(lines.len(), 4, "{text}");
+    for (line, words) in lines.iter().zip(["by oncall@", "the branch is frozen", "unchanged", &commit[..10]]) {
         assert_contains(line, words);
     }
 }

@@ -117,6 +117,9 @@ fn a_refusal_behind_a_healthy_application_is_stuck_until_mended(pipeline: &Pipel
     });
     assert_eq!(objects.get("Application/argocd/cluster-0-networking")["status"]["health"]["status"], "Healthy");
     assert_eq!(objects.route("late"), None);
+    // Errors are redacted by this revision, which the recordings lack.
+    let operation = &objects.get("Application/argocd/cluster-0-networking")["status"]["operationState"];
+    assert_eq!(operation["syncResult"]["revisions"][1].as_str().map(str::len), Some(40), "{operation}");
     let why = world.run(&["why", "late"]).stdout;
     assert_contains(&why, "stuck in cluster-0-networking: PodDisruptionBudget kube-system/kube-dns");
     assert_contains(&why, REFUSAL);

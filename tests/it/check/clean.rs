@@ -8,7 +8,7 @@ use crate::support::{Invocation, Scratch, World};
 #[test]
 fn the_scaffold_as_written_has_no_findings() {
     let Some(site) = Site::init(&[]) else { return };
-    assert_prints(site.check(&[]).success(), &["0 findings", "for a sample fleet", "Not checked: loki"]);
+    assert_prints(site.check(&[]).success(), &["0 findings", "for a sample fleet", "Not checked: Application loki"]);
 }
 
 #[test]
@@ -78,7 +78,10 @@ metadata: {name: after, annotations: {helm.sh/hook: post-upgrade, helm.sh/hook-w
     site.write("argo-production/app/quota.yaml", "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: all}\n");
     site.write("argo-production/values/base.yaml", "api: {resources: {requests: {cpu: 63m, memory: 500Mi}}}");
 
-    assert_prints(site.check(&["--no-autopilot"]).success(), &["Not checked: argo-production/app of app-of-apps"]);
+    assert_prints(
+        site.check(&["--no-autopilot"]).success(),
+        &["Not checked: Application app-of-apps, whose source argo-production/app"],
+    );
 }
 
 #[test]

@@ -53,3 +53,22 @@ fn the_last_tenant_of_a_batch_goes_with_its_application() {
     argo.delete("cluster-0-batch-0");
     eventually_eq("the rows", || world.db.count("fleetrender.deliveries"), 0);
 }
+
+#[test]
+fn a_removal_outlasts_an_outage_and_a_list_with_no_application() {
+    let Some((world, argo, _authority)) = tracked_world() else { return };
+    argo.state().token = "another".into();
+    let daemon = world.daemon();
+    daemon.wait_for_metric("fleetrender_argo_unreachable", &[], 1.0);
+    add(&world, "acme");
+    world.db.sql("delete from groudon.tenants");
+    world.wait_until_idle();
+    let row = world.db.value("select concat_ws(' ', status, is_removal, commit) from fleetrender.deliveries");
+    assert_eq!(row, format!("unknown t {}", world.remote.tip().unwrap()));
+
+    world.write("token", "another");
+    expect(&world, "acme", "stuck | false | no networking Application");
+
+    add(&world, "acme");
+    assert_eq!(world.db.column("select is_removal from fleetrender.deliveries"), ["f"]);
+}

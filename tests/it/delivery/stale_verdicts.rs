@@ -29,6 +29,12 @@ fn a_lost_object_or_a_round_trip_in_the_dark_ends_ready() {
         world.wait_until_idle();
     }
     expect(&world, "acme", "unknown | false");
+
+    // Meanwhile the stop was applied, and the way back is refused.
+    let tip = world.remote.tip().unwrap();
+    [BATCH, NETWORKING].into_iter().for_each(|file| argo.put(application(&recorded("refused"), file, &tip)));
+    world.write("token", "another");
+    expect(&world, "acme", "stuck | false");
 }
 
 #[test]

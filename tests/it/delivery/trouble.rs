@@ -1,5 +1,7 @@
 //! Trouble that is not a failed sync.
 
+use serde_json::json;
+
 use super::argo::{application, recorded};
 use super::tracking::{add, expect, tracked_world};
 use super::{BATCH, NETWORKING};
@@ -46,21 +48,23 @@ fn an_outage_of_git_keeps_the_stream_and_ends_by_itself() {
 #[test]
 fn an_old_error_does_not_show_a_hidden_value_that_git_no_longer_has() {
     let Some((world, argo, _authority)) = tracked_world() else { return };
-    let _daemon = world.daemon();
-    let first = add(&world, "acme");
-    let mut refused = application(&recorded("refused"), BATCH, &first);
-    refused["status"]["operationState"]["syncResult"]["resources"] = serde_json::json!([{"kind": "Pod", "name": "a", "status": "SyncFailed", "message": "no ghcr.io/plastic-labs/honcho"}]);
-    argo.put(refused.clone());
-    argo.put(application(&recorded("synced"), NETWORKING, &first));
-    expect(&world, "acme", "stuck | false | Pod a | no ");
-
+    world.db.add_tenant("acme");
+    world.render();
+    let first = world.remote.tip().unwrap();
     world.db.sql("update groudon.honcho_versions set image_repository = 'example.com/other'");
-    world.wait_until_idle();
-    expect(&world, "acme", "stuck | false | Pod a | no ");
-    refused["status"]["operationState"]["syncResult"]["resources"][0]["name"] = "b".into();
-    argo.put(application(&refused, BATCH, &world.remote.tip().unwrap()));
+    world.render();
+    let second = world.remote.tip().unwrap();
+    let mut refused = application(&recorded("refused"), BATCH, &second);
+    let result = &mut refused["status"]["operationState"]["syncResult"];
+    result["revisions"] = json!([first, first]);
+    result["resources"] =
+        json!([{"kind": "Pod", "name": "a", "status": "SyncFailed", "message": "no ghcr.io/plastic-labs/honcho"}]);
+    argo.put(refused);
+    argo.put(application(&recorded("synced"), NETWORKING, &second));
 
-    expect(&world, "acme", "stuck | false | Pod b | no ");
+    let _daemon = world.daemon();
+
+    expect(&world, "acme", "stuck | false | Pod a | no ");
     assert_lacks(&world.run(&["why", "acme"]).stdout, "plastic-labs");
 }
 

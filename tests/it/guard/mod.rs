@@ -6,6 +6,7 @@ mod bad_rows;
 mod budgets;
 mod diff;
 mod fixture;
+mod gone_branch;
 mod leaders;
 mod pause;
 mod unknown_database;

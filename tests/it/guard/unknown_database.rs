@@ -248,3 +248,17 @@ fn holds_outlast_other_spellings_of_the_remotes_address() {
     world.render();
     assert_eq!(world.remote.tenant_ids(), [ids(0..10), ids(20..22)].concat());
 }
+
+#[test]
+fn a_hold_made_under_another_address_outlasts_going_back() {
+    let mut world = established_fleet(12);
+    world.set("guard.max_disruptions", "3");
+    delete(&world.db, 0..2);
+    world.render();
+    std::os::unix::fs::symlink(world.remote.path(), world.home.join("renamed.git")).unwrap();
+    delete(&world.db, 2..4);
+    world.fleetrender(&["render"]).set("git.url", world.home.join("renamed.git")).run().exits(3);
+
+    world.set("guard.window", "1ms");
+    render_publishes_nothing(&world);
+}

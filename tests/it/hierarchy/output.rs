@@ -118,4 +118,6 @@ fn standard_output_is_appended_to() {
     let hydrate = Invocation::new(&repo.0, &["hierarchy", "hydrate", "--flat", "--output", "/dev/stdout"]);
     crate::support::run(&mut hydrate.command(&["sh", "-c", r#""$0" "$@" >> all.txt"#])).success();
     assert!(fs::read_to_string(repo.0.join("all.txt")).unwrap().starts_with("first\n---\n"));
+    crate::support::run(&mut hydrate.command(&["sh", "-c", r#""$0" "$@" > all.txt 2>&1"#])).success();
+    assert!(fs::read_to_string(repo.0.join("all.txt")).unwrap().starts_with("---\napiVersion"));
 }

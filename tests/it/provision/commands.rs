@@ -81,3 +81,11 @@ fn a_submit_that_timed_out_and_arrives_later_is_followed_and_not_repeated() {
     assert_contains(&apply.run().success().stdout, "cluster-0 ended as SUCCESS");
     assert_eq!(cloud.builds(), 1);
 }
+
+#[test]
+fn a_paused_cluster_loop_names_the_command_that_resumes_it() {
+    let world = World::migrated();
+    for command in [&["pause", "--slot=cluster_manager"][..], &["request", "--slot=cluster_manager"], &["status"]] {
+        assert_contains(&world.run(command).success().stdout, "`fleetrender resume --slot cluster_manager`");
+    }
+}

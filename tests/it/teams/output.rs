@@ -123,3 +123,10 @@ fn an_application_cannot_lose_its_identity_to_a_null() {
         assert!(repository.files().is_empty());
     }
 }
+
+#[test]
+fn an_output_folder_that_argo_cd_would_not_read_is_warned_of() {
+    let repository = Repository::default();
+    assert_lacks(&repository.apps(&[BASE], &[]).success().stderr, "_apps.path");
+    repository.run(&["apps", "--inventory=1.yaml", "--repo-url", URL, "--out=deploy"]).success().says("_apps.path");
+}
