@@ -109,8 +109,8 @@ class Fleet:
         self.psql = postgres.programs / "psql"
         run(self.psql, "-X", self.url, "-v", f"tenants={tenants}", "-f", ROOT / "fleet/populate.sql")
         self.sql(
-            "insert into fleetrender.pushes (id, lineage, has_landed, changes, fleet_before, counts)"
-            " select md5(n::text), '', true, 0, 0, false from generate_series(1, %s) n",
+            "insert into fleetrender.pushes (id, place, lineage, has_landed, changes, fleet_before, counts)"
+            " select md5(n::text), '', '', true, 0, 0, false from generate_series(1, %s) n",
             history,
         )
         self.sql("vacuum analyze")

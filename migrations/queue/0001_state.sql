@@ -17,6 +17,7 @@ create table fleetrender.slots (
     last_commit      text,
     last_place       text,
     last_push        text,
+    last_lineage     text,
     lineage          text,
     worker           text,
     worker_setup     text,
@@ -28,6 +29,7 @@ insert into fleetrender.slots (slot) values ('helm_render'), ('cluster_manager')
 comment on table fleetrender.slots is 'Internal: the state and lease behind fleetrender.queue. Use that view.';
 comment on column fleetrender.slots.last_place is 'Names the git.branch and git.path of the last success, which fleetrender.published is a copy of.';
 comment on column fleetrender.slots.last_push is 'The newest row of fleetrender.pushes on that branch.';
+comment on column fleetrender.slots.last_lineage is 'That branch''s history.';
 comment on column fleetrender.slots.lineage is 'Whose holds fleetrender.holds shows.';
 
 -- No foreign key to slots: checking one would lock the slot's row for every writer.
@@ -91,6 +93,7 @@ comment on column fleetrender.renders.answers is 'Internal: the requests of `fle
 
 create table fleetrender.pushes (
     id           text primary key,
+    place        text not null,
     lineage      text not null,
     previous     text,
     created_at   timestamptz not null default clock_timestamp(),
@@ -104,7 +107,8 @@ create table fleetrender.pushes (
 create index on fleetrender.pushes (created_at) where not has_landed;
 create index on fleetrender.pushes (created_at) where disrupted is not null or stopped is not null;
 comment on table fleetrender.pushes is 'Internal: the id in each commit''s Fleet-Pass trailer, with what it took from the guard''s budgets. Never delete from it: the branch may be wound back to any commit.';
-comment on column fleetrender.pushes.lineage is 'Names the history that it continues, by the git.url, git.branch and git.path where that began.';
+comment on column fleetrender.pushes.place is 'Names its git.branch and git.path.';
+comment on column fleetrender.pushes.lineage is 'Names the history that it continues on that branch, by the git.url, git.branch and git.path where that began.';
 comment on column fleetrender.pushes.previous is 'The nearest earlier pass on the branch that counts.';
 comment on column fleetrender.pushes.counts is 'Whether it spent from a budget or changed the size of the fleet.';
 

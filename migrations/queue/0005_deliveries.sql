@@ -24,13 +24,20 @@ comment on table fleetrender.tracked is 'Internal: what Argo CD last said of eac
 comment on column fleetrender.tracked.fingerprint is 'The entry that was judged, or null for a removal.';
 
 create table fleetrender.removals (
-    tenant     text primary key,
+    id         bigint generated always as identity,
+    tenant     text not null,
     cluster    text not null,
     batch      bigint,
     commit     text not null,
-    removed_at timestamptz not null default clock_timestamp()
+    removed_at timestamptz not null default clock_timestamp(),
+    primary key (tenant, id)
 );
-comment on table fleetrender.removals is 'Internal: tenants that have left git and not yet the cluster. A pass adds a row, and the tracker deletes it.';
+comment on table fleetrender.removals is 'Internal: tenants that have left git and not yet the cluster. Passes only append, so that none waits for the tracker, which deletes.';
+
+create view fleetrender.open_removals as
+select distinct on (tenant) * from fleetrender.removals r
+where not exists (select from fleetrender.published where tenant = r.tenant) order by tenant, id desc;
+comment on view fleetrender.open_removals is 'Internal: the last removal of each tenant that has not come back.';
 
 create view fleetrender.tracking as
 select stuck_after, seen_at,
@@ -53,7 +60,7 @@ select e.tenant, e.cluster, e.batch, e.state, e.commit, e.published_at, e.is_rem
        k.error as tracking_error
 from (select tenant, cluster, batch, state, commit, published_at, fingerprint, false as is_removal from fleetrender.published
       union all
-      select tenant, cluster, batch, null, commit, removed_at, null, true from fleetrender.removals) e
+      select tenant, cluster, batch, null, commit, removed_at, null, true from fleetrender.open_removals) e
 left join (select * from fleetrender.tracking limit 1) k on true
 -- An entry that went and came back while Argo CD could not be seen must not get its old verdict.
 left join fleetrender.tracked t
@@ -72,7 +79,7 @@ select tenant,
        case when behind is null then d.object end as object,
        case when behind is null then d.message else h.reason end as message
 from (select tenant from fleetrender.published
-      union select tenant from fleetrender.removals
+      union select tenant from fleetrender.open_removals
       union select tenant from fleetrender.requests where slot = 'helm_render' and tenant is not null
       union select subject from fleetrender.holds where not is_file) tenants
 left join fleetrender.delivery_states d using (tenant)

@@ -53,7 +53,7 @@ pub struct Tracked {
 /// A tenant that has left git, and not yet the cluster.
 #[derive(Debug, PartialEq, Eq)]
 pub struct Removal {
-    pub commit: String,
+    id: i64,
     /// Those that it was in.
     pub files: Vec<FilePath>,
 }
@@ -116,22 +116,28 @@ impl Tx {
         Ok(rows.into_iter().map(tracked).collect())
     }
 
+    /// Also deletes those of tenants that have come back.
     pub async fn removals(&mut self) -> Result<HashMap<TenantId, Removal>> {
-        let removal = |(tenant, cluster, batch, commit): (String, String, Option<i64>, String)| {
+        let removal = |(tenant, cluster, batch, id): (String, String, Option<i64>, i64)| {
             let batch = batch.map(|batch| FilePath::batch(&cluster, batch.unsigned_abs()));
             let files = batch.into_iter().chain([FilePath::networking(&cluster)]).collect();
-            (TenantId::new(&tenant), Removal { commit, files })
+            (TenantId::new(&tenant), Removal { id, files })
         };
-        let rows = self.all(query_as("select tenant, cluster, batch, commit from fleetrender.removals")).await?;
+        let select = "with undone as (delete from fleetrender.removals r using fleetrender.published p where p.tenant = r.tenant)
+                      select tenant, cluster, batch, id from fleetrender.open_removals";
+        let rows = self.all(query_as(select)).await?;
         Ok(rows.into_iter().map(removal).collect())
     }
 
-    /// By their commits too, since a tenant may have come back and left again.
+    /// By their ids too, since a tenant may have come back and left again.
     pub async fn end_removals(&mut self, ended: &[(&TenantId, &Removal)]) -> Result<()> {
-        let (tenants, commits): (Vec<&str>, Vec<&str>) =
-            ended.iter().map(|(tenant, removal)| (tenant.as_str(), removal.commit.as_str())).unzip();
-        let end = query("delete from fleetrender.removals where (tenant, commit) in (select * from unnest($1, $2))");
-        self.run(end.bind(tenants).bind(commits)).await.map(drop)
+        let (tenants, ids): (Vec<&str>, Vec<i64>) =
+            ended.iter().map(|(tenant, removal)| (tenant.as_str(), removal.id)).unzip();
+        let end = query(
+            "delete from fleetrender.removals r using unnest($1, $2) ended (tenant, id)
+             where r.tenant = ended.tenant and r.id <= ended.id",
+        );
+        self.run(end.bind(tenants).bind(ids)).await.map(drop)
     }
 
     /// The tenants that have changed in git since Argo CD was last seen.

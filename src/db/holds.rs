@@ -5,6 +5,7 @@ use std::collections::{HashMap, HashSet};
 use serde::Serialize;
 use sqlx::{query, query_as};
 
+use super::ledger::Standing;
 use super::{Ask, Slot, Tx};
 use crate::error::Result;
 use crate::fleet::Redaction;
@@ -36,11 +37,13 @@ impl HoldRow {
 }
 
 impl Tx {
-    pub async fn prior_holds(&mut self, lineage: &str) -> Result<HashMap<Subject, PriorHold>> {
+    /// With those of the branch that it was made from. Where both have one, a latch wins.
+    pub async fn prior_holds(&mut self, standing: &Standing) -> Result<HashMap<Subject, PriorHold>> {
         type Row = (String, bool, String, Option<String>, String, Option<String>, Option<String>);
-        let select = "select subject, is_file, cause, latch, reason, cluster, fingerprint
-                      from fleetrender.lineage_holds where lineage = $1";
-        let rows: Vec<Row> = self.all(query_as(select).bind(lineage)).await?;
+        let select =
+            "select subject, is_file, cause, latch, reason, cluster, fingerprint from fleetrender.lineage_holds
+                      where lineage in ($1, $2) order by latch is not null, lineage = $1";
+        let rows: Vec<Row> = self.all(query_as(select).bind(&standing.lineage).bind(&standing.parent)).await?;
         // A cause that we don't know is taken for the strictest one.
         let parse = |name: String| Cause::parse(&name).unwrap_or(Cause::UnknownCommit);
         let hold = |(name, is_file, cause, latch, reason, cluster, fingerprint): Row| {
@@ -65,13 +68,14 @@ impl Tx {
     /// Writes the holds that are new or have changed.
     pub async fn store_holds(
         &mut self,
-        lineage: &str,
+        standing: &Standing,
         holds: &[Hold],
         prior: &HashMap<Subject, PriorHold>,
         redaction: &Redaction,
     ) -> Result<()> {
-        let changed: Vec<&Hold> =
-            holds.iter().filter(|hold| prior.get(&hold.subject) != Some(&PriorHold::from(*hold))).collect();
+        // One that was inherited has yet to be stored under this lineage.
+        let is_stored = |hold: &Hold| standing.parent.is_none() && prior.get(&hold.subject) == Some(&hold.into());
+        let changed: Vec<&Hold> = holds.iter().filter(|hold| !is_stored(hold)).collect();
         for holds in changed.chunks(CHUNK) {
             let column =
                 |value: &dyn Fn(&Hold) -> Option<String>| holds.iter().map(|hold| value(hold)).collect::<Vec<_>>();
@@ -92,7 +96,7 @@ impl Tx {
             .bind(column(&|hold| hold.fingerprint.clone()))
             .bind(column(&|hold| hold.change.as_ref().map(|change| change.action.as_str().into())))
             .bind(column(&|hold| hold.change.as_ref().map(|change| change.describe(redaction))));
-            self.run(store.bind(lineage)).await?;
+            self.run(store.bind(&standing.lineage)).await?;
         }
         Ok(())
     }

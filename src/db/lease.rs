@@ -96,7 +96,8 @@ impl Tx {
             "update fleetrender.slots
              set is_pushing = false, attempts = 0, last_error = null, last_attempt_at = null, next_attempt_at = null,
                  last_success_at = clock_timestamp(), last_full_at = case when $3 then clock_timestamp() else last_full_at end,
-                 last_commit = coalesce($4, last_commit, $5), last_place = $6, last_push = $7, lineage = $8, last_warning = $9
+                 last_commit = coalesce($4, last_commit, $5), last_warning = $9,
+                 last_place = $6, last_push = coalesce($7, case when last_place = $6 then last_push end), last_lineage = $8, lineage = $8
              where slot = $1 and lease_token = $2 and lease_expires_at > clock_timestamp()",
         );
         let confirm = confirm.bind(claim.slot.as_str()).bind(&claim.token).bind(success.is_full);

@@ -19,6 +19,14 @@ pub enum Mark {
     Adopted(String),
 }
 
+/// Where we publish.
+pub struct Address {
+    /// Names the branch and the folder.
+    pub place: String,
+    /// Names them with the repository's URL.
+    pub target: String,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Standing {
     pub is_known: bool,
@@ -26,6 +34,8 @@ pub struct Standing {
     pub head: Option<String>,
     /// Names the history, whatever its address is now. Holds are kept under it.
     pub lineage: String,
+    /// The lineage of the branch that this one was made from, until this one has a commit of its own.
+    pub parent: Option<String>,
     pub spent: Spending,
     pub fleet_at_window_start: u64,
 }
@@ -82,20 +92,24 @@ impl Tx {
         self.one(select.bind(target)).await
     }
 
-    /// Where a branch that is gone was last seen. Its address is left out, since that may have been changed to mend it.
-    pub async fn last_mark(&mut self, place: &str) -> Result<Option<Mark>> {
-        let select = "select last_push from fleetrender.slots where slot = 'helm_render' and last_place = $1";
-        Ok(self.optional::<(Option<String>,)>(query_as(select).bind(place)).await?.and_then(|(id,)| id).map(Mark::Pass))
+    /// For a branch with nothing of ours: how it stood at the last success, if that was here. The URL is left out,
+    /// since a new one may be somebody's attempt to mend it.
+    pub async fn last_standing(&mut self, address: &Address, window: Duration) -> Result<Standing> {
+        let select =
+            "select last_push, last_lineage from fleetrender.slots where slot = 'helm_render' and last_place = $1";
+        let last: Option<(Option<String>, String)> = self.optional(query_as(select).bind(&address.place)).await?;
+        let (push, lineage) = last.unwrap_or((None, address.target.clone()));
+        Ok(Standing { lineage, parent: None, ..self.standing(push.map(Mark::Pass).as_ref(), address, window).await? })
     }
 
     /// Adds up the window along the chain of passes that are on the branch. A push that was refused,
     /// or was wound back, is not in that chain; one whose worker died before it could say so is.
-    pub async fn standing(&mut self, mark: Option<&Mark>, target: &str, window: Duration) -> Result<Standing> {
+    pub async fn standing(&mut self, mark: Option<&Mark>, address: &Address, window: Duration) -> Result<Standing> {
         let select = query_as(
             "with recursive head as (
-                 select id, lineage from fleetrender.pushes where id = $1
+                 select id, lineage, place = $5 as is_ours from fleetrender.pushes where id = $1
                  union all
-                 (select pass, lineage from fleetrender.adopted_commits where target = $3 and commit = $2 order by id desc limit 1)
+                 (select pass, lineage, true from fleetrender.adopted_commits where target = $3 and commit = $2 order by id desc limit 1)
              ), recent as (
                  select p.* from fleetrender.pushes p
                  where p.id = (select id from head) and p.created_at > now() - make_interval(secs => $4)
@@ -103,7 +117,8 @@ impl Tx {
                  select p.* from recent r, lateral (select * from fleetrender.pushes where id = r.previous limit 1) p
                  where p.created_at > now() - make_interval(secs => $4)
              )
-             select exists (select from head), (select id from head), coalesce((select lineage from head), $3),
+             select exists (select from head), (select id from head),
+                    coalesce((select lineage from head where is_ours), $3), (select lineage from head where not is_ours),
                     array(select unnest(disrupted) from recent), array(select unnest(stopped) from recent),
                     coalesce(sum(changes), 0)::bigint,
                     coalesce((array_agg(fleet_before order by created_at))[1], 0)
@@ -114,18 +129,20 @@ impl Tx {
             Some(Mark::Adopted(commit)) => (None, Some(commit)),
             None => (None, None),
         };
-        type Row = (bool, Option<String>, String, Vec<String>, Vec<String>, i64, i64);
-        let (is_known, head, lineage, disrupted, stopped, changes, fleet): Row =
-            self.one(select.bind(pass).bind(commit).bind(target).bind(window.as_secs_f64())).await?;
+        type Row = (bool, Option<String>, String, Option<String>, Vec<String>, Vec<String>, i64, i64);
+        let select = select.bind(pass).bind(commit).bind(&address.target).bind(window.as_secs_f64());
+        let (is_known, head, lineage, parent, disrupted, stopped, changes, fleet): Row =
+            self.one(select.bind(&address.place)).await?;
         let [disrupted, stopped] = [disrupted, stopped].map(|ids| ids.iter().map(|id| TenantId::new(id)).collect());
         let spent = Spending { disrupted, stopped, changes: changes.unsigned_abs() };
-        Ok(Standing { is_known, head, lineage, spent, fleet_at_window_start: fleet.unsigned_abs() })
+        Ok(Standing { is_known, head, lineage, parent, spent, fleet_at_window_start: fleet.unsigned_abs() })
     }
 
     /// Stores a pass before its push, so that whoever finds the commit also finds what it spent.
     pub async fn record_push(
         &mut self,
         id: &str,
+        place: &str,
         standing: &Standing,
         spending: &Spending,
         fleet: [usize; 2],
@@ -137,16 +154,16 @@ impl Tx {
                  delete from fleetrender.pushes
                  where not has_landed and created_at < now() - interval '1 day' and id is distinct from $2
              )
-             insert into fleetrender.pushes (id, previous, disrupted, stopped, changes, fleet_before, counts, lineage)
+             insert into fleetrender.pushes (id, previous, disrupted, stopped, changes, fleet_before, counts, lineage, place)
              values ($1, (select case when counts then id else previous end from fleetrender.pushes where id = $2),
-                     nullif($3, '{}'::text[]), nullif($4, '{}'::text[]), $5, $6, $7, $8)",
+                     nullif($3, '{}'::text[]), nullif($4, '{}'::text[]), $5, $6, $7, $8, $9)",
         );
         let [before, after] = fleet;
         let [disrupted, stopped] =
             [&spending.disrupted, &spending.stopped].map(|ids| ids.iter().map(TenantId::as_str).collect::<Vec<_>>());
         let record = record.bind(id).bind(&standing.head).bind(disrupted).bind(stopped).bind(spending.changes as i64);
         let counts = *spending != Spending::default() || before != after;
-        self.run(record.bind(before as i64).bind(counts).bind(&standing.lineage)).await.map(drop)
+        self.run(record.bind(before as i64).bind(counts).bind(&standing.lineage).bind(place)).await.map(drop)
     }
 
     /// The ids of passes are kept for ever, but not the tenants that they hit.
@@ -166,16 +183,17 @@ impl Tx {
     }
 
     /// A squash hides the passes behind it but keeps what they did, so the window goes on from the last one.
-    pub async fn adopt(&mut self, target: &str, commit: &str, standing: &Standing) -> Result<()> {
+    pub async fn adopt(&mut self, address: &Address, commit: &str, standing: &Standing) -> Result<()> {
         let adopt = query(
             "with adopted as (
                  insert into fleetrender.adopted_commits (target, commit, lineage, pass)
-                 values ($1, $2, $4, coalesce($3, (select id from fleetrender.pushes where has_landed order by created_at desc limit 1)))
+                 values ($1, $2, $4, coalesce($3, (select last_push from fleetrender.slots where slot = 'helm_render' and last_place = $5)))
                  returning id
              )
              delete from fleetrender.adopted_commits where id <= (select id - 200 from adopted)",
         );
-        self.run(adopt.bind(target).bind(commit).bind(&standing.head).bind(&standing.lineage)).await.map(drop)
+        let adopt = adopt.bind(&address.target).bind(commit).bind(&standing.head);
+        self.run(adopt.bind(&standing.lineage).bind(&address.place)).await.map(drop)
     }
 
     pub async fn log_render(&mut self, claim: &Claim, render: &Render) -> Result<()> {

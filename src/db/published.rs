@@ -41,10 +41,8 @@ impl Tx {
                      delete from fleetrender.published where tenant = any (array(select tenant from given where cluster is null))
                      returning tenant, cluster, batch
                  ), leaving as (
-                     insert into fleetrender.removals select *, $7 from gone where exists (select from fleetrender.tracker)
-                     on conflict (tenant) do nothing
-                 ), back as (
-                     delete from fleetrender.removals r using given where r.tenant = given.tenant and given.cluster is not null
+                     insert into fleetrender.removals (tenant, cluster, batch, commit)
+                     select *, $7 from gone where exists (select from fleetrender.tracker)
                  ), asked as (
                      select tenant, min(requested_at) as since from fleetrender.requests where slot = 'helm_render' group by tenant
                  )

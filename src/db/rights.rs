@@ -11,7 +11,7 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
     ("queue, slots, provisioning", "select, update"),
     ("requests, renders, approvals, adopted_commits, actions", "select, insert, delete"),
     ("pushes, lineage_holds, published, clusters, builds", "select, insert, update, delete"),
-    ("tracking, delivery_states, deliveries", "select"),
+    ("tracking, open_removals, delivery_states, deliveries", "select"),
     ("tracker, tracked, removals", "select, insert, update, delete"),
 ];
 

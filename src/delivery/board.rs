@@ -18,6 +18,8 @@ pub struct Board {
     readers: Readers,
     /// As the database has them.
     verdicts: HashMap<TenantId, Tracked>,
+    /// Tenants whose verdicts only the database still has.
+    doubted: Vec<TenantId>,
     removals: HashMap<TenantId, Removal>,
     /// Tenants whose files have changed in git, which must be judged again.
     moved: HashSet<TenantId>,
@@ -31,6 +33,7 @@ impl Board {
             origin: origin.clone(),
             revisions: Revisions::open(git)?,
             readers: Readers::default(),
+            doubted: Vec::new(),
             removals: HashMap::new(),
             moved: verdicts.keys().cloned().collect(),
             stirred: HashSet::new(),
@@ -46,10 +49,13 @@ impl Board {
 
     /// An entry that went and came back unseen looks the same as before, and may no longer be in the cluster.
     pub fn doubt(&mut self, tenants: Vec<TenantId>) {
-        for tenant in tenants {
-            self.verdicts.entry(tenant.clone()).and_modify(|tracked| tracked.steps.clear());
-            self.moved.insert(tenant);
-        }
+        self.doubted.extend(tenants.iter().filter(|tenant| self.verdicts.remove(*tenant).is_some()).cloned());
+        self.moved.extend(tenants);
+    }
+
+    /// The stored verdicts that must go, with their times, before `changes` are stored.
+    pub fn take_doubted(&mut self) -> Vec<(TenantId, Option<Tracked>)> {
+        self.doubted.drain(..).map(|tenant| (tenant, None)).collect()
     }
 
     /// Catches up with the branch, unless it is known to be where we are.

@@ -182,7 +182,7 @@ impl Tracker {
 
     /// Before git is read, so that git is never the older of the two.
     async fn read_database(&self, board: &mut Board, was_blind: bool) -> Result<()> {
-        let mut tx = self.db.read().await?;
+        let mut tx = self.db.write().await?;
         board.set_removals(tx.removals().await?);
         if was_blind {
             board.doubt(tx.changed_unseen().await?);
@@ -191,11 +191,12 @@ impl Tracker {
     }
 
     async fn store(&self, board: &mut Board) -> Result<()> {
-        let changes = block_in_place(|| board.changes(&self.redaction));
-        if changes.is_empty() {
+        let (doubted, changes) = (board.take_doubted(), block_in_place(|| board.changes(&self.redaction)));
+        if doubted.is_empty() && changes.is_empty() {
             return Ok(());
         }
         let mut tx = self.db.write().await?;
+        tx.store_tracked(&doubted).await?;
         let waits = tx.store_tracked(&changes).await?;
         tx.end_removals(&board.ended_removals(&changes)).await?;
         tx.report_tracking(&self.claim, self.argo.stuck_after, None).await?;

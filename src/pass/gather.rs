@@ -7,11 +7,12 @@ use tracing::warn;
 use super::mirror::{Mirror, Tip};
 use crate::compose::{Composer, Layering, Recipe, Wanted, check_columns};
 use crate::db::columns::Shape;
-use crate::db::ledger::Standing;
+use crate::db::ledger::{Address, Standing};
 use crate::db::source::{Extent, Request};
 use crate::db::{Db, Tx};
 use crate::error::Result;
 use crate::fleet::{Published, TenantId};
+use crate::git::GitSettings;
 use crate::plan::{Facts, Scope, Subject};
 use crate::settings::Settings;
 use crate::telemetry::metrics::Phase;
@@ -35,7 +36,7 @@ pub async fn gather(
     is_full: bool,
 ) -> Result<(Wanted, Snapshot)> {
     let _phase = Phase::start("snapshot");
-    let git = settings.git()?;
+    let (address, window) = (address(settings.git()?), settings.guard.window);
     let (mut tx, shape) = open_source(settings, db).await?;
     let is_in_step =
         mirror.in_step_with.as_ref() == Some(&shape) && mirror.published.irregular_files().next().is_none();
@@ -59,12 +60,14 @@ pub async fn gather(
         }
         // After the requests: an approval comes with one, which must not be served without it.
         let (approvals, fingerprints): (Vec<_>, _) = tx.approvals().await?.into_iter().unzip();
-        let mark = if tip.commit.is_some() { tip.mark() } else { tx.last_mark(&git.place()).await? };
-        let standing = tx.standing(mark.as_ref(), &git.target(), settings.guard.window).await?;
-        let is_unused = tip.landmark.is_none() && mirror.published.files().is_empty();
+        let is_unused = mirror.is_unused(tip);
+        let standing = match is_unused {
+            true => tx.last_standing(&address, window).await?,
+            false => tx.standing(tip.mark().as_ref(), &address, window).await?,
+        };
         let facts = Facts {
             is_stranger: !standing.is_known && !is_unused,
-            holds: tx.prior_holds(&standing.lineage).await?,
+            holds: tx.prior_holds(&standing).await?,
             approvals: fingerprints,
             spent: standing.spent.clone(),
             fleet_at_window_start: standing.fleet_at_window_start,
@@ -76,6 +79,10 @@ pub async fn gather(
         }
         extent = Extent::Fleet;
     }
+}
+
+pub fn address(git: &GitSettings) -> Address {
+    Address { place: git.place(), target: git.target() }
 }
 
 /// A transaction in which the source can be read, and has the columns that it must.

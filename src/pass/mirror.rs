@@ -76,6 +76,11 @@ impl Mirror {
         })
     }
 
+    /// Whether the branch is missing, or has neither a file nor a commit of ours.
+    pub fn is_unused(&self, tip: &Tip) -> bool {
+        tip.landmark.is_none() && self.published.files().is_empty()
+    }
+
     pub fn forget_tip(&mut self) {
         (self.tip, self.in_step_with) = (None, None);
     }

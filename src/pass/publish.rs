@@ -7,7 +7,7 @@ use metrics::{counter, histogram};
 use tracing::warn;
 
 use super::bucket::Bucket;
-use super::gather::{Snapshot, gather};
+use super::gather::{Snapshot, address, gather};
 use super::mirror::{Mirror, Tip};
 use crate::argo::{Pushed, Webhooks};
 use crate::db::Db;
@@ -55,7 +55,7 @@ impl Attempt<'_> {
         let planning = Phase::start("plan");
         let mut plan = plan(&self.mirror.published, wanted, &snapshot.scope, &snapshot.facts, &self.settings.guard);
         drop(planning);
-        if tip.commit.is_none() {
+        if self.mirror.is_unused(&tip) {
             self.check_new_branch(&mut plan, &snapshot.facts).await?;
         }
 
@@ -84,7 +84,7 @@ impl Attempt<'_> {
     }
 
     /// While the branch is missing Argo CD does nothing, and the guard has nothing to judge against.
-    /// So a branch that was deleted is judged against our copy of what it held.
+    /// So such a branch, or one in a new repository, is judged against our copy of what it held.
     async fn check_new_branch(&self, plan: &mut Plan, facts: &Facts) -> Result<()> {
         let git = self.settings.git()?;
         let mut tx = self.db.read().await?;
@@ -93,7 +93,7 @@ impl Attempt<'_> {
         match plan.judge_from_scratch(&before, facts, &self.settings.guard) {
             0 => Ok(()),
             harmed => Err(Error::failed(format!(
-                "the branch {} is gone, and making it again from the rows would remove or change {} that the guard would have held",
+                "the branch {} is gone, or has none of our files, and filling it from the rows would remove or change {} that the guard would have held",
                 git.branch,
                 count(harmed, "tenant")
             ))
@@ -126,8 +126,8 @@ impl Attempt<'_> {
         let mut tx = self.db.write().await?;
         let fleet = [fleet_before, self.mirror.published.tenants().len()];
         let Snapshot { standing, facts, .. } = snapshot;
-        tx.record_push(&commit.pass, standing, &plan.spending, fleet).await?;
-        tx.store_holds(&standing.lineage, &plan.holds, &facts.holds, &self.settings.redaction).await?;
+        tx.record_push(&commit.pass, &self.settings.git()?.place(), standing, &plan.spending, fleet).await?;
+        tx.store_holds(standing, &plan.holds, &facts.holds, &self.settings.redaction).await?;
         tx.confirm_push(self.lease.claim(), Some(&standing.lineage)).await?;
         tx.commit().await?;
 
@@ -179,11 +179,11 @@ impl Attempt<'_> {
         if let Some(commit) = &commit {
             tip = Tip::at_landmark(commit.id, Some(commit.pass.clone()));
         } else {
-            tx.store_holds(&standing.lineage, &plan.holds, &facts.holds, &self.settings.redaction).await?;
+            tx.store_holds(standing, &plan.holds, &facts.holds, &self.settings.redaction).await?;
             let is_new_to_us =
                 facts.is_stranger || tip.landmark.as_ref().is_some_and(|landmark| Some(landmark.commit) != tip.commit);
             if let Some(commit) = tip.commit.filter(|_| is_new_to_us && plan.accepts_tip()) {
-                tx.adopt(&git.target(), &commit.to_string(), standing).await?;
+                tx.adopt(&address(git), &commit.to_string(), standing).await?;
                 tip = Tip::at_landmark(commit, None);
             }
         }

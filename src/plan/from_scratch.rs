@@ -30,28 +30,35 @@ impl Plan {
         let after: HashMap<&TenantId, &Entry> =
             self.changes.iter().filter_map(|change| Some((&change.tenant, change.new.as_ref()?))).collect();
         let held: HashSet<&Subject> = self.holds.iter().map(|hold| &hold.subject).collect();
+        let is_latched = |tenant: &TenantId| {
+            facts.holds.get(&Subject::Tenant(tenant.clone())).is_some_and(|hold| hold.latch.is_some())
+        };
         let (mut harmed, mut spending) = (0, Spending::default());
         for old in before {
             let (subject, entry) = (Subject::Tenant(old.tenant.clone()), after.get(&old.tenant));
             if entry.is_some_and(|entry| entry.fingerprint() == old.fingerprint) {
                 continue;
             }
-            let is_latched = facts.holds.get(&subject).is_some_and(|hold| hold.latch.is_some());
             match entry.filter(|entry| old.is_in_place(entry)) {
-                _ if is_latched || held.contains(&subject) => harmed += 1,
+                _ if is_latched(&old.tenant) || held.contains(&subject) => harmed += 1,
                 None => spending.disrupted.push(old.tenant.clone()),
                 Some(entry) if old.is_live && !entry.is_live() => spending.stopped.push(old.tenant.clone()),
                 Some(_) => spending.changes += u64::from(guard.max_changes.is_some()),
             }
         }
+        if !before.is_empty() {
+            let known: HashSet<&TenantId> = before.iter().map(|old| &old.tenant).collect();
+            harmed += after.keys().filter(|tenant| !known.contains(*tenant) && is_latched(tenant)).count();
+        }
         let fleet = facts.fleet_at_window_start.max(before.len() as u64);
         for (hit, earlier, budget) in [
-            (spending.disrupted.len(), facts.spent.disrupted.len(), guard.max_disruptions),
-            (spending.stopped.len(), facts.spent.stopped.len(), guard.max_stops),
+            (&spending.disrupted, &facts.spent.disrupted, guard.max_disruptions),
+            (&spending.stopped, &facts.spent.stopped, guard.max_stops),
         ] {
-            let total = hit + earlier;
-            if budget.is_some_and(|budget| total as u64 > budget) || guard.is_over_fraction(total, fleet) {
-                harmed += hit;
+            let (total, distinct) =
+                (hit.len() + earlier.len(), hit.iter().chain(earlier).collect::<HashSet<_>>().len());
+            if budget.is_some_and(|budget| total as u64 > budget) || guard.is_over_fraction(distinct, fleet) {
+                harmed += hit.len();
             }
         }
         if guard.max_changes.is_some_and(|budget| spending.changes + facts.spent.changes > budget) {

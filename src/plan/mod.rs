@@ -160,7 +160,10 @@ impl Draft<'_> {
     }
 
     fn hold_unknown(&mut self) {
-        let is_latched = |tenant| self.prior(tenant).is_some_and(|hold| hold.latch == Some(Cause::UnknownCommit));
+        // With no files there is no entry to keep, and a hold would drop the tenant. `judge_from_scratch` heeds the latch.
+        let has_files = !self.published.files().is_empty();
+        let is_latched =
+            |tenant| has_files && self.prior(tenant).is_some_and(|hold| hold.latch == Some(Cause::UnknownCommit));
         let tenants = self.unapproved().map(|change| &change.tenant);
         let held: Vec<_> = tenants.filter(|tenant| self.facts.is_stranger || is_latched(tenant)).cloned().collect();
         for tenant in held {

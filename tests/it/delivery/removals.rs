@@ -72,3 +72,23 @@ fn a_removal_outlasts_an_outage_and_a_list_with_no_application() {
     add(&world, "acme");
     assert_eq!(world.db.column("select is_removal from fleetrender.deliveries"), ["f"]);
 }
+
+#[test]
+fn no_lock_of_the_trackers_makes_a_pass_wait() {
+    let Some((world, _argo, _authority)) = tracked_world() else { return };
+    let _daemon = world.daemon();
+    add(&world, "acme");
+    world.db.sql("delete from groudon.tenants");
+    expect(&world, "acme", "stuck | false | no networking Application");
+    let mut stalled_tracker = world.db.session();
+    stalled_tracker.sql("begin; delete from fleetrender.removals; delete from fleetrender.tracked");
+    stalled_tracker.sql("update fleetrender.tracker set error = null");
+
+    add(&world, "acme");
+    world.db.sql("delete from groudon.tenants");
+    world.remote.wait_for_tenants(&[]);
+    world.wait_until_idle();
+
+    assert_eq!(world.db.count("fleetrender.renders where outcome = 'failed'"), 0);
+    assert_eq!(world.db.count("fleetrender.removals"), 2);
+}

@@ -1,7 +1,7 @@
 //! Making a deleted branch again is no way past the guard.
 
 use super::fixture::*;
-use crate::support::World;
+use crate::support::{Remote, World};
 
 fn delete_branch(world: &World) {
     world.remote.git(&["update-ref", "-d", "refs/heads/main"]);
@@ -50,4 +50,49 @@ fn the_window_goes_on_through_a_new_branch() {
     world.render();
     delete(&world.db, 3..4);
     render_publishes_nothing(&world);
+}
+
+#[test]
+fn a_new_repository_with_only_a_readme_does_not_drop_held_tenants() {
+    let mut world = established_fleet(6);
+    delete(&world.db, 0..5);
+    render_publishes_nothing(&world);
+    let new = Remote::default();
+    let readme = new.push_files(&[("README.md", "New")]);
+    world.set("git.url", &new.url());
+
+    world.run(&["render"]).exits(1).says("has none of our files");
+
+    assert_eq!(new.tip(), Some(readme));
+}
+
+#[test]
+fn a_latch_counts_after_a_squash_and_both_ways_out_keep_every_wanted_tenant() {
+    for way_out in ["update groudon.tenant_databases set port = 5432", "delete from fleetrender.published"] {
+        let world = fleet(4);
+        squash(&world);
+        set_port(&world.db, 0..3, 6000);
+        render_publishes_nothing(&world);
+        delete_branch(&world);
+        assert_stays_gone(&world);
+
+        world.db.sql(way_out);
+        world.render();
+        assert_eq!(world.remote.tenant_ids(), ids(0..4));
+    }
+}
+
+#[test]
+fn a_latch_counts_on_a_branch_that_was_taken_over_after_a_shadow() {
+    let mut world = World::migrated();
+    let old = neighbour_of(&world);
+    [&old, &world].into_iter().for_each(|world| add(&world.db, 0..10));
+    old.render();
+    world.fleetrender(&["render"]).set("git.branch", "shadow").run().success();
+    world.render();
+    delete(&world.db, 0..3);
+    world.fleetrender(&["render"]).set("guard.max_disruptions", "2").run().exits(3);
+    delete_branch(&world);
+    world.set("guard.max_disruptions", "25");
+    assert_stays_gone(&world);
 }

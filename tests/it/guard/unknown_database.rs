@@ -262,3 +262,24 @@ fn a_hold_made_under_another_address_outlasts_going_back() {
     world.set("guard.window", "1ms");
     render_publishes_nothing(&world);
 }
+
+#[test]
+fn a_branch_made_from_ours_starts_with_our_holds_and_cannot_end_them() {
+    let world = fleet(7);
+    world.remote.git(&["branch", "older", "main"]);
+    add(&world.db, 7..10);
+    world.render();
+    world.remote.git(&["branch", "renamed", "main"]);
+    delete(&world.db, 7..10);
+    world.fleetrender(&["render"]).set("guard.max_disruptions", "2").run().exits(3);
+    let render = |branch: &str| world.fleetrender(&["render"]).set("git.branch", branch).run();
+
+    render("older").success();
+    render_publishes_nothing(&world);
+
+    add(&world.db, 10..11);
+    for _ in 0..2 {
+        render("renamed").exits(3);
+        assert_eq!(held(&world), ids(7..10));
+    }
+}
