@@ -131,7 +131,10 @@ pub fn passes(passes: &[PassRow]) -> Markup {
                         td { (pass.reason) @if pass.slot != Slot::HelmRender.as_str() { span.dim { " (" (pass.slot) ")" } } }
                         td { (duration(Duration::from_millis(pass.duration_ms))) }
                         td { code title=[&pass.commit] { (pass.commit.as_deref().map_or("–", short)) } }
-                        td.wide { (pass.error.as_deref().or(pass.summary.as_deref()).unwrap_or_default()) }
+                        td.wide {
+                            @if let Some(words) = pass.error.as_ref().or(pass.summary.as_ref()) { (words) }
+                            @else if pass.held > 0 { (count(pass.held, "tenant")) " held" }
+                        }
                     }
                 }
             }
