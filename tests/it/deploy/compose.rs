@@ -81,11 +81,23 @@ fn the_dockerfile_passes_hadolint() {
 
 /// The tests of `install` build from the package, so the image's build lacks nothing either.
 #[test]
-fn the_images_build_is_given_every_file_of_the_package() {
+fn the_package_and_the_images_build_have_every_file_that_is_embedded() {
     let mut cargo = Command::new(env!("CARGO"));
     let package = run(cargo.current_dir(repository_root()).args(["package", "--list", "--allow-dirty", "--locked"]));
     let ignored = read(".dockerignore");
-    let is_ignored = |file: &&str| ignored.lines().any(|path| Path::new(file).starts_with(path));
+    let has = |file: &str, path: Option<&str>| path.is_some_and(|path| Path::new(file).starts_with(path));
+    let is_ignored = |file: &&str| {
+        ignored.lines().any(|line| has(file, Some(line)))
+            && !ignored.lines().any(|line| has(file, line.strip_prefix('!')))
+    };
     assert_eq!(package.success().stdout.lines().find(is_ignored), None);
-    assert!(package.stdout.lines().any(|file| file == "src/main.rs"));
+
+    let embedded = regex::Regex::new(r#"include_(?:dir|str)!\("(?:\$CARGO_MANIFEST_DIR/|(?:\.\./)+)([^"]+)"#).unwrap();
+    let sources = crate::support::read_folder(&repository_root().join("src"));
+    let sources = sources.iter().filter(|(path, _)| !path.ends_with("tests.rs"));
+    let paths = Vec::from_iter(sources.flat_map(|(_, text)| embedded.captures_iter(text)).map(|it| it[1].to_owned()));
+    assert!(paths.contains(&"deploy/chart".to_owned()), "{paths:?}");
+    for path in paths {
+        assert!(package.stdout.lines().any(|file| has(file, Some(&path))), "the package lacks {path}");
+    }
 }
