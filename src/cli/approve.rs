@@ -35,7 +35,8 @@ pub struct Args {
 impl Args {
     pub async fn run(self, db: &Db) -> Result<ExitCode> {
         let mut tx = db.checked().await?;
-        let (holds, batches) = (tx.holds(None, None).await?, tx.batches().await?);
+        let holds = tx.holds(None, None).await?;
+        let batches = if self.cluster.is_empty() { Vec::new() } else { tx.batches().await? };
         tx.commit().await?;
         if let Some(tenant) = self.tenant.iter().find(|tenant| holds.iter().all(|hold| hold.subject != **tenant)) {
             return Err(Error::failed(format!("{} is not held", TenantId::new(tenant)))

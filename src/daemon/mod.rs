@@ -104,11 +104,7 @@ async fn stand_by(settings: &Settings, db: &Db, slot: Slot, wake: &Arc<Notify>) 
                 if leader != state.worker {
                     leader.clone_from(&state.worker);
                     info!(leader, "standing by");
-                    if state
-                        .worker_setup
-                        .as_ref()
-                        .is_some_and(|setup| settings.setup(slot).is_ok_and(|ours| ours != *setup))
-                    {
+                    if state.has_other_setup(&settings.setup(slot)?) {
                         warn!(
                             leader,
                             "the leader has another source or target; unless this is a rollout, check database.url"

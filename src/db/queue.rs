@@ -60,7 +60,7 @@ pub struct SlotState {
     full_pass_age: Option<f64>,
     lease_left: Option<f64>,
     /// Names the source and the git target of the worker that holds the lease.
-    pub worker_setup: Option<String>,
+    worker_setup: Option<String>,
     pub worker: Option<String>,
 }
 
@@ -76,6 +76,11 @@ impl SlotState {
     /// None when a full pass is due.
     pub fn stale_in(&self, stale_after: Duration) -> Option<Duration> {
         positive(self.full_pass_age.map(|age| stale_after.as_secs_f64() - age))
+    }
+
+    /// Whether the worker that holds the lease has another source or target.
+    pub fn has_other_setup(&self, ours: &str) -> bool {
+        self.worker_setup.as_deref().is_some_and(|theirs| theirs != ours)
     }
 
     pub fn lease_left(&self) -> Option<Duration> {

@@ -80,7 +80,7 @@ impl Attempt<'_> {
             self.observe(&commit, &plan, &snapshot);
             Some(commit)
         };
-        self.acknowledge(tip, commit, &plan, &snapshot).await.map(Some)
+        self.acknowledge(tip, commit, &plan, snapshot).await.map(Some)
     }
 
     /// While the branch is missing Argo CD does nothing, and the guard has nothing to judge against.
@@ -163,7 +163,7 @@ impl Attempt<'_> {
         mut tip: Tip,
         commit: Option<Commit>,
         plan: &Plan,
-        snapshot: &Snapshot,
+        snapshot: Snapshot,
     ) -> Result<Render> {
         let _phase = Phase::start("acknowledge");
         let (claim, git) = (self.lease.claim(), self.settings.git()?);
@@ -179,16 +179,16 @@ impl Attempt<'_> {
         if let Some(commit) = &commit {
             tip = Tip::at_landmark(commit.id, Some(commit.pass.clone()));
         } else {
-            tx.store_holds(standing, &plan.holds, &facts.holds, &self.settings.redaction).await?;
+            tx.store_holds(&standing, &plan.holds, &facts.holds, &self.settings.redaction).await?;
             let is_new_to_us =
                 facts.is_stranger || tip.landmark.as_ref().is_some_and(|landmark| Some(landmark.commit) != tip.commit);
             if let Some(commit) = tip.commit.filter(|_| is_new_to_us && plan.accepts_tip()) {
-                tx.adopt(&address(git), &commit.to_string(), standing).await?;
+                tx.adopt(&address(git), &commit.to_string(), &standing).await?;
                 tip = Tip::at_landmark(commit, None);
             }
         }
         tx.end_holds(&standing.lineage, &plan.holds, &facts.holds).await?;
-        tx.lapse_approvals(approvals).await?;
+        tx.lapse_approvals(&approvals).await?;
 
         if self.mirror.is_new {
             self.mirror.uncopied.extend(tx.copied_tenants().await?);
@@ -204,7 +204,7 @@ impl Attempt<'_> {
         if self.mirror.is_new && self.reason != Reason::Manual && !self.settings.follows_argo() {
             tx.forget_tracking().await?;
         }
-        let is_full = *scope == Scope::Fleet;
+        let is_full = scope == Scope::Fleet;
         if is_full {
             tx.prune_actions().await?;
             tx.prune_spending(self.settings.guard.window).await?;
@@ -237,7 +237,7 @@ impl Attempt<'_> {
         .await?;
         tx.commit().await?;
 
-        (self.mirror.tip, self.mirror.in_step_with) = (Some(tip), Some(shape.clone()));
+        (self.mirror.tip, self.mirror.in_step_with) = (Some(tip), Some(shape));
         (self.mirror.uncopied, self.mirror.is_new) = (HashSet::new(), false);
         if self.reason != Reason::Manual {
             let mut new_holds = plan.holds.iter().filter(|hold| !facts.holds.contains_key(&hold.subject));

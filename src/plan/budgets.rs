@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
-use super::{Action, Cause, Change, Draft, Subject};
+use super::{Action, Cause, Change, Draft, Facts, Subject};
 use crate::fleet::TenantId;
 use crate::text;
 
@@ -29,8 +29,30 @@ impl Guard {
     pub const OFF: Self =
         Self { max_disruptions: None, max_stops: None, max_changes: None, window: Duration::ZERO, max_fraction: 1.0 };
 
-    pub(super) fn is_over_fraction(&self, hit: usize, fleet: u64) -> bool {
+    fn is_over_fraction(&self, hit: usize, fleet: u64) -> bool {
         hit > 1 && hit as f64 > self.max_fraction * fleet as f64 && self.max_fraction < 1.0
+    }
+
+    /// Why these tenants' changes of one kind are too many, with what the window has seen, if they are.
+    pub(super) fn excess(&self, cause: Cause, tenants: &[TenantId], facts: &Facts, fleet: usize) -> Option<String> {
+        let Spending { disrupted, stopped, changes } = &facts.spent;
+        let (budget, spent, earlier) = match cause {
+            Cause::Disruptions => (self.max_disruptions, disrupted.len() as u64, Some(disrupted)),
+            Cause::Stops => (self.max_stops, stopped.len() as u64, Some(stopped)),
+            _ => (self.max_changes, *changes, None),
+        };
+        let (kind, window) = (cause.as_str(), text::duration(self.window));
+        let (total, fleet) = (spent + tenants.len() as u64, facts.fleet_at_window_start.max(fleet as u64));
+        if let Some(budget) = budget.filter(|budget| total > *budget) {
+            return Some(format!("{total} {kind} within {window} exceed guard.max_{kind} ({budget})"));
+        }
+        let hit = earlier?.iter().chain(tenants).collect::<HashSet<_>>().len();
+        self.is_over_fraction(hit, fleet).then(|| {
+            format!(
+                "{kind} within {window} hit {hit} of {fleet} tenants, over guard.max_fraction ({})",
+                self.max_fraction
+            )
+        })
     }
 
     pub(super) fn spending<'a>(&self, changes: impl Iterator<Item = &'a Change>) -> Spending {
@@ -59,31 +81,16 @@ fn budget_of(change: &Change) -> Option<Cause> {
 
 pub(super) fn hold_excess(draft: &mut Draft<'_>, guard: &Guard) {
     const FIX: &str = "put the rows right, or run `fleetrender approve`";
-    let spent = &draft.facts.spent;
-    let fleet = draft.facts.fleet_at_window_start.max(draft.published.tenants().len() as u64);
-    let window = text::duration(guard.window);
-    for (cause, budget, spent, earlier) in [
-        (Cause::Disruptions, guard.max_disruptions, spent.disrupted.len() as u64, Some(&spent.disrupted)),
-        (Cause::Stops, guard.max_stops, spent.stopped.len() as u64, Some(&spent.stopped)),
-        (Cause::Changes, guard.max_changes, spent.changes, None),
-    ] {
-        let kind = cause.as_str();
+    for cause in [Cause::Disruptions, Cause::Stops, Cause::Changes] {
         let tenants: Vec<_> = draft
             .unapproved()
             .filter(|change| budget_of(change) == Some(cause))
             .map(|change| change.tenant.clone())
             .collect();
-        let total = spent + tenants.len() as u64;
-        let hit = earlier.map_or(0, |earlier| earlier.iter().chain(&tenants).collect::<HashSet<_>>().len());
         let reason = if tenants.iter().any(|tenant| draft.prior(tenant).is_some_and(|hold| hold.latch == Some(cause))) {
-            format!("it joins the {kind} that are already held; {FIX}")
-        } else if let Some(budget) = budget.filter(|budget| total > *budget) {
-            format!("{total} {kind} within {window} exceed guard.max_{kind} ({budget}); {FIX}")
-        } else if guard.is_over_fraction(hit, fleet) {
-            format!(
-                "{kind} within {window} hit {hit} of {fleet} tenants, over guard.max_fraction ({}); {FIX}",
-                guard.max_fraction
-            )
+            format!("it joins the {} that are already held; {FIX}", cause.as_str())
+        } else if let Some(excess) = guard.excess(cause, &tenants, draft.facts, draft.published.tenants().len()) {
+            format!("{excess}; {FIX}")
         } else {
             continue;
         };

@@ -2,7 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 
-use super::{Facts, Guard, Plan, Spending, Subject};
+use super::{Cause, Facts, Guard, Plan, Spending, Subject};
 use crate::fleet::{Entry, TenantId};
 
 /// What the database's copy says of a tenant that was published.
@@ -33,7 +33,7 @@ impl Plan {
         let is_latched = |tenant: &TenantId| {
             facts.holds.get(&Subject::Tenant(tenant.clone())).is_some_and(|hold| hold.latch.is_some())
         };
-        let (mut harmed, mut spending) = (0, Spending::default());
+        let (mut harmed, mut disrupted, mut stopped, mut changed) = (0, Vec::new(), Vec::new(), Vec::new());
         for old in before {
             let (subject, entry) = (Subject::Tenant(old.tenant.clone()), after.get(&old.tenant));
             if entry.is_some_and(|entry| entry.fingerprint() == old.fingerprint) {
@@ -41,30 +41,22 @@ impl Plan {
             }
             match entry.filter(|entry| old.is_in_place(entry)) {
                 _ if is_latched(&old.tenant) || held.contains(&subject) => harmed += 1,
-                None => spending.disrupted.push(old.tenant.clone()),
-                Some(entry) if old.is_live && !entry.is_live() => spending.stopped.push(old.tenant.clone()),
-                Some(_) => spending.changes += u64::from(guard.max_changes.is_some()),
+                None => disrupted.push(old.tenant.clone()),
+                Some(entry) if old.is_live && !entry.is_live() => stopped.push(old.tenant.clone()),
+                Some(_) => changed.push(old.tenant.clone()),
             }
         }
         if !before.is_empty() {
             let known: HashSet<&TenantId> = before.iter().map(|old| &old.tenant).collect();
             harmed += after.keys().filter(|tenant| !known.contains(*tenant) && is_latched(tenant)).count();
         }
-        let fleet = facts.fleet_at_window_start.max(before.len() as u64);
-        for (hit, earlier, budget) in [
-            (&spending.disrupted, &facts.spent.disrupted, guard.max_disruptions),
-            (&spending.stopped, &facts.spent.stopped, guard.max_stops),
-        ] {
-            let (total, distinct) =
-                (hit.len() + earlier.len(), hit.iter().chain(earlier).collect::<HashSet<_>>().len());
-            if budget.is_some_and(|budget| total as u64 > budget) || guard.is_over_fraction(distinct, fleet) {
-                harmed += hit.len();
+        for (cause, tenants) in [(Cause::Disruptions, &disrupted), (Cause::Stops, &stopped), (Cause::Changes, &changed)]
+        {
+            if guard.excess(cause, tenants, facts, before.len()).is_some() {
+                harmed += tenants.len();
             }
         }
-        if guard.max_changes.is_some_and(|budget| spending.changes + facts.spent.changes > budget) {
-            harmed += spending.changes as usize;
-        }
-        self.spending = spending;
+        self.spending = Spending { disrupted, stopped, changes: guard.max_changes.map_or(0, |_| changed.len() as u64) };
         harmed
     }
 }

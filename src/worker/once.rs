@@ -56,8 +56,8 @@ pub async fn run(
         if let Some(paused) = paused {
             return Err(paused);
         }
-        let worker = state.worker.unwrap_or_default();
-        if state.worker_setup.is_some_and(|setup| Ok(setup) != settings.setup(slot).map_err(drop)) {
+        let worker = state.worker.as_deref().unwrap_or_default();
+        if state.has_other_setup(&settings.setup(slot)?) {
             return Err(Error::failed(format!("{worker} holds the lease, and has another {setup}"))
                 .hint(format!("give this command the daemon's {keys}, or stop the daemon")));
         }

@@ -49,8 +49,7 @@ async fn check_queue(settings: &Settings, db: &Db, server: &Server, report: &mut
     let mut tx = db.read().await?;
     let (triggers_notify, state) = (tx.triggers_notify().await?, tx.slot_state(Slot::HelmRender).await?);
     tx.commit().await?;
-    if state.lease_left().is_some()
-        && settings.setup(Slot::HelmRender).is_ok_and(|setup| Some(setup) != state.worker_setup)
+    if state.lease_left().is_some() && settings.setup(Slot::HelmRender).is_ok_and(|setup| state.has_other_setup(&setup))
     {
         let message = format!("{} holds the lease with another source or git target", state.worker.unwrap_or_default());
         report.found("queue", Level::Warning, message, "run this with the daemon's settings, or stop that daemon");
