@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use regex::Regex;
 
-use crate::support::{read_folder, repository_root};
+use crate::support::{own_file, read_folder, repository_root};
 
 /// Each room's row, and whether it is pure.
 fn rooms() -> BTreeMap<String, (usize, bool)> {
-    let page = std::fs::read_to_string(repository_root().join("docs/architecture.md")).unwrap();
+    let page = own_file("docs/architecture.md");
     let rows = page.lines().skip_while(|line| !line.starts_with("| Room in")).skip(2);
     let mut rooms = BTreeMap::new();
     for (number, row) in rows.take_while(|line| line.starts_with('|')).enumerate() {

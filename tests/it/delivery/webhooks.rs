@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{BATCH, NETWORKING};
 use crate::support::http::{Reply, serve};
-use crate::support::{World, eventually};
+use crate::support::{World, eventually, hex};
 
 #[test]
 fn each_push_is_told_signed_and_tried_again_while_a_silent_webhook_delays_nothing() {
@@ -16,8 +16,7 @@ fn each_push_is_told_signed_and_tried_again_while_a_silent_webhook_delays_nothin
             return Reply::Silence;
         }
         let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"hush"), &request.body);
-        let signature: String = tag.as_ref().iter().map(|byte| format!("{byte:02x}")).collect();
-        assert_eq!(request.header("x-hub-signature-256"), format!("sha256={signature}"));
+        assert_eq!(request.header("x-hub-signature-256"), format!("sha256={}", hex(tag.as_ref())));
         assert_eq!(request.header("x-github-event"), "push");
         let mut heard = heard.lock().unwrap();
         heard.push(serde_json::from_slice::<Value>(&request.body).unwrap());

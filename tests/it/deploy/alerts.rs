@@ -5,8 +5,8 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Chart, Objects, items, read, text};
-use crate::support::{Scratch, World, assert_contains, eventually_eq, require_program, run, write_file};
+use super::{Chart, Objects, items, text};
+use crate::support::{Scratch, World, assert_contains, eventually_eq, own_file, require_program, run, write_file};
 
 fn rule_file(objects: &Objects) -> &Value {
     &objects.get("PrometheusRule", "fleetrender")["spec"]
@@ -36,7 +36,7 @@ fn metric_names(text: &str) -> BTreeSet<String> {
 fn promtool_fires_each_alert() {
     let (Some(chart), Some(promtool)) = (Chart::open(), require_program("promtool")) else { return };
     let (objects, folder, cases) =
-        (chart.render("production", ""), Scratch::default(), read("deploy/alerts.test.yaml"));
+        (chart.render("production", ""), Scratch::default(), own_file("deploy/alerts.test.yaml"));
     write_file(&folder.join("rules.yaml"), rule_file(&objects).to_string());
     write_file(&folder.join("cases.yaml"), &cases);
 
@@ -61,7 +61,7 @@ fn the_dashboards_queries_are_promql() {
 fn each_alert_links_to_a_section_of_the_runbook() {
     let Some(chart) = Chart::open() else { return };
     let objects = chart.render("production", "alerts: {runbookUrl: 'https://wiki.example.com/runbook'}");
-    let runbook = read("docs/runbook.md").to_lowercase();
+    let runbook = own_file("docs/runbook.md").to_lowercase();
     let headings = runbook.lines().filter_map(|line| line.strip_prefix("## "));
     let mut links: BTreeSet<_> =
         headings.map(|heading| format!("https://wiki.example.com/runbook#{}", heading.replace(' ', "-"))).collect();
@@ -85,7 +85,7 @@ fn an_alert_can_be_tuned_or_switched_off() {
 fn a_daemon_serves_every_metric_that_the_rules_and_the_dashboard_name() {
     let Some(chart) = Chart::open() else { return };
     let objects = chart.render("production", "");
-    let named = metric_names(&format!("{} {}", rule_file(&objects), read("deploy/chart/dashboard.json")));
+    let named = metric_names(&format!("{} {}", rule_file(&objects), own_file("deploy/chart/dashboard.json")));
     assert!(named.contains("fleetrender_leader") && named.contains("fleetrender_phase_seconds_bucket"));
     let world = World::migrated();
     world.db.add_tenant("acme");

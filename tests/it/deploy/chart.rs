@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use super::{Chart, EXAMPLES, text};
-use crate::support::assert_contains;
+use crate::support::{assert_contains, own_file};
 
 #[test]
 fn the_chart_passes_helm_lint_with_each_example() {
@@ -84,7 +84,7 @@ fn wrong_values_are_refused_by_name() {
 #[test]
 fn no_setting_that_has_a_file_twin_may_be_put_in_the_config_map() {
     let Some(chart) = Chart::open() else { return };
-    let settings = super::read("docs/settings.md");
+    let settings = own_file("docs/settings.md");
     let twins = settings.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once("_file`")?.0));
     let public = ["database.url", "git.ssh.known_hosts", "argo.ca"];
     let secrets = Vec::from_iter(twins.filter(|key| !public.contains(key)));

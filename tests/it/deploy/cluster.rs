@@ -2,8 +2,8 @@
 
 use serde_json::json;
 
-use super::{Chart, EXAMPLES, items, read, text};
-use crate::support::{Lab, Remote, eventually, eventually_eq, read_folder, repository_root, write_file};
+use super::{Chart, EXAMPLES, items, text};
+use crate::support::{Lab, Remote, eventually, eventually_eq, own_file, read_folder, repository_root, write_file};
 
 /// The lab has no Prometheus operator.
 const WITHOUT_OPERATOR: &str = "{podMonitor: {enabled: false}, alerts: {enabled: false}}";
@@ -37,7 +37,7 @@ fn argo_cd_starts_the_daemon_only_after_the_migration() {
         for (path, content) in read_folder(&repository_root().join("deploy/chart")) {
             write_file(&clone.join(path), content);
         }
-        write_file(&clone.join("production.yaml"), read("deploy/examples/production.yaml"));
+        write_file(&clone.join("production.yaml"), own_file("deploy/examples/production.yaml"));
     });
     std::os::unix::fs::symlink(remote.path(), lab.git_root.join("chart.git")).unwrap();
     lab.apply(RESTRICTED_NAMESPACE);

@@ -5,9 +5,10 @@ use std::process::Command;
 
 use serde_json::Value;
 
-use super::{items, read, text};
+use super::{items, text};
 use crate::support::{
-    Daemon, Postgres, Process, Scratch, World, eventually_eq, free_port, repository_root, require_program, run,
+    Daemon, Postgres, Process, Scratch, World, eventually_eq, free_port, own_file, repository_root, require_program,
+    run,
 };
 
 /// None if the test must be skipped.
@@ -84,7 +85,7 @@ fn the_dockerfile_passes_hadolint() {
 fn the_package_and_the_images_build_have_every_file_that_is_embedded() {
     let mut cargo = Command::new(env!("CARGO"));
     let package = run(cargo.current_dir(repository_root()).args(["package", "--list", "--allow-dirty", "--locked"]));
-    let ignored = read(".dockerignore");
+    let ignored = own_file(".dockerignore");
     let has = |file: &str, path: Option<&str>| path.is_some_and(|path| Path::new(file).starts_with(path));
     let is_ignored = |file: &&str| {
         ignored.lines().any(|line| has(file, Some(line)))

@@ -16,10 +16,6 @@ use crate::support::{Output, Scratch, repository_root, require_program, run};
 
 const EXAMPLES: [&str; 2] = ["production", "staging"];
 
-fn read(path: &str) -> String {
-    std::fs::read_to_string(repository_root().join(path)).unwrap()
-}
-
 #[track_caller]
 fn text(value: &Value) -> &str {
     value.as_str().unwrap_or_else(|| panic!("{value} is not text"))

@@ -148,3 +148,10 @@ fn with_routes(files: &Files) -> BTreeMap<String, (Tenant, Value)> {
     };
     tenants_in(files).into_iter().map(with_route).collect()
 }
+
+/// Another `git.url` for the same remote.
+pub fn alias(world: &World, name: &str) -> String {
+    let link = world.home.join(name);
+    std::os::unix::fs::symlink(world.remote.path(), &link).unwrap();
+    link.to_str().unwrap().to_owned()
+}

@@ -31,8 +31,7 @@ fn mass_moves_are_refused_under_any_spelling_of_the_address() {
     update(&world.db, "tenant_batch_allocations", 0..6, "cluster_index = 7");
     assert_stays_gone(&world);
 
-    std::os::unix::fs::symlink(world.remote.path(), world.home.join("renamed.git")).unwrap();
-    world.set("git.url", world.home.join("renamed.git").to_str().unwrap());
+    world.set("git.url", &alias(&world, "renamed.git"));
     assert_stays_gone(&world);
 }
 

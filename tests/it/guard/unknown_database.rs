@@ -234,8 +234,7 @@ fn holds_outlast_other_spellings_of_the_remotes_address() {
     let production = Production::of(&world);
 
     for (n, name) in [(20, "renamed.git"), (21, "renamed-again.git")] {
-        std::os::unix::fs::symlink(world.remote.path(), world.home.join(name)).unwrap();
-        world.set("git.url", world.home.join(name).to_str().unwrap());
+        world.set("git.url", &alias(&world, name));
         render_publishes_nothing(&world);
         render_publishes_nothing(&world);
         add(&world.db, n..n + 1);
@@ -255,9 +254,8 @@ fn a_hold_made_under_another_address_outlasts_going_back() {
     world.set("guard.max_disruptions", "3");
     delete(&world.db, 0..2);
     world.render();
-    std::os::unix::fs::symlink(world.remote.path(), world.home.join("renamed.git")).unwrap();
     delete(&world.db, 2..4);
-    world.fleetrender(&["render"]).set("git.url", world.home.join("renamed.git")).run().exits(3);
+    world.fleetrender(&["render"]).set("git.url", alias(&world, "renamed.git")).run().exits(3);
 
     world.set("guard.window", "1ms");
     render_publishes_nothing(&world);
