@@ -47,7 +47,7 @@ services:
     command: ['psql "$$DATABASE_URL" --quiet --file=deploy/compose/seed.sql']
     environment: *database
     working_dir: /src
-    volumes: ["./deploy/compose:/src/deploy/compose:ro", "./fleet:/src/fleet:ro"]
+    volumes: ["./deploy/compose:/src/deploy/compose:ro", "./assets/fleet:/src/assets/fleet:ro"]
     depends_on:
       migrate: {condition: service_completed_successfully}
 

@@ -107,7 +107,7 @@ class Fleet:
         self.connection = psycopg.connect(self.url, autocommit=True)
         self.command("migrate")
         self.psql = postgres.programs / "psql"
-        run(self.psql, "-X", self.url, "-v", f"tenants={tenants}", "-f", ROOT / "fleet/populate.sql")
+        run(self.psql, "-X", self.url, "-v", f"tenants={tenants}", "-f", ROOT / "assets/fleet/populate.sql")
         self.sql(
             "insert into fleetrender.pushes (id, place, lineage, has_landed, changes, fleet_before, counts)"
             " select md5(n::text), '', '', true, 0, 0, false from generate_series(1, %s) n",

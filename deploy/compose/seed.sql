@@ -4,5 +4,5 @@
 
 select not exists (select from groudon.honcho_versions) as is_new \gset
 \if :is_new
-  \ir ../../fleet/populate.sql
+  \ir ../../assets/fleet/populate.sql
 \endif

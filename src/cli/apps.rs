@@ -4,12 +4,12 @@ use std::process::ExitCode;
 use serde_json::json;
 
 use super::output::{self, STRONG, say, warn};
-use crate::error::{Context, Error, Result};
-use crate::folder;
-use crate::scaffold::init::check_url;
-use crate::teams::{Catalog, Changes, Inventory, Leftover, Ownership, is_in_scope};
-use crate::text::count;
-use crate::tree::Tree;
+use crate::gitops::init::check_url;
+use crate::gitops::teams::{Catalog, Changes, Inventory, Leftover, Ownership, is_in_scope};
+use crate::support::error::{Context, Error, Result};
+use crate::support::folder;
+use crate::support::text::count;
+use crate::support::tree::Tree;
 
 /// Write an Argo CD project, a root and Applications for each team, from a Project Syn inventory
 #[derive(clap::Args)]
@@ -37,7 +37,10 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        self.repo_url.as_deref().map_or(Ok(()), check_url).map_err(|error| error.during("--repo-url"))?;
+        self.repo_url
+            .as_deref()
+            .map_or(Ok(()), check_url)
+            .map_err(|error| error.during("--repo-url"))?;
         let inventory = read_inventory(&self.inventory)?;
         let ownership = Ownership::resolve(&inventory)?;
         ownership.warnings.iter().for_each(|warning| warn(warning));
@@ -57,7 +60,10 @@ impl Args {
             folder::replace(out, changes.writes.clone(), &changes.removals)?;
         }
         let replaced = if self.check { "would replace" } else { "replaced" };
-        changes.taken_over.iter().for_each(|path| warn(&format!("{replaced} {path}, which `apps` had not written")));
+        changes
+            .taken_over
+            .iter()
+            .for_each(|path| warn(&format!("{replaced} {path}, which `apps` had not written")));
 
         if self.json {
             let mut report = json!(ownership);
@@ -79,9 +85,19 @@ impl Args {
         if changes.is_empty() {
             return say!("{} is up to date.", out.display());
         }
-        let (wrote, removed) = if self.check { ("Would write", "Would remove") } else { ("Wrote", "Removed") };
-        changes.writes.keys().for_each(|path| say!("{wrote} {}", out.join(path).display()));
-        changes.removals.iter().for_each(|path| say!("{removed} {}", out.join(path).display()));
+        let (wrote, removed) = if self.check {
+            ("Would write", "Would remove")
+        } else {
+            ("Wrote", "Removed")
+        };
+        changes
+            .writes
+            .keys()
+            .for_each(|path| say!("{wrote} {}", out.join(path).display()));
+        changes
+            .removals
+            .iter()
+            .for_each(|path| say!("{removed} {}", out.join(path).display()));
         if changes.leftovers.is_empty() {
             return;
         }
@@ -92,7 +108,10 @@ impl Args {
         let mut leftovers = Vec::from_iter(&changes.leftovers);
         leftovers.sort_by_key(|leftover| leftover.kind != "Application");
         for Leftover { kind, name, namespace } in leftovers {
-            say!("  kubectl delete --namespace={namespace} {}.argoproj.io {name}", kind.to_lowercase());
+            say!(
+                "  kubectl delete --namespace={namespace} {}.argoproj.io {name}",
+                kind.to_lowercase()
+            );
         }
     }
 }

@@ -5,10 +5,10 @@ use indicatif::ProgressBar;
 
 use super::attention;
 use super::output::{self, BAD, GOOD, STRONG, say};
-use crate::error::Result;
-use crate::scaffold::check::compare::{Comparison, Difference, Effect};
-use crate::scaffold::check::{Options, Report, check};
-use crate::text::count;
+use crate::gitops::check::compare::{Comparison, Difference, Effect};
+use crate::gitops::check::{Options, Report, check};
+use crate::support::error::Result;
+use crate::support::text::count;
 
 /// Render the Argo CD side with Helm, and look for the mistakes that take a fleet down
 #[derive(clap::Args)]
@@ -40,7 +40,11 @@ impl Args {
             |done: usize, total: usize| bar.update(|state| (state.set_len(total as u64), state.set_pos(done as u64)).1);
         let report = check(
             &self.folder,
-            Options { against: self.against.as_deref(), is_autopilot: !self.no_autopilot, progress: &progress },
+            Options {
+                against: self.against.as_deref(),
+                is_autopilot: !self.no_autopilot,
+                progress: &progress,
+            },
         )
         .await;
         bar.finish_and_clear();
@@ -50,7 +54,9 @@ impl Args {
         } else {
             show(&report)
         }
-        Ok(attention(!report.findings.is_empty() || report.against.as_ref().is_some_and(Comparison::wants_attention)))
+        Ok(attention(
+            !report.findings.is_empty() || report.against.as_ref().is_some_and(Comparison::wants_attention),
+        ))
     }
 }
 
@@ -58,11 +64,14 @@ fn show(report: &Report) {
     for finding in &report.findings {
         say!("{BAD}{}{BAD:#} {STRONG}{}{STRONG:#}", finding.code, finding.file);
         let more = (finding.count > 1).then(|| format!("and {} more like it", finding.count - 1));
-        let place: Vec<String> =
-            [finding.object.clone(), finding.application.as_ref().map(|name| format!("Application {name}")), more]
-                .into_iter()
-                .flatten()
-                .collect();
+        let place: Vec<String> = [
+            finding.object.clone(),
+            finding.application.as_ref().map(|name| format!("Application {name}")),
+            more,
+        ]
+        .into_iter()
+        .flatten()
+        .collect();
         if !place.is_empty() {
             say!("  {}", place.join(", "));
         }
@@ -72,7 +81,10 @@ fn show(report: &Report) {
         show_differences("Applications", &comparison.applications);
         show_differences("Objects", &comparison.objects);
     }
-    report.not_checked.iter().for_each(|what| say!("Not checked: {}.", crate::text::one_line(what, 1000)));
+    report
+        .not_checked
+        .iter()
+        .for_each(|what| say!("Not checked: {}.", crate::support::text::one_line(what, 1000)));
     let (style, sample) = (
         if report.findings.is_empty() { GOOD } else { BAD },
         if report.used_sample { ", for a sample fleet" } else { "" },
@@ -104,7 +116,7 @@ fn show_differences(what: &str, differences: &[Difference]) {
             say!(
                 "  {name}{to}{}{}",
                 if keys.is_empty() { "" } else { ": " },
-                crate::text::one_line(&keys.join(", "), 300)
+                crate::support::text::one_line(&keys.join(", "), 300)
             );
         }
         say!(

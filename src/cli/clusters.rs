@@ -3,13 +3,13 @@ use std::process::ExitCode;
 
 use super::output::{self, WARNING, busy, say};
 use super::{actor, attention};
-use crate::clusters::{Plan, names};
+use crate::core::clusters::{Plan, names};
 use crate::daemon::stop_signal;
-use crate::db::{Db, Slot};
-use crate::error::{Error, Kind, Result};
+use crate::outside::postgres::{Db, Slot};
 use crate::provision::{self, root, survey};
 use crate::settings::Settings;
-use crate::text::count;
+use crate::support::error::{Error, Kind, Result};
+use crate::support::text::count;
 use crate::worker::{Lease, Reason, once};
 
 /// Make GKE clusters before tenants need them
@@ -87,7 +87,11 @@ fn print(plan: &Plan) {
         };
         vec![cluster.name.clone(), cluster.cidr.clone(), state.into()]
     });
-    say!("{}\n\nWanted: {}.", output::table(&["CLUSTER", "RANGE", "STATE"], rows), count(plan.wanted, "cluster"));
+    say!(
+        "{}\n\nWanted: {}.",
+        output::table(&["CLUSTER", "RANGE", "STATE"], rows),
+        count(plan.wanted, "cluster")
+    );
     match (&plan.held, plan.new_clusters().as_slice()) {
         (Some(held), _) => say!("{WARNING}{held}{WARNING:#}"),
         (None, []) => say!("Nothing to build."),
@@ -100,7 +104,13 @@ async fn apply(settings: &Settings, db: &Db, accept: Option<u64>) -> Result<Exit
         provision::accept(settings, db, accepted, &actor()).await?;
     }
     let pass = async |lease: &Lease| provision::pass(settings, db, lease, Reason::Manual).await;
-    match busy("provisioning", once::run(settings, db, Slot::ClusterManager, &stop_signal()?, pass)).await?.summary {
+    match busy(
+        "provisioning",
+        once::run(settings, db, Slot::ClusterManager, &stop_signal()?, pass),
+    )
+    .await?
+    .summary
+    {
         Some(summary) => say!("Done: {summary}"),
         None => say!("Nothing to build."),
     }

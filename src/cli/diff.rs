@@ -6,13 +6,13 @@ use similar::TextDiff;
 
 use super::attention;
 use super::output::{self, STRONG, busy, say};
-use crate::db::Db;
-use crate::error::Result;
-use crate::fleet::{Redaction, TenantId};
+use crate::core::fleet::{Redaction, TenantId};
+use crate::core::plan::{Action, Cause, Change, Hold, KeyChange, Tally};
+use crate::outside::postgres::Db;
 use crate::pass::preview::{FileChange, preview};
-use crate::plan::{Action, Cause, Change, Hold, KeyChange, Tally};
 use crate::settings::Settings;
-use crate::text::count;
+use crate::support::error::Result;
+use crate::support::text::count;
 
 /// Show what a pass would commit and what it would hold. Changes nothing
 #[derive(clap::Args)]
@@ -64,14 +64,23 @@ impl Args {
             output::json(&Report {
                 tip: preview.tip.as_deref(),
                 counts: Tally::of(&plan.changes),
-                changes: plan.changes.iter().map(|change| change_report(change, redaction)).collect(),
+                changes: plan
+                    .changes
+                    .iter()
+                    .map(|change| change_report(change, redaction))
+                    .collect(),
                 holds: plan.holds.iter().map(|hold| hold_report(hold, redaction)).collect(),
                 files: preview.files.iter().map(|file| file.path.as_str()).collect(),
                 patch: &patch,
             })?;
         } else {
             let line = |change: &Change| {
-                format!("{} {}: {}", change.action.as_str(), change.tenant, change.describe(redaction))
+                format!(
+                    "{} {}: {}",
+                    change.action.as_str(),
+                    change.tenant,
+                    change.describe(redaction)
+                )
             };
             if plan.is_empty() {
                 say!("A pass would commit nothing.");
@@ -85,12 +94,18 @@ impl Args {
             plan.changes.iter().for_each(|change| say!("  {}", line(change)));
             if !plan.holds.is_empty() {
                 let held = plan.holds.iter().map(|hold| {
-                    (hold.reason.as_str(), hold.change.as_ref().map_or_else(|| hold.subject.to_string(), line))
+                    (
+                        hold.reason.as_str(),
+                        hold.change.as_ref().map_or_else(|| hold.subject.to_string(), line),
+                    )
                 });
                 say!("{}", output::holds(held, usize::MAX));
             }
             if !patch.is_empty() {
-                say!("\n{}", patch.lines().map(output::patch_line).collect::<Vec<_>>().join("\n"));
+                say!(
+                    "\n{}",
+                    patch.lines().map(output::patch_line).collect::<Vec<_>>().join("\n")
+                );
             }
         }
         // An edit that would break tenants must fail the check of its pull request.
@@ -99,13 +114,21 @@ impl Args {
         Ok(attention(
             breaks_tenants
                 || !plan.is_empty()
-                || plan.holds.iter().any(|hold| hold.change.is_some() || hold.subject.is_file()),
+                || plan
+                    .holds
+                    .iter()
+                    .any(|hold| hold.change.is_some() || hold.subject.is_file()),
         ))
     }
 }
 
 fn change_report<'a>(change: &'a Change, redaction: &Redaction) -> ChangeReport<'a> {
-    ChangeReport { tenant: &change.tenant, action: change.action, place: change.place(), keys: change.keys(redaction) }
+    ChangeReport {
+        tenant: &change.tenant,
+        action: change.action,
+        place: change.place(),
+        keys: change.keys(redaction),
+    }
 }
 
 fn hold_report<'a>(hold: &'a Hold, redaction: &Redaction) -> HoldReport<'a> {
@@ -121,8 +144,17 @@ fn hold_report<'a>(hold: &'a Hold, redaction: &Redaction) -> HoldReport<'a> {
 
 fn patch(file: &FileChange) -> String {
     let name = |side: &str, text: &Option<String>| {
-        if text.is_some() { format!("{side}/{}", file.path) } else { "/dev/null".into() }
+        if text.is_some() {
+            format!("{side}/{}", file.path)
+        } else {
+            "/dev/null".into()
+        }
     };
-    let diff = TextDiff::from_lines(file.old.as_deref().unwrap_or_default(), file.new.as_deref().unwrap_or_default());
-    diff.unified_diff().header(&name("a", &file.old), &name("b", &file.new)).to_string()
+    let diff = TextDiff::from_lines(
+        file.old.as_deref().unwrap_or_default(),
+        file.new.as_deref().unwrap_or_default(),
+    );
+    diff.unified_diff()
+        .header(&name("a", &file.old), &name("b", &file.new))
+        .to_string()
 }

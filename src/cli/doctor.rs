@@ -2,11 +2,11 @@ use std::process::ExitCode;
 
 use super::attention;
 use super::output::{self, busy};
-use crate::db::Db;
-use crate::error::Result;
 use crate::inspect::Level;
 use crate::inspect::doctor::doctor;
+use crate::outside::postgres::Db;
 use crate::settings::Settings;
+use crate::support::error::Result;
 
 /// Check settings, database, triggers and the right to push, without pushing
 #[derive(clap::Args)]
@@ -27,6 +27,8 @@ impl Args {
         } else {
             output::findings(&findings);
         }
-        Ok(attention(findings.iter().any(|finding| finding.level >= Level::Warning)))
+        Ok(attention(
+            findings.iter().any(|finding| finding.level >= Level::Warning),
+        ))
     }
 }

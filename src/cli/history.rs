@@ -2,10 +2,10 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use super::output::{self, say};
-use crate::db::Db;
-use crate::error::Result;
 use crate::inspect::history;
-use crate::text::{duration, short};
+use crate::outside::postgres::Db;
+use crate::support::error::Result;
+use crate::support::text::{duration, short};
 
 /// List recent passes, and who paused, resumed, requested or approved
 #[derive(clap::Args)]
@@ -48,9 +48,16 @@ impl Args {
                 "{} by {}{}",
                 action.slot,
                 action.who(),
-                action.detail.as_ref().map(|detail| format!(": {detail}")).unwrap_or_default()
+                action
+                    .detail
+                    .as_ref()
+                    .map(|detail| format!(": {detail}"))
+                    .unwrap_or_default()
             );
-            (action.acted_at, [action.action, "-".into(), "-".into(), "-".into(), "-".into(), what])
+            (
+                action.acted_at,
+                [action.action, "-".into(), "-".into(), "-".into(), "-".into(), what],
+            )
         });
         let mut events: Vec<_> = passes.chain(actions).collect();
         events.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
@@ -58,7 +65,13 @@ impl Args {
             .into_iter()
             .take(self.limit as usize)
             .map(|(at, cells)| [vec![at.0.strftime("%F %T").to_string()], cells.into()].concat());
-        say!("{}", output::table(&["TIME (UTC)", "EVENT", "REASON", "TOOK", "HELD", "COMMIT", "WHAT"], rows));
+        say!(
+            "{}",
+            output::table(
+                &["TIME (UTC)", "EVENT", "REASON", "TOOK", "HELD", "COMMIT", "WHAT"],
+                rows
+            )
+        );
         Ok(ExitCode::SUCCESS)
     }
 }

@@ -2,10 +2,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output::say;
-use crate::error::Result;
-use crate::scaffold::init::{PLACEHOLDER_URL, Scaffold};
-use crate::scaffold::teams::SINGLETONS;
-use crate::text::count;
+use crate::gitops::init::{PLACEHOLDER_URL, Scaffold};
+use crate::gitops::init_teams::SINGLETONS;
+use crate::support::error::Result;
+use crate::support::text::count;
 
 /// Write the Argo CD side: ApplicationSets, charts and settings. Never overwrites a file
 #[derive(clap::Args)]
@@ -53,8 +53,16 @@ impl Args {
             say!("Kept {}, which differs from the template.", path.display());
         }
         let present = written.identical + written.kept.len();
-        let others = if present == 0 { String::new() } else { format!(", beside {present} already there") };
-        let place = if self.dir == Path::new(".") { "this folder".into() } else { self.dir.display().to_string() };
+        let others = if present == 0 {
+            String::new()
+        } else {
+            format!(", beside {present} already there")
+        };
+        let place = if self.dir == Path::new(".") {
+            "this folder".into()
+        } else {
+            self.dir.display().to_string()
+        };
         say!("Wrote {} in {place}{others}.", count(written.created, "file"));
         if written.has_placeholder {
             say!("Replace {PLACEHOLDER_URL} in the new files with your repository's URL.");
@@ -63,10 +71,16 @@ impl Args {
         let settings = Vec::from_iter(settings.map(|path| path.display().to_string()));
         for (key, is_asked) in [("layers", self.layers), ("hierarchy", self.hierarchy)] {
             if is_asked && !settings.is_empty() {
-                say!("--{key} is on only once `{key}.dir` is set in the daemon's settings: {}.", settings.join(", "));
+                say!(
+                    "--{key} is on only once `{key}.dir` is set in the daemon's settings: {}.",
+                    settings.join(", ")
+                );
             }
         }
-        for path in SINGLETONS.iter().filter(|path| self.teams && self.dir.join(path).exists()) {
+        for path in SINGLETONS
+            .iter()
+            .filter(|path| self.teams && self.dir.join(path).exists())
+        {
             say!("Delete {path} in the same commit: inventory/components.yaml now defines it, without your edits.");
         }
         if present == 0 {

@@ -9,13 +9,13 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use super::output::{note, say};
-use crate::error::{Context, Error, Result};
-use crate::folder::{read_text, read_tree};
-use crate::layers::{Document, Layers, Secrets, explain};
-use crate::process::sops;
-use crate::text::one_line;
-use crate::yaml::go_style::{self, Dashes};
-use crate::yaml::{Map, Value};
+use crate::support::error::{Context, Error, Result};
+use crate::support::folder::{read_text, read_tree};
+use crate::support::process::sops;
+use crate::support::text::one_line;
+use crate::values::layers::{Document, Layers, Secrets, explain};
+use crate::values::yaml::go_style::{self, Dashes};
+use crate::values::yaml::{Map, Value};
 
 /// Work with layered configuration
 #[derive(clap::Subcommand)]
@@ -109,7 +109,9 @@ impl Args {
             && self.explain.is_none()
             && let Some((flag, _)) = wrapping.iter().find(|(_, value)| value.is_empty())
         {
-            return Err(Error::failed(format!("--{flag} must not be empty; give it a value, or pass --raw")));
+            return Err(Error::failed(format!(
+                "--{flag} must not be empty; give it a value, or pass --raw"
+            )));
         }
         let documents = self.render()?;
         if let Some(key) = &self.explain {
@@ -134,16 +136,26 @@ impl Args {
         let name = self.schema.display().to_string();
         let schema = read_text(&self.schema).map_err(|error| error.during("--schema"))?;
         let tree = read_tree(&self.dir, |_| true).context(format!("cannot read {}", self.dir.display()))?;
-        let keys = self.sops_keys_dir.as_deref().filter(|folder| !folder.is_empty()).map(Path::new);
+        let keys = self
+            .sops_keys_dir
+            .as_deref()
+            .filter(|folder| !folder.is_empty())
+            .map(Path::new);
         let decrypt = |text: &str| {
             let runtime = tokio::runtime::Handle::current();
             tokio::task::block_in_place(|| runtime.block_on(sops::decrypt(text, keys)))
                 .map_err(|error| error.to_string())
         };
-        let secrets = Secrets { decrypt: &decrypt, may_reach_config_map: self.allow_secrets_in_config_map };
+        let secrets = Secrets {
+            decrypt: &decrypt,
+            may_reach_config_map: self.allow_secrets_in_config_map,
+        };
         let rendered = Layers::new(&name, &schema, Arc::new(tree)).and_then(|layers| {
             let documents = layers.render(&variables, &secrets);
-            layers.take_warnings().iter().for_each(|warning| note(format_args!("Warning: {warning}")));
+            layers
+                .take_warnings()
+                .iter()
+                .for_each(|warning| note(format_args!("Warning: {warning}")));
             documents
         });
         rendered.map_err(|error| Error::failed(error.to_string()))
@@ -152,19 +164,33 @@ impl Args {
     fn variables(&self) -> Result<BTreeMap<String, String>> {
         let split = |given: &String| match given.split_once('=') {
             Some((name, value)) => Ok((name.to_owned(), value.to_owned())),
-            None => Err(Error::failed(format!("--variable {} has no `=`; write NAME=VALUE", one_line(given, 200)))),
+            None => Err(Error::failed(format!(
+                "--variable {} has no `=`; write NAME=VALUE",
+                one_line(given, 200)
+            ))),
         };
         self.variable.iter().map(split).collect()
     }
 
     fn object(&self, kind: &str, key: &str, content: &str) -> String {
         let map = |members: &[(&str, Value)]| {
-            Value::Map(members.iter().map(|(key, value)| ((*key).to_owned(), value.clone())).collect::<Map>())
+            Value::Map(
+                members
+                    .iter()
+                    .map(|(key, value)| ((*key).to_owned(), value.clone()))
+                    .collect::<Map>(),
+            )
         };
         let object = map(&[
             ("apiVersion", "v1".into()),
             ("kind", kind.into()),
-            ("metadata", map(&[("name", self.name.as_str().into()), ("namespace", self.namespace.as_str().into())])),
+            (
+                "metadata",
+                map(&[
+                    ("name", self.name.as_str().into()),
+                    ("namespace", self.namespace.as_str().into()),
+                ]),
+            ),
             ("data", map(&[(key, content.into())])),
         ]);
         go_style::document(&object, Dashes::Level)

@@ -1,11 +1,11 @@
 use std::process::ExitCode;
 
 use super::output::{busy, say};
-use crate::db::Db;
-use crate::db::migrate::Migration;
-use crate::error::Result;
+use crate::outside::postgres::Db;
+use crate::outside::postgres::migrate::Migration;
 use crate::settings::Settings;
-use crate::text::count;
+use crate::support::error::Result;
+use crate::support::text::count;
 
 /// Install or upgrade the queue and, with the default source, the reference tables
 #[derive(clap::Args)]
@@ -37,7 +37,10 @@ impl Args {
         } else {
             "The schema fleetrender is"
         };
-        say!("{schemas} up to date ({} applied).", count(migrated.applied, "migration"));
+        say!(
+            "{schemas} up to date ({} applied).",
+            count(migrated.applied, "migration")
+        );
         if !migrated.notify {
             let why = match (self.no_notify, migrated.did_notify) {
                 (true, _) => "",

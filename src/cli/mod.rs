@@ -27,10 +27,10 @@ use std::process::ExitCode;
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::daemon;
-use crate::db::Db;
-use crate::error::Result;
+use crate::outside::postgres::Db;
 use crate::settings::Settings;
-use crate::telemetry::start_logging;
+use crate::support::error::Result;
+use crate::support::telemetry::start_logging;
 pub use output::report;
 
 /// Like the programs that they stand in for, these exit with 1 for wrong usage too.
@@ -123,15 +123,19 @@ pub async fn run() -> Result<ExitCode> {
         Ok(cli) => cli,
         Err(error)
             if error.use_stderr()
-                && STAND_INS.into_iter().any(|words| std::env::args_os().skip(1).take(2).eq(words)) =>
+                && STAND_INS
+                    .into_iter()
+                    .any(|words| std::env::args_os().skip(1).take(2).eq(words)) =>
         {
             return Ok(layers::fail(error.to_string().trim_start_matches("error: ").trim_end()));
         }
         Err(error) => error.exit(),
     };
-    let file = cli
-        .config
-        .or_else(|| std::env::var_os("FLEETRENDER_CONFIG").filter(|path| !path.is_empty()).map(PathBuf::from));
+    let file = cli.config.or_else(|| {
+        std::env::var_os("FLEETRENDER_CONFIG")
+            .filter(|path| !path.is_empty())
+            .map(PathBuf::from)
+    });
     let settings = |level| {
         let settings = Settings::load(file.as_deref())?;
         start_logging(settings.log_format, level);
@@ -186,7 +190,9 @@ impl FleetCommand {
 
 /// Who is at the keyboard, for `fleetrender.actions`.
 fn actor() -> String {
-    let user = ["SUDO_USER", "USER", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let user = ["SUDO_USER", "USER", "LOGNAME"]
+        .into_iter()
+        .find_map(|name| std::env::var(name).ok());
     let user = user.unwrap_or_else(|| format!("uid{}", rustix::process::getuid().as_raw()));
-    format!("{user}@{}", crate::process::host_name())
+    format!("{user}@{}", crate::support::process::host_name())
 }

@@ -9,9 +9,9 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use indicatif::ProgressBar;
 
-use crate::error::{Context, Error, Kind, Result};
 use crate::inspect::{Finding, Level};
-use crate::text::one_line;
+use crate::support::error::{Context, Error, Kind, Result};
+use crate::support::text::one_line;
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -45,7 +45,9 @@ pub fn warn(text: &str) {
 
 pub fn json(value: &impl serde::Serialize) -> Result<()> {
     // Not through the colour filter, which would also drop a DEL from a string.
-    let text = serde_json::to_string_pretty(value).context("cannot write JSON")?.replace('\u{7f}', "\\u007f");
+    let text = serde_json::to_string_pretty(value)
+        .context("cannot write JSON")?
+        .replace('\u{7f}', "\\u007f");
     say!("{text}");
     Ok(())
 }
@@ -72,17 +74,21 @@ pub async fn busy<T>(activity: &'static str, work: impl Future<Output = T>) -> T
 /// Holds under their reasons, at most `limit` for each. Takes pairs of a reason and a line.
 pub fn holds<'a>(holds: impl IntoIterator<Item = (&'a str, String)>, limit: usize) -> String {
     let mut groups: BTreeMap<&str, Vec<String>> = BTreeMap::new();
-    holds.into_iter().for_each(|(reason, line)| groups.entry(reason).or_default().push(line));
+    holds
+        .into_iter()
+        .for_each(|(reason, line)| groups.entry(reason).or_default().push(line));
     let mut lines = Vec::new();
     for (reason, held) in groups.iter().take(limit) {
         lines.push(format!("{WARNING}held ({}):{WARNING:#} {reason}", held.len()));
         lines.extend(held.iter().take(limit).map(|line| format!("  {line}")));
         lines.extend((held.len() > limit).then(|| format!("  and {} more", held.len() - limit)));
     }
-    lines.extend(
-        (groups.len() > limit)
-            .then(|| format!("and {} more reasons; all are in fleetrender.holds", groups.len() - limit)),
-    );
+    lines.extend((groups.len() > limit).then(|| {
+        format!(
+            "and {} more reasons; all are in fleetrender.holds",
+            groups.len() - limit
+        )
+    }));
     lines.join("\n")
 }
 
@@ -111,14 +117,25 @@ fn mark(level: Level) -> String {
 pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = comfy_table::Table::new();
     table.load_style(comfy_table::presets::NOTHING).set_header(header);
-    table.add_rows(rows.into_iter().map(|row| row.into_iter().map(|cell| one_line(&cell, 200))));
-    table.column_iter_mut().for_each(|column| _ = column.set_padding((0, 2)));
+    table.add_rows(
+        rows.into_iter()
+            .map(|row| row.into_iter().map(|cell| one_line(&cell, 200))),
+    );
+    table
+        .column_iter_mut()
+        .for_each(|column| _ = column.set_padding((0, 2)));
     table.trim_fmt()
 }
 
 pub fn findings(findings: &[Finding]) {
     let width = findings.iter().map(|finding| finding.topic.len()).max().unwrap_or(0);
-    for Finding { topic, level, message, fix } in findings {
+    for Finding {
+        topic,
+        level,
+        message,
+        fix,
+    } in findings
+    {
         say!("{}  {topic:<width$}  {message}", mark(*level));
         if let Some(fix) = fix {
             say!("{:indent$}{STRONG}fix:{STRONG:#} {fix}", "", indent = width + 11);

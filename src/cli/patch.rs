@@ -3,12 +3,12 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output::{say, warn};
-use crate::error::{Context, Error, Result};
-use crate::folder::read_text;
-use crate::patch::manifests::{self, Manifests, Target};
-use crate::patch::schema::Schemas;
-use crate::text::decode;
-use crate::yaml::write;
+use crate::support::error::{Context, Error, Result};
+use crate::support::folder::read_text;
+use crate::support::text::decode;
+use crate::values::patch::manifests::{self, Manifests, Target};
+use crate::values::patch::schema::Schemas;
+use crate::values::yaml::write;
 
 const STDIN: &str = "-";
 
@@ -40,7 +40,10 @@ impl Args {
         }
         let schemas = self.schemas.iter().map(|path| read(path)).collect::<Result<Vec<_>>>()?;
         let schemas = Schemas::new(&schemas).map_err(Error::failed)?;
-        schemas.disagreements().iter().for_each(|disagreement| warn(disagreement));
+        schemas
+            .disagreements()
+            .iter()
+            .for_each(|disagreement| warn(disagreement));
 
         let (file, text) = read(&self.base)?;
         let mut base = manifests::read(&text).and_then(Manifests::new).context(file)?;

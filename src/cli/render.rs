@@ -4,11 +4,11 @@ use std::process::ExitCode;
 use super::attention;
 use super::output::{self, busy, note, say};
 use crate::daemon::stop_signal;
-use crate::db::Db;
-use crate::error::Result;
+use crate::outside::postgres::Db;
 use crate::pass::{self, export};
 use crate::settings::Settings;
-use crate::text::count;
+use crate::support::error::Result;
+use crate::support::text::count;
 
 /// Make one full pass now. Beside a running daemon, ask it for the pass
 #[derive(clap::Args)]
@@ -25,14 +25,25 @@ pub struct Args {
 impl Args {
     pub async fn run(self, settings: &Settings, db: &Db) -> Result<ExitCode> {
         let (holds, warning): (Vec<(String, String)>, _) = if let Some(folder) = self.out {
-            let exported = busy("rendering", export::export(settings, db, &folder, self.checkout.as_deref())).await?;
+            let exported = busy(
+                "rendering",
+                export::export(settings, db, &folder, self.checkout.as_deref()),
+            )
+            .await?;
             say!(
                 "{} holds {} in {}.",
                 folder.display(),
                 count(exported.tenants, "tenant"),
                 count(exported.files, "file")
             );
-            (exported.holds.into_iter().map(|hold| (hold.reason, hold.subject.to_string())).collect(), exported.warning)
+            (
+                exported
+                    .holds
+                    .into_iter()
+                    .map(|hold| (hold.reason, hold.subject.to_string()))
+                    .collect(),
+                exported.warning,
+            )
         } else {
             settings.git()?;
             let answer = busy("rendering", pass::render(settings, db, &stop_signal()?)).await?;
@@ -43,10 +54,19 @@ impl Args {
             let mut tx = db.read().await?;
             let (holds, slot) = (tx.holds(None, None).await?, tx.queue().await?.swap_remove(0));
             tx.commit().await?;
-            (holds.into_iter().map(|hold| (hold.reason.clone(), hold.subject().to_string())).collect(), slot.last_error)
+            (
+                holds
+                    .into_iter()
+                    .map(|hold| (hold.reason.clone(), hold.subject().to_string()))
+                    .collect(),
+                slot.last_error,
+            )
         };
         if !holds.is_empty() {
-            note(output::holds(holds.iter().map(|(reason, subject)| (reason.as_str(), subject.clone())), 20));
+            note(output::holds(
+                holds.iter().map(|(reason, subject)| (reason.as_str(), subject.clone())),
+                20,
+            ));
         }
         warning.iter().for_each(|warning| output::warn(warning));
         Ok(attention(!holds.is_empty() || warning.is_some()))

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use super::actor;
 use super::output::{busy, say};
-use crate::db::{Db, Slot};
-use crate::error::Result;
+use crate::outside::postgres::{Db, Slot};
+use crate::support::error::Result;
 
 #[derive(clap::Args)]
 pub struct Args {
@@ -19,7 +19,10 @@ impl Args {
     pub async fn request(self, db: &Db) -> Result<ExitCode> {
         let slot = self.slot.as_str();
         match self.set_status(db, "pending").await?.as_str() {
-            "disabled" => say!("{slot} is paused. The request is kept until {}.", self.slot.resume_command()),
+            "disabled" => say!(
+                "{slot} is paused. The request is kept until {}.",
+                self.slot.resume_command()
+            ),
             _ => say!("Asked {slot} for a full pass."),
         }
         Ok(ExitCode::SUCCESS)
@@ -39,9 +42,15 @@ impl Args {
             }
         };
         if !busy("waiting for the pass under way", ending).await? {
-            return Err(crate::error::Error::failed("somebody resumed the slot before its pass had ended"));
+            return Err(crate::support::error::Error::failed(
+                "somebody resumed the slot before its pass had ended",
+            ));
         }
-        say!("Paused {}. Changes wait until {}.", self.slot.as_str(), self.slot.resume_command());
+        say!(
+            "Paused {}. Changes wait until {}.",
+            self.slot.as_str(),
+            self.slot.resume_command()
+        );
         Ok(ExitCode::SUCCESS)
     }
 

@@ -2,13 +2,13 @@ use std::process::ExitCode;
 
 use super::attention;
 use super::output::{self, GOOD, WARNING, say};
-use crate::db::{Db, Time};
-use crate::error::Result;
+use crate::core::plan::Subject;
 use crate::inspect::Level;
 use crate::inspect::status::status;
-use crate::plan::Subject;
+use crate::outside::postgres::{Db, Time};
 use crate::settings::Settings;
-use crate::text::short;
+use crate::support::error::Result;
+use crate::support::text::short;
 
 /// Say whether all is well: the queue, what is held, and the fleet
 #[derive(clap::Args)]
@@ -34,11 +34,14 @@ impl Args {
         output::findings(&status.findings);
         let when = |time: Option<Time>| time.map_or_else(|| "-".into(), Time::relative);
         let rows = status.queue.iter().map(|slot| {
-            let waiting = slot
-                .pending_since
-                .map_or_else(|| "0".into(), |since| format!("{}, oldest {}", slot.waiting, since.relative()));
-            let (commit, worker) =
-                (slot.last_commit.as_deref().map_or("-", short), slot.worker.as_deref().unwrap_or("-"));
+            let waiting = slot.pending_since.map_or_else(
+                || "0".into(),
+                |since| format!("{}, oldest {}", slot.waiting, since.relative()),
+            );
+            let (commit, worker) = (
+                slot.last_commit.as_deref().map_or("-", short),
+                slot.worker.as_deref().unwrap_or("-"),
+            );
             vec![
                 slot.slot.clone(),
                 slot.status.clone(),
@@ -53,7 +56,16 @@ impl Args {
         say!(
             "\n{}",
             output::table(
-                &["SLOT", "STATUS", "WAITING", "HELD", "LAST SUCCESS", "LAST COMMIT", "RETRY", "WORKER"],
+                &[
+                    "SLOT",
+                    "STATUS",
+                    "WAITING",
+                    "HELD",
+                    "LAST SUCCESS",
+                    "LAST COMMIT",
+                    "RETRY",
+                    "WORKER"
+                ],
                 rows
             )
         );
@@ -62,11 +74,27 @@ impl Args {
             say!("In Argo CD: {}.", deliveries.summary());
         }
         for group in &status.holds {
-            say!("\n{WARNING}held ({}) since {}:{WARNING:#} {}", group.count, group.since.relative(), group.reason);
-            let names: Vec<String> =
-                group.examples.iter().map(|name| Subject::parse(name, group.is_file).to_string()).collect();
+            say!(
+                "\n{WARNING}held ({}) since {}:{WARNING:#} {}",
+                group.count,
+                group.since.relative(),
+                group.reason
+            );
+            let names: Vec<String> = group
+                .examples
+                .iter()
+                .map(|name| Subject::parse(name, group.is_file).to_string())
+                .collect();
             let more = group.count - names.len();
-            say!("  {}{}", names.join(", "), if more > 0 { format!(" and {more} more") } else { String::new() });
+            say!(
+                "  {}{}",
+                names.join(", "),
+                if more > 0 {
+                    format!(" and {more} more")
+                } else {
+                    String::new()
+                }
+            );
         }
         Ok(attention(status.wants_attention()))
     }

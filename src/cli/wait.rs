@@ -4,12 +4,12 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::output::{busy, say};
-use crate::db::Db;
-use crate::error::{Error, Result};
 use crate::inspect::why::{Verdict, why};
+use crate::outside::postgres::Db;
 use crate::pass::inputs::is_any_wanted;
 use crate::settings::{Settings, parse};
-use crate::text::duration;
+use crate::support::error::{Error, Result};
+use crate::support::text::duration;
 
 const PAUSE: Duration = Duration::from_millis(500);
 
@@ -42,8 +42,10 @@ impl Args {
                 Ok(why) if matches!(why.verdict, Verdict::Serving | Verdict::Applied) => return Ok(why.summary),
                 // With `argo.url` set here, the daemon may only be starting.
                 Ok(why) if why.verdict == Verdict::Published && !settings.follows_argo() => {
-                    return Err(Error::usage(format!("{} is published, but nothing follows Argo CD", why.tenant))
-                        .hint("set argo.url for the daemon; see docs/delivery.md"));
+                    return Err(
+                        Error::usage(format!("{} is published, but nothing follows Argo CD", why.tenant))
+                            .hint("set argo.url for the daemon; see docs/delivery.md"),
+                    );
                 }
                 Ok(why) => why.summary,
                 Err(error) if has_answered => error.to_string(),
@@ -51,7 +53,10 @@ impl Args {
             };
             has_answered = true;
             let Some(left) = self.timeout.checked_sub(started.elapsed()) else {
-                return Err(Error::failed(format!("gave up after {}; {obstacle}", duration(self.timeout))));
+                return Err(Error::failed(format!(
+                    "gave up after {}; {obstacle}",
+                    duration(self.timeout)
+                )));
             };
             if is_any_wanted(settings) {
                 _ = timeout(GIT_PAUSE.min(left), self.until_news(db)).await;
@@ -64,7 +69,9 @@ impl Args {
         let look = async || {
             let mut tx = db.read().await?;
             let delivery = tx.delivery(&self.tenant).await?;
-            tx.commit().await.map(|()| delivery.map(|delivery| (delivery.status, delivery.healthy_since)))
+            tx.commit()
+                .await
+                .map(|()| delivery.map(|delivery| (delivery.status, delivery.healthy_since)))
         };
         let before = look().await?;
         while look().await? == before {

@@ -1,9 +1,9 @@
 use std::process::ExitCode;
 
 use super::output::say;
-use crate::db::Db;
-use crate::db::watch::Watch;
-use crate::error::Result;
+use crate::outside::postgres::Db;
+use crate::outside::postgres::watch::Watch;
+use crate::support::error::Result;
 
 /// Put triggers on a table of your own, so that its changes ask for a render
 #[derive(clap::Args)]
@@ -39,15 +39,30 @@ pub struct UnwatchArgs {
 
 impl WatchArgs {
     pub async fn run(self, db: &Db) -> Result<ExitCode> {
-        let watch = Watch { table: &self.table, tenant_column: self.tenant_column.as_deref(), columns: &self.columns };
-        finish(db, &db.watch_statements(&watch).await?, self.sql, &format!("Watching {}.", self.table)).await
+        let watch = Watch {
+            table: &self.table,
+            tenant_column: self.tenant_column.as_deref(),
+            columns: &self.columns,
+        };
+        finish(
+            db,
+            &db.watch_statements(&watch).await?,
+            self.sql,
+            &format!("Watching {}.", self.table),
+        )
+        .await
     }
 }
 
 impl UnwatchArgs {
     pub async fn run(self, db: &Db) -> Result<ExitCode> {
-        finish(db, &db.unwatch_statements(&self.table).await?, self.sql, &format!("{} is not watched.", self.table))
-            .await
+        finish(
+            db,
+            &db.unwatch_statements(&self.table).await?,
+            self.sql,
+            &format!("{} is not watched.", self.table),
+        )
+        .await
     }
 }
 

@@ -1,10 +1,10 @@
 use std::process::ExitCode;
 
 use super::output::{self, STRONG, say};
-use crate::db::Db;
-use crate::error::Result;
 use crate::inspect::why::why;
+use crate::outside::postgres::Db;
 use crate::settings::Settings;
+use crate::support::error::Result;
 
 /// Follow a tenant from row to commit to cluster, and say where it stops
 #[derive(clap::Args)]
@@ -25,11 +25,15 @@ impl Args {
         } else {
             say!("{STRONG}{}{STRONG:#}\n", why.summary);
             output::findings(&why.steps);
-            for (header, rows) in
-                [(["KEY", "SET BY"], why.explanation.origins), (["INHERITS", "FROM"], why.explanation.inherits)]
-            {
+            for (header, rows) in [
+                (["KEY", "SET BY"], why.explanation.origins),
+                (["INHERITS", "FROM"], why.explanation.inherits),
+            ] {
                 if !rows.is_empty() {
-                    say!("\n{}", output::table(&header, rows.into_iter().map(|(what, origin)| vec![what, origin])));
+                    say!(
+                        "\n{}",
+                        output::table(&header, rows.into_iter().map(|(what, origin)| vec![what, origin]))
+                    );
                 }
             }
         }

@@ -11,10 +11,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, error, info, info_span, warn};
 
 use super::stand_by;
-use crate::db::{Db, Slot};
-use crate::error::{Kind, Result};
+use crate::outside::postgres::{Db, Slot};
 use crate::provision;
 use crate::settings::Settings;
+use crate::support::error::{Kind, Result};
 use crate::worker::{Lease, Reason, backoff, observe_queue};
 
 /// Most notifications are for the renderer, so this loop looks no more often than this.
@@ -26,11 +26,14 @@ type Demand = [Option<u64>; 2];
 /// Ends when asked to stop, or on a schema that does not fit, which ends the renderer too.
 pub async fn run(settings: Arc<Settings>, db: Db, wake: Arc<Notify>, stop: CancellationToken) {
     let terms = async {
-        while let Some(Ok(lease)) =
-            stop.run_until_cancelled(stand_by(&settings, &db, Slot::ClusterManager, &wake)).await
+        while let Some(Ok(lease)) = stop
+            .run_until_cancelled(stand_by(&settings, &db, Slot::ClusterManager, &wake))
+            .await
         {
             // A build in Cloud Build goes on without us, and the next leader follows it.
-            let ended = stop.run_until_cancelled(lease.guard(lead(&settings, &db, &lease, &wake))).await;
+            let ended = stop
+                .run_until_cancelled(lease.guard(lead(&settings, &db, &lease, &wake)))
+                .await;
             lease.release(false).await;
             match ended {
                 Some(Err(error)) => warn!(%error, "no longer provisioning"),
@@ -70,7 +73,11 @@ async fn lead(settings: &Settings, db: &Db, lease: &Lease, wake: &Notify) -> Res
         }
         let least = wait.min(LEAST_WAIT);
         sleep(least).await;
-        woken_by = if timeout(wait - least, wake.notified()).await.is_ok() { Reason::Notify } else { Reason::Poll };
+        woken_by = if timeout(wait - least, wake.notified()).await.is_ok() {
+            Reason::Notify
+        } else {
+            Reason::Poll
+        };
     }
 }
 
@@ -83,23 +90,34 @@ enum Due {
 async fn due(settings: &Settings, db: &Db, served: Option<Demand>, woken_by: Reason) -> Result<Due> {
     let provision = settings.provision()?;
     let mut tx = db.read().await?;
-    let (state, is_building) = (tx.slot_state(Slot::ClusterManager).await?, tx.open_build().await?.is_some());
+    let (state, is_building) = (
+        tx.slot_state(Slot::ClusterManager).await?,
+        tx.open_build().await?.is_some(),
+    );
     let demand = match provision.rules.fixed {
         Some(_) => Demand::default(),
-        None => [tx.highest_allocated(&settings.query).await?, tx.highest_rendered().await?],
+        None => [
+            tx.highest_allocated(&settings.query).await?,
+            tx.highest_rendered().await?,
+        ],
     };
     tx.commit().await?;
     observe_queue(Slot::ClusterManager, &state);
 
     let now = |reason| Due::Now(reason, demand);
-    Ok(match (state.retry_in().filter(|_| !state.is_urgent), state.stale_in(provision.interval)) {
-        // A pause stops no build, so an open one is still followed.
-        _ if state.is_paused && !is_building => Due::In(settings.poll_interval),
-        (Some(left), _) => Due::In(left),
-        _ if state.attempts > 0 || is_building && served.is_some() => now(Reason::Retry),
-        _ if served.is_none() => now(Reason::Start),
-        _ if state.waiting > 0 || served != Some(demand) => now(woken_by),
-        (_, None) => now(Reason::Stale),
-        (_, Some(left)) => Due::In(left),
-    })
+    Ok(
+        match (
+            state.retry_in().filter(|_| !state.is_urgent),
+            state.stale_in(provision.interval),
+        ) {
+            // A pause stops no build, so an open one is still followed.
+            _ if state.is_paused && !is_building => Due::In(settings.poll_interval),
+            (Some(left), _) => Due::In(left),
+            _ if state.attempts > 0 || is_building && served.is_some() => now(Reason::Retry),
+            _ if served.is_none() => now(Reason::Start),
+            _ if state.waiting > 0 || served != Some(demand) => now(woken_by),
+            (_, None) => now(Reason::Stale),
+            (_, Some(left)) => Due::In(left),
+        },
+    )
 }

@@ -8,12 +8,12 @@ use tokio_util::sync::CancellationToken;
 use tracing::{info, warn};
 
 use super::MAX_RECONNECT_WAIT;
-use crate::db::Db;
-use crate::db::queue::SlotState;
 use crate::delivery::Tracking;
-use crate::error::{Error, Kind, Result};
+use crate::outside::postgres::Db;
+use crate::outside::postgres::queue::SlotState;
 use crate::pass::Renderer;
 use crate::settings::Settings;
+use crate::support::error::{Error, Kind, Result};
 use crate::worker::{Lease, Reason, backoff, observe_queue};
 
 /// How long a pass may go on after SIGTERM. With releasing the lease it stays within Kubernetes' 30 s.
@@ -54,7 +54,10 @@ impl<'a> Leader<'a> {
         wake: &'a Notify,
         stop: &'a CancellationToken,
     ) -> Result<Self> {
-        let (renderer, next_poll) = (Renderer::new(settings, db, lease)?, Instant::now() + settings.poll_interval);
+        let (renderer, next_poll) = (
+            Renderer::new(settings, db, lease)?,
+            Instant::now() + settings.poll_interval,
+        );
         Ok(Self {
             settings,
             db,
@@ -90,7 +93,12 @@ impl<'a> Leader<'a> {
             };
             match result {
                 Ok(_) => self.failures = 0,
-                Err(error @ Error { kind: Kind::LeaseLost | Kind::Schema, .. }) => return Err(error),
+                Err(
+                    error @ Error {
+                        kind: Kind::LeaseLost | Kind::Schema,
+                        ..
+                    },
+                ) => return Err(error),
                 Err(Error { kind: Kind::Paused, .. }) => self.owed = Some(reason),
                 Err(_) => (self.owed, self.failures) = (Some(Reason::Retry), self.failures + 1),
             }
@@ -100,8 +108,15 @@ impl<'a> Leader<'a> {
     }
 
     async fn next_reason(&mut self) -> Result<Reason> {
-        let (mut outages, not_before) =
-            (0, Instant::now() + if self.failures > 0 { backoff(self.failures) } else { Duration::ZERO });
+        let (mut outages, not_before) = (
+            0,
+            Instant::now()
+                + if self.failures > 0 {
+                    backoff(self.failures)
+                } else {
+                    Duration::ZERO
+                },
+        );
         loop {
             let step = match self.read_queue().await {
                 Ok(state) => self.decide(&state, not_before).await,

@@ -2,6 +2,7 @@
 
 mod clusters;
 mod leader;
+mod web;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -14,11 +15,10 @@ use tokio::time::{sleep, timeout};
 use tokio_util::sync::CancellationToken;
 use tracing::{debug, info, warn};
 
-use crate::db::{Db, Slot};
-use crate::error::{Context, Kind, Result};
+use crate::outside::postgres::{Db, Slot};
 use crate::settings::Settings;
-use crate::telemetry::metrics::{Exporter, LEADER};
-use crate::web;
+use crate::support::error::{Context, Kind, Result};
+use crate::support::telemetry::metrics::{Exporter, LEADER};
 use crate::worker::{Lease, backoff};
 use leader::Leader;
 
@@ -57,15 +57,19 @@ pub async fn run(settings: Arc<Settings>) -> Result<()> {
         tasks.spawn(listen(db.clone(), [wake.clone(), wake_clusters.clone()]));
     }
     let clusters = settings.provision().is_ok().then(|| {
-        let (work, stop) =
-            (tokio::spawn(clusters::run(settings.clone(), db.clone(), wake_clusters, stop.clone())), stop.clone());
+        let (work, stop) = (
+            tokio::spawn(clusters::run(settings.clone(), db.clone(), wake_clusters, stop.clone())),
+            stop.clone(),
+        );
         // Without its task, the loop would be silently off.
         tokio::spawn(async move { work.await.inspect_err(|_| stop.cancel()) })
     });
 
     let terms = async {
-        while let Some(lease) =
-            stop.run_until_cancelled(stand_by(&settings, &db, Slot::HelmRender, &wake)).await.transpose()?
+        while let Some(lease) = stop
+            .run_until_cancelled(stand_by(&settings, &db, Slot::HelmRender, &wake))
+            .await
+            .transpose()?
         {
             info!(worker = lease.claim().worker, "leading");
             gauge!(LEADER).set(1);
@@ -111,7 +115,10 @@ async fn stand_by(settings: &Settings, db: &Db, slot: Slot, wake: &Arc<Notify>) 
                         );
                     }
                 }
-                state.lease_left().unwrap_or_default().clamp(Duration::from_millis(10), STANDBY_POLL)
+                state
+                    .lease_left()
+                    .unwrap_or_default()
+                    .clamp(Duration::from_millis(10), STANDBY_POLL)
             }
             Err(error) if error.kind == Kind::Schema => return Err(error),
             Err(error) => {

@@ -2,10 +2,10 @@
 //!
 //! Trouble becomes "stuck" by lasting, which the view `fleetrender.delivery_states` decides on the database's clock.
 
-use crate::argo::{Application, Resource};
-use crate::db::deliveries::{Progress, Step};
-use crate::fleet::{FilePath, Listing, Policy};
-use crate::text::{fingerprint, one_line};
+use crate::core::fleet::{FilePath, Listing, Policy};
+use crate::outside::argo::{Application, Resource};
+use crate::outside::postgres::deliveries::{Progress, Step};
+use crate::support::text::{fingerprint, one_line};
 
 /// What one file says of one tenant at the tip.
 #[derive(Clone, Copy)]
@@ -18,7 +18,11 @@ pub struct Change<'a> {
 impl Change<'_> {
     fn fingerprint(self) -> Option<String> {
         let listing = self.listing?;
-        Some(fingerprint([&*listing.text].into_iter().chain(listing.policy.as_deref().map(Policy::id))))
+        Some(fingerprint(
+            [&*listing.text]
+                .into_iter()
+                .chain(listing.policy.as_deref().map(Policy::id)),
+        ))
     }
 }
 
@@ -80,7 +84,13 @@ pub fn judge(
         };
         (progress, Some((message.to_owned(), None)))
     };
-    step(change, role, Some(name), progress, words.map(|(message, object)| (scrub(&message), object)))
+    step(
+        change,
+        role,
+        Some(name),
+        progress,
+        words.map(|(message, object)| (scrub(&message), object)),
+    )
 }
 
 fn step(change: Change, role: &str, application: Option<String>, progress: Progress, words: Option<Words>) -> Step {
@@ -100,16 +110,27 @@ fn step(change: Change, role: &str, application: Option<String>, progress: Progr
 pub fn trouble(application: &Application) -> Option<Words> {
     let status = &application.status;
     // A SyncError only repeats the operation, which says more.
-    if let Some(error) = status.conditions.iter().find(|it| it.kind.ends_with("Error") && it.kind != "SyncError") {
+    if let Some(error) = status
+        .conditions
+        .iter()
+        .find(|it| it.kind.ends_with("Error") && it.kind != "SyncError")
+    {
         return Some((error.message.clone(), None));
     }
     let operation = &status.operation_state;
     let has_failed = matches!(&*operation.phase, "Failed" | "Error") && status.sync.status != "Synced";
     if has_failed || operation.phase == "Running" && operation.retry_count > 0 {
-        return Some(match operation.sync_result.resources.iter().find(|object| object.status == "SyncFailed") {
-            Some(object) => (object.message.clone(), Some(object.to_string())),
-            None => (operation.message.clone(), None),
-        });
+        return Some(
+            match operation
+                .sync_result
+                .resources
+                .iter()
+                .find(|object| object.status == "SyncFailed")
+            {
+                Some(object) => (object.message.clone(), Some(object.to_string())),
+                None => (operation.message.clone(), None),
+            },
+        );
     }
     let refusal = status.conditions.iter().find(|condition| condition.kind == "SyncError");
     let message = refusal.map(|condition| &*condition.message);
@@ -125,8 +146,18 @@ fn is_in(object: &Resource, namespace: &str) -> bool {
 fn has_lost_an_object(application: &Application, namespace: &str) -> bool {
     let status = &application.status;
     let is_missing = |object: &&Resource| object.health.as_ref().is_some_and(|health| health.status == "Missing");
-    let refused = status.operation_state.sync_result.resources.iter().filter(|object| object.status == "SyncFailed");
-    status.resources.iter().filter(is_missing).chain(refused).any(|object| is_in(object, namespace))
+    let refused = status
+        .operation_state
+        .sync_result
+        .resources
+        .iter()
+        .filter(|object| object.status == "SyncFailed");
+    status
+        .resources
+        .iter()
+        .filter(is_missing)
+        .chain(refused)
+        .any(|object| is_in(object, namespace))
 }
 
 /// Goes by the objects in the tenant's namespace, so that a sick neighbour does not count. An Application
@@ -141,7 +172,9 @@ fn sickness(application: &Application, namespace: &str, was_healthy: bool) -> Op
     if is_shared && was_healthy && health.status == "Progressing" {
         return None;
     }
-    let sick = objects.iter().filter_map(|object| Some((object, object.health.as_ref()?)));
+    let sick = objects
+        .iter()
+        .filter_map(|object| Some((object, object.health.as_ref()?)));
     let sick = Vec::from_iter(sick.filter(|(_, health)| health.status != "Healthy"));
     let worst = sick.iter().filter(|(object, _)| is_shared || is_own(object));
     let (object, health) = match worst.min_by_key(|(_, health)| health.status != "Degraded") {
@@ -149,6 +182,17 @@ fn sickness(application: &Application, namespace: &str, was_healthy: bool) -> Op
         None if sick.is_empty() => (None, health),
         None => return None,
     };
-    let status = if health.status.is_empty() { "Unknown" } else { &health.status };
-    Some((if health.message.is_empty() { status.to_owned() } else { format!("{status}: {}", health.message) }, object))
+    let status = if health.status.is_empty() {
+        "Unknown"
+    } else {
+        &health.status
+    };
+    Some((
+        if health.message.is_empty() {
+            status.to_owned()
+        } else {
+            format!("{status}: {}", health.message)
+        },
+        object,
+    ))
 }

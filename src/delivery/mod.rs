@@ -18,14 +18,14 @@ use tokio::task::{JoinSet, block_in_place};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{debug, info, warn};
 
-use crate::argo::{Api, ArgoSettings, Event, Name};
-use crate::db::Db;
-use crate::db::lease::Claim;
-use crate::error::{Error, Kind, Result};
-use crate::fleet::Redaction;
-use crate::git::{GitSettings, Oid};
+use crate::core::fleet::Redaction;
+use crate::outside::argo::{Api, ArgoSettings, Event, Name};
+use crate::outside::git::{GitSettings, Oid};
+use crate::outside::postgres::Db;
+use crate::outside::postgres::lease::Claim;
 use crate::settings::Settings;
-use crate::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, REQUEST_TO_APPLIED, STUCK};
+use crate::support::error::{Error, Kind, Result};
+use crate::support::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, REQUEST_TO_APPLIED, STUCK};
 use crate::worker::backoff;
 use board::Board;
 
@@ -49,7 +49,10 @@ impl Tracking {
         let git = settings.git()?;
         let tracker = Tracker {
             db: Db::new(settings.database()?.clone()),
-            git: GitSettings { cache_dir: git.cache_dir.join("delivery"), ..git.clone() },
+            git: GitSettings {
+                cache_dir: git.cache_dir.join("delivery"),
+                ..git.clone()
+            },
             argo: argo.clone(),
             api,
             redaction: settings.redaction.clone(),
@@ -64,7 +67,9 @@ impl Tracking {
 
 impl Drop for Tracking {
     fn drop(&mut self) {
-        [STUCK, OLDEST_ON_ITS_WAY, ARGO_LOST].into_iter().for_each(|name| gauge!(name).set(0));
+        [STUCK, OLDEST_ON_ITS_WAY, ARGO_LOST]
+            .into_iter()
+            .for_each(|name| gauge!(name).set(0));
     }
 }
 
@@ -101,7 +106,8 @@ impl Tracker {
     async fn track(&mut self) -> Result<std::convert::Infallible> {
         let mut tx = self.db.write().await?;
         let verdicts = tx.tracked().await?;
-        tx.report_tracking(&self.claim, self.argo.stuck_after, Some("Argo CD has not answered yet")).await?;
+        tx.report_tracking(&self.claim, self.argo.stuck_after, Some("Argo CD has not answered yet"))
+            .await?;
         tx.commit().await?;
         let mut board = Board::open(&self.git, &self.argo.origin, verdicts)?;
 
@@ -177,7 +183,11 @@ impl Tracker {
         turns.extend(unhealthy);
         let names = Vec::from_iter(turns.drain(..turns.len().min(ASKED_PER_TICK)));
         let answers = join_all(names.iter().map(|name| timeout(TICK, self.api.application(name)))).await;
-        answers.into_iter().flatten().flatten().for_each(|application| board.put(application));
+        answers
+            .into_iter()
+            .flatten()
+            .flatten()
+            .for_each(|application| board.put(application));
     }
 
     /// Before git is read, so that git is never the older of the two.
@@ -201,7 +211,9 @@ impl Tracker {
         tx.end_removals(&board.ended_removals(&changes)).await?;
         tx.report_tracking(&self.claim, self.argo.stuck_after, None).await?;
         tx.commit().await?;
-        waits.into_iter().for_each(|seconds| histogram!(REQUEST_TO_APPLIED).record(seconds));
+        waits
+            .into_iter()
+            .for_each(|seconds| histogram!(REQUEST_TO_APPLIED).record(seconds));
         board.remember(changes);
         Ok(())
     }
@@ -209,7 +221,12 @@ impl Tracker {
     async fn report(&self, error: Option<&Error>) -> Result<()> {
         gauge!(ARGO_LOST).set(u8::from(error.is_some()));
         let mut tx = self.db.write().await?;
-        tx.report_tracking(&self.claim, self.argo.stuck_after, error.map(Error::to_string).as_deref()).await?;
+        tx.report_tracking(
+            &self.claim,
+            self.argo.stuck_after,
+            error.map(Error::to_string).as_deref(),
+        )
+        .await?;
         let (stuck, oldest) = tx.undelivered().await?;
         gauge!(STUCK).set(stuck as f64);
         gauge!(OLDEST_ON_ITS_WAY).set(oldest);

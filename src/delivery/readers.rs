@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::argo::{Application, Name};
-use crate::fleet::FilePath;
-use crate::git::Oid;
+use crate::core::fleet::FilePath;
+use crate::outside::argo::{Application, Name};
+use crate::outside::git::Oid;
 
 pub struct Reader {
     pub application: Application,
@@ -16,7 +16,10 @@ pub struct Reader {
 
 impl Reader {
     pub fn revisions(&self) -> impl Iterator<Item = (&FilePath, Oid)> {
-        self.files.iter().chain(&self.tried).filter_map(|(file, revision)| Some((file, (*revision)?)))
+        self.files
+            .iter()
+            .chain(&self.tried)
+            .filter_map(|(file, revision)| Some((file, (*revision)?)))
     }
 }
 
@@ -32,11 +35,17 @@ impl Readers {
     }
 
     pub fn has(&self, application: &Application) -> bool {
-        self.by_name.get(&application.name()).is_some_and(|reader| reader.application == *application)
+        self.by_name
+            .get(&application.name())
+            .is_some_and(|reader| reader.application == *application)
     }
 
     pub fn of(&self, file: &FilePath) -> impl Iterator<Item = &Reader> {
-        self.by_file.get(file).into_iter().flatten().filter_map(|name| self.by_name.get(name))
+        self.by_file
+            .get(file)
+            .into_iter()
+            .flatten()
+            .filter_map(|name| self.by_name.get(name))
     }
 
     /// Its name must be new.
@@ -50,7 +59,13 @@ impl Readers {
 
     /// Returns the files that it read.
     pub fn remove(&mut self, name: &Name) -> Vec<FilePath> {
-        let files = Vec::from_iter(self.by_name.remove(name).into_iter().flat_map(|it| it.files).map(|(file, _)| file));
+        let files = Vec::from_iter(
+            self.by_name
+                .remove(name)
+                .into_iter()
+                .flat_map(|it| it.files)
+                .map(|(file, _)| file),
+        );
         for file in &files {
             self.by_file.entry(file.clone()).or_default().remove(name);
         }

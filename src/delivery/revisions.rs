@@ -6,9 +6,9 @@ use std::time::{Duration, Instant};
 use tokio::task::block_in_place;
 
 use super::judge::Compared;
-use crate::error::{Kind, Result};
-use crate::fleet::{FilePath, Listing, Published, TenantId, file};
-use crate::git::{GitSettings, Oid, Repository};
+use crate::core::fleet::{FilePath, Listing, Published, TenantId, file};
+use crate::outside::git::{GitSettings, Oid, Repository};
+use crate::support::error::{Kind, Result};
 
 /// How soon a revision that could not be fetched is tried again.
 const REFETCH_AFTER: Duration = Duration::from_secs(30);
@@ -85,7 +85,10 @@ impl Revisions {
             let blob = objects.blob(revision, &path)?;
             if let Some(blob) = blob.filter(|blob| !self.is_at_tip(&path, &blob.to_string())) {
                 let listings = file::parse(&path, &objects.read(blob)?).unwrap_or_default();
-                self.earlier.entry(path.clone()).or_default().insert(blob.to_string(), listings.into_iter().collect());
+                self.earlier
+                    .entry(path.clone())
+                    .or_default()
+                    .insert(blob.to_string(), listings.into_iter().collect());
             }
             self.blobs.insert((path, revision), blob.map(|blob| blob.to_string()));
         }
@@ -93,7 +96,10 @@ impl Revisions {
     }
 
     fn is_at_tip(&self, file: &FilePath, blob: &str) -> bool {
-        self.published.files().get(file).is_some_and(|file| file.blob.as_deref() == Some(blob))
+        self.published
+            .files()
+            .get(file)
+            .is_some_and(|file| file.blob.as_deref() == Some(blob))
     }
 
     fn earlier(&self, file: &FilePath, blob: &str) -> Option<&HashMap<TenantId, Listing>> {
@@ -103,7 +109,8 @@ impl Revisions {
     /// None if it has yet to be read.
     fn blob(&self, file: &FilePath, revision: Oid) -> Option<Option<&str>> {
         let blob = self.blobs.get(&(file.clone(), revision))?.as_deref();
-        blob.is_none_or(|blob| self.is_at_tip(file, blob) || self.earlier(file, blob).is_some()).then_some(blob)
+        blob.is_none_or(|blob| self.is_at_tip(file, blob) || self.earlier(file, blob).is_some())
+            .then_some(blob)
     }
 
     /// Whether the file says of the tenant what it says at the tip, which is `listing`.
@@ -115,7 +122,10 @@ impl Revisions {
         revision: Oid,
     ) -> Compared<'_> {
         let Some(blob) = self.blob(file, revision) else {
-            return self.unreadable.get(&revision).map_or(Compared::Nothing, |(_, error)| Compared::Unreadable(error));
+            return self
+                .unreadable
+                .get(&revision)
+                .map_or(Compared::Nothing, |(_, error)| Compared::Unreadable(error));
         };
         let is_same = blob.is_some_and(|blob| self.is_at_tip(file, blob))
             || blob.and_then(|blob| self.earlier(file, blob)?.get(tenant)) == listing;
@@ -124,21 +134,31 @@ impl Revisions {
 
     /// All that a message about the file may quote.
     pub fn listings<'a>(&'a self, file: &'a FilePath) -> impl Iterator<Item = &'a Listing> {
-        let earlier = self.earlier.get(file).into_iter().flat_map(HashMap::values).flat_map(HashMap::values);
+        let earlier = self
+            .earlier
+            .get(file)
+            .into_iter()
+            .flat_map(HashMap::values)
+            .flat_map(HashMap::values);
         self.published.listings(file).map(|(_, listing)| listing).chain(earlier)
     }
 
     /// Forgets what is not in use, and lets failed fetches be tried again.
     pub async fn tidy(&mut self, in_use: &HashSet<(&FilePath, Oid)>, troubled: &HashSet<&FilePath>) -> Result<()> {
-        self.blobs.retain(|(file, revision), _| in_use.contains(&(file, *revision)));
+        self.blobs
+            .retain(|(file, revision), _| in_use.contains(&(file, *revision)));
         let blobs: HashSet<&String> = self.blobs.values().flatten().collect();
         self.earlier.retain(|file, versions| {
             // An error in comparing names no revision, and may quote a hidden value that only these have.
             versions.retain(|blob, _| blobs.contains(blob) || troubled.contains(file));
             !versions.is_empty()
         });
-        self.unreadable.retain(|_, (failed_at, _)| failed_at.elapsed() < REFETCH_AFTER);
+        self.unreadable
+            .retain(|_, (failed_at, _)| failed_at.elapsed() < REFETCH_AFTER);
         let Some(tip) = self.tip else { return Ok(()) };
-        self.repository.tidy(tip).await.inspect_err(|_| self.repository.discard_cache())
+        self.repository
+            .tidy(tip)
+            .await
+            .inspect_err(|_| self.repository.discard_cache())
     }
 }

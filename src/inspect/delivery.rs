@@ -2,14 +2,21 @@
 
 use super::why::Verdict;
 use super::{Finding, Level};
-use crate::db::deliveries::{Deliveries, DeliveryRow, DeliveryStatus, OVERDUE, Progress, Step};
-use crate::fleet::TenantId;
-use crate::text::{count, duration};
+use crate::core::fleet::TenantId;
+use crate::outside::postgres::deliveries::{Deliveries, DeliveryRow, DeliveryStatus, OVERDUE, Progress, Step};
+use crate::support::text::{count, duration};
 
 impl Deliveries {
     pub fn summary(&self) -> String {
-        let unknown = if self.unknown > 0 { format!(", {} unknown", self.unknown) } else { String::new() };
-        format!("{} applied, {} on the way, {} stuck{unknown}", self.applied, self.on_its_way, self.stuck)
+        let unknown = if self.unknown > 0 {
+            format!(", {} unknown", self.unknown)
+        } else {
+            String::new()
+        };
+        format!(
+            "{} applied, {} on the way, {} stuck{unknown}",
+            self.applied, self.on_its_way, self.stuck
+        )
     }
 
     pub(super) fn findings(&self) -> impl Iterator<Item = Finding> {
@@ -22,35 +29,67 @@ impl Deliveries {
             let reason = reason(group.object.as_deref(), Some(&group.message));
             let (topic, level, what) = match group.status {
                 DeliveryStatus::Stuck => ("stuck", Level::Problem, "stuck".to_owned()),
-                _ => ("slow", Level::Warning, format!("on the way for over {}", duration(OVERDUE))),
+                _ => (
+                    "slow",
+                    Level::Warning,
+                    format!("on the way for over {}", duration(OVERDUE)),
+                ),
             };
-            Finding::new(topic, level, format!("{} {what}{place}{reason}", count(group.tenants, "tenant")))
-                .fix(format!("see `fleetrender why {}`", TenantId::new(&group.example)))
+            Finding::new(
+                topic,
+                level,
+                format!("{} {what}{place}{reason}", count(group.tenants, "tenant")),
+            )
+            .fix(format!("see `fleetrender why {}`", TenantId::new(&group.example)))
         });
-        problems.chain(self.error.iter().map(|error| Finding::new("argo", Level::Warning, error)))
+        problems.chain(
+            self.error
+                .iter()
+                .map(|error| Finding::new("argo", Level::Warning, error)),
+        )
     }
 }
 
 fn reason(object: Option<&str>, message: Option<&str>) -> String {
-    [object, message].into_iter().flatten().flat_map(|part| [": ", part]).collect()
+    [object, message]
+        .into_iter()
+        .flatten()
+        .flat_map(|part| [": ", part])
+        .collect()
 }
 
 /// A finding for each Application, and last the one that gives the verdict.
 pub(super) fn steps(delivery: &DeliveryRow, is_live: bool) -> (Verdict, Vec<Finding>) {
-    let place = delivery.application.as_ref().map(|name| format!(" in {name}")).unwrap_or_default();
+    let place = delivery
+        .application
+        .as_ref()
+        .map(|name| format!(" in {name}"))
+        .unwrap_or_default();
     let reason = reason(delivery.object.as_deref(), delivery.message.as_deref());
     let subject = if delivery.is_removal { "its removal is " } else { "" };
     let (verdict, level, words) = match (delivery.status, delivery.healthy_since) {
         (DeliveryStatus::Applied, Some(since)) => {
-            let (verdict, what) = if is_live { (Verdict::Serving, "serving") } else { (Verdict::Applied, "stopped") };
-            (verdict, Level::Ok, format!("{what} since {} ({})", since.0.strftime("%F %T UTC"), since.relative()))
+            let (verdict, what) = if is_live {
+                (Verdict::Serving, "serving")
+            } else {
+                (Verdict::Applied, "stopped")
+            };
+            (
+                verdict,
+                Level::Ok,
+                format!("{what} since {} ({})", since.0.strftime("%F %T UTC"), since.relative()),
+            )
         }
-        (DeliveryStatus::Applied, None) => {
-            (Verdict::Unhealthy, Level::Warning, format!("applied, and not healthy{place}{reason}"))
-        }
-        (DeliveryStatus::OnItsWay, _) => {
-            (Verdict::OnItsWay, Level::Info, format!("{subject}on its way{place}{reason}"))
-        }
+        (DeliveryStatus::Applied, None) => (
+            Verdict::Unhealthy,
+            Level::Warning,
+            format!("applied, and not healthy{place}{reason}"),
+        ),
+        (DeliveryStatus::OnItsWay, _) => (
+            Verdict::OnItsWay,
+            Level::Info,
+            format!("{subject}on its way{place}{reason}"),
+        ),
         (DeliveryStatus::Stuck, _) => (Verdict::Stuck, Level::Problem, format!("{subject}stuck{place}{reason}")),
         (DeliveryStatus::Unknown, _) => {
             let why = delivery.message.as_deref().unwrap_or_default();
@@ -74,5 +113,14 @@ pub(super) fn steps(delivery: &DeliveryRow, is_live: bool) -> (Verdict, Vec<Find
         .tracking_error
         .iter()
         .map(|error| Finding::new("argo", Level::Warning, format!("that is what was last seen: {error}")));
-    (verdict, delivery.steps.iter().map(step).chain(doubt).chain([Finding::new("cluster", level, words)]).collect())
+    (
+        verdict,
+        delivery
+            .steps
+            .iter()
+            .map(step)
+            .chain(doubt)
+            .chain([Finding::new("cluster", level, words)])
+            .collect(),
+    )
 }

@@ -8,9 +8,9 @@ pub mod why;
 
 use serde::Serialize;
 
-use crate::db::Db;
-use crate::db::reports::{ActionRow, PassRow};
-use crate::error::Result;
+use crate::outside::postgres::Db;
+use crate::outside::postgres::reports::{ActionRow, PassRow};
+use crate::support::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -43,11 +43,19 @@ pub struct Finding {
 
 impl Finding {
     fn new(topic: &'static str, level: Level, message: impl AsRef<str>) -> Self {
-        Self { topic, level, message: crate::text::one_line(message.as_ref(), 2000), fix: None }
+        Self {
+            topic,
+            level,
+            message: crate::support::text::one_line(message.as_ref(), 2000),
+            fix: None,
+        }
     }
 
     fn fix(self, fix: impl AsRef<str>) -> Self {
-        Self { fix: Some(crate::text::one_line(fix.as_ref(), 2000)), ..self }
+        Self {
+            fix: Some(crate::support::text::one_line(fix.as_ref(), 2000)),
+            ..self
+        }
     }
 }
 
@@ -60,7 +68,10 @@ pub struct History {
 
 pub async fn history(db: &Db, limit: u32, with_unchanged: bool) -> Result<History> {
     let mut tx = db.checked().await?;
-    let history = History { passes: tx.passes(limit, with_unchanged).await?, actions: tx.actions(limit).await? };
+    let history = History {
+        passes: tx.passes(limit, with_unchanged).await?,
+        actions: tx.actions(limit).await?,
+    };
     tx.commit().await?;
     Ok(history)
 }

@@ -5,14 +5,14 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Finding, Level};
-use crate::db::deliveries::Deliveries;
-use crate::db::reports::{BatchRow, HoldGroup, QueueRow};
-use crate::db::{Db, Slot};
-use crate::error::Result;
-use crate::fleet::Capacity;
-use crate::plan::Cause;
+use crate::core::fleet::Capacity;
+use crate::core::plan::Cause;
+use crate::outside::postgres::deliveries::Deliveries;
+use crate::outside::postgres::reports::{BatchRow, HoldGroup, QueueRow};
+use crate::outside::postgres::{Db, Slot};
 use crate::settings::Settings;
-use crate::text::count;
+use crate::support::error::Result;
+use crate::support::text::count;
 
 /// As the alert on old requests has it.
 const OLD_REQUEST: Duration = Duration::from_secs(300);
@@ -70,7 +70,10 @@ impl Fleet {
             stopped: batches.iter().map(|batch| batch.stopped).sum(),
             overfull_batches: batches
                 .iter()
-                .filter(|row| row.batch.is_some_and(|batch| capacity.is_exceeded_by(batch, row.tenants)))
+                .filter(|row| {
+                    row.batch
+                        .is_some_and(|batch| capacity.is_exceeded_by(batch, row.tenants))
+                })
                 .count(),
             capacity,
             clusters: batches.chunk_by(|a, b| a.cluster == b.cluster).map(cluster).collect(),
@@ -99,13 +102,20 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let mut findings: Vec<Finding> = queue.iter().flat_map(trouble).collect();
     findings.extend(queue.iter().filter_map(super::clusters::latest_build));
     let held = queue.first().map_or(0, |slot| slot.held);
-    let files: usize = holds.iter().filter(|group| group.is_file).map(|group| group.count).sum();
+    let files: usize = holds
+        .iter()
+        .filter(|group| group.is_file)
+        .map(|group| group.count)
+        .sum();
     let fix = if holds.iter().all(|group| group.cause == Cause::BadRow.as_str()) {
         "mend what each reason names"
     } else {
         "see `fleetrender diff`, then mend the rows or run `fleetrender approve`"
     };
-    for (n, noun) in [(held.unsigned_abs(), "tenant"), (files as u64, "file")].into_iter().filter(|(n, _)| *n > 0) {
+    for (n, noun) in [(held.unsigned_abs(), "tenant"), (files as u64, "file")]
+        .into_iter()
+        .filter(|(n, _)| *n > 0)
+    {
         findings.push(Finding::new("guard", Level::Warning, format!("{} held", count(n, noun))).fix(fix));
     }
     if fleet.overfull_batches > 0 {
@@ -137,7 +147,11 @@ pub(super) fn trouble(slot: &QueueRow) -> Vec<Finding> {
             .as_ref()
             .map(|pause| format!(" by {}, {}", pause.who(), pause.acted_at.relative()))
             .unwrap_or_default();
-        let which = if name == "helm_render" { Slot::HelmRender } else { Slot::ClusterManager };
+        let which = if name == "helm_render" {
+            Slot::HelmRender
+        } else {
+            Slot::ClusterManager
+        };
         findings.push(
             Finding::new("paused", Level::Warning, format!("{name} was paused{by}"))
                 .fix(format!("run {}", which.resume_command())),
@@ -160,10 +174,17 @@ pub(super) fn trouble(slot: &QueueRow) -> Vec<Finding> {
     }
     // The others explain a wait. A build of clusters takes long.
     let is_explained = slot.status == "disabled" || slot.attempts > 0 || slot.worker.is_none() || name != "helm_render";
-    if let Some(since) = slot.pending_since.filter(|since| !is_explained && since.age() > OLD_REQUEST) {
+    if let Some(since) = slot
+        .pending_since
+        .filter(|since| !is_explained && since.age() > OLD_REQUEST)
+    {
         findings.push(
-            Finding::new("slow", Level::Warning, format!("a request made {} still waits", since.relative()))
-                .fix("look for slow passes in `fleetrender history`, and for a lock on a table that the source reads"),
+            Finding::new(
+                "slow",
+                Level::Warning,
+                format!("a request made {} still waits", since.relative()),
+            )
+            .fix("look for slow passes in `fleetrender history`, and for a lock on a table that the source reads"),
         );
     }
     findings

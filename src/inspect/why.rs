@@ -4,18 +4,18 @@ use serde::Serialize;
 
 use super::status::trouble;
 use super::{Finding, Level, delivery};
-use crate::compose::{Composer, Explanation, Problem};
-use crate::db::deliveries::DeliveryRow;
-use crate::db::holds::HoldRow;
-use crate::db::reports::{PublishedRow, QueueRow};
-use crate::db::source::Extent;
-use crate::db::{Db, Time};
-use crate::error::{Error, Result};
-use crate::fleet::{Entry, FilePath, LIVE, Published, TenantId};
+use crate::core::compose::{Composer, Explanation, Problem};
+use crate::core::fleet::{Entry, FilePath, LIVE, Published, TenantId};
+use crate::outside::postgres::deliveries::DeliveryRow;
+use crate::outside::postgres::holds::HoldRow;
+use crate::outside::postgres::reports::{PublishedRow, QueueRow};
+use crate::outside::postgres::source::Extent;
+use crate::outside::postgres::{Db, Time};
 use crate::pass::gather::open_source;
 use crate::pass::inputs::current_recipe;
 use crate::settings::Settings;
-use crate::text::short;
+use crate::support::error::{Error, Result};
+use crate::support::text::short;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -76,12 +76,21 @@ pub async fn why(settings: &Settings, db: &Db, id: &str) -> Result<Why> {
         .await
         .unwrap_or_else(|error| (Row::Unknown(error), Explanation::default()));
     let mut tx = db.checked().await?;
-    let (waiting_since, slot) = (tx.waiting_since(tenant.as_str()).await?, tx.queue().await?.swap_remove(0));
-    let (hold, published) =
-        (tx.holds(Some(tenant.as_str()), None).await?.pop(), tx.published_row(tenant.as_str()).await?);
+    let (waiting_since, slot) = (
+        tx.waiting_since(tenant.as_str()).await?,
+        tx.queue().await?.swap_remove(0),
+    );
+    let (hold, published) = (
+        tx.holds(Some(tenant.as_str()), None).await?.pop(),
+        tx.published_row(tenant.as_str()).await?,
+    );
     let delivery = tx.delivery(tenant.as_str()).await?;
     let is_stranger = matches!((&row, &published), (Row::Absent(_), None));
-    let namesakes = if is_stranger { tx.namesakes(tenant.as_str()).await? } else { Vec::new() };
+    let namesakes = if is_stranger {
+        tx.namesakes(tenant.as_str()).await?
+    } else {
+        Vec::new()
+    };
     let cluster = match &row {
         Row::Good(entry) => super::clusters::unready(&mut tx, entry.main().file.cluster()).await?,
         _ => None,
@@ -93,7 +102,9 @@ pub async fn why(settings: &Settings, db: &Db, id: &str) -> Result<Why> {
             || FilePath::networking(&published.cluster),
             |batch| FilePath::batch(&published.cluster, batch),
         );
-        settings.git().map_or_else(|_| path.to_string(), |git| git.full_path(path.as_str()))
+        settings
+            .git()
+            .map_or_else(|_| path.to_string(), |git| git.full_path(path.as_str()))
     });
     let is_current = match (&row, &published) {
         (Row::Good(entry), Some(published)) => entry.fingerprint() == published.fingerprint,
@@ -104,13 +115,26 @@ pub async fn why(settings: &Settings, db: &Db, id: &str) -> Result<Why> {
         let names: Vec<String> = namesakes.iter().map(ToString::to_string).collect();
         steps[0].fix = Some(format!("did you mean the tenant {}?", names.join(" or ")));
     }
-    let stop = if is_current { None } else { Some(obstacle(&row, hold.as_ref(), &slot, waiting_since, &mut steps)) };
+    let stop = if is_current {
+        None
+    } else {
+        Some(obstacle(&row, hold.as_ref(), &slot, waiting_since, &mut steps))
+    };
     steps.push(match published.as_ref().zip(file.as_ref()) {
         None => Finding::new("git", Level::Info, "it is in no file"),
         Some((published, file)) => {
-            let (level, what) =
-                if is_current { (Level::Ok, "published") } else { (Level::Info, "git still has an earlier entry") };
-            let PublishedRow { state, namespace, commit, published_at, .. } = published;
+            let (level, what) = if is_current {
+                (Level::Ok, "published")
+            } else {
+                (Level::Info, "git still has an earlier entry")
+            };
+            let PublishedRow {
+                state,
+                namespace,
+                commit,
+                published_at,
+                ..
+            } = published;
             Finding::new(
                 "git",
                 level,
@@ -141,7 +165,11 @@ pub async fn why(settings: &Settings, db: &Db, id: &str) -> Result<Why> {
     });
     let is_stopped = matches!(verdict, Verdict::Published | Verdict::Applied) && !is_live;
     let level = if is_stopped { Level::Info } else { steps[decisive].level };
-    let entry = if let Row::Good(entry) = &row { Some(settings.redaction.entry(entry.main()).to_json()) } else { None };
+    let entry = if let Row::Good(entry) = &row {
+        Some(settings.redaction.entry(entry.main()).to_json())
+    } else {
+        None
+    };
     Ok(Why {
         summary: format!("{tenant}: {}", steps[decisive].message),
         tenant,
@@ -169,13 +197,18 @@ async fn read_row(settings: &Settings, db: &Db, id: &str, tenant: &TenantId) -> 
         explanation = recipe.explain(row, &settings.redaction);
         composer.add(row)
     };
-    tx.read_source(&settings.query, &shape, Extent::Tenant(id), take).await?;
+    tx.read_source(&settings.query, &shape, Extent::Tenant(id), take)
+        .await?;
     let mut wanted = composer.finish();
     let row = match wanted.remove(tenant) {
         Some(Ok(entry)) => Row::Good(entry),
         Some(Err(problem)) => Row::Bad(problem),
         None => {
-            let absence = if tx.reads_reference(&settings.query).await? { tx.absence(id).await? } else { None };
+            let absence = if tx.reads_reference(&settings.query).await? {
+                tx.absence(id).await?
+            } else {
+                None
+            };
             Row::Absent(absence.unwrap_or_else(|| "source.query returns no row for it".into()))
         }
     };
@@ -191,14 +224,18 @@ fn row_step(row: &Row) -> Finding {
             Finding::new(
                 "row",
                 Level::Ok,
-                format!("wanted as {} on {cluster}, batch {batch}, namespace {}", listing.state, listing.namespace),
+                format!(
+                    "wanted as {} on {cluster}, batch {batch}, namespace {}",
+                    listing.state, listing.namespace
+                ),
             )
         }
         Row::Bad(problem) => Finding::new("row", Level::Problem, format!("held for a bad row: {problem}")),
         Row::Absent(absence) => Finding::new("row", Level::Warning, format!("not in the source ({absence})")),
-        Row::Unknown(error) => {
-            Finding { fix: error.hint.clone(), ..Finding::new("row", Level::Problem, &error.message) }
-        }
+        Row::Unknown(error) => Finding {
+            fix: error.hint.clone(),
+            ..Finding::new("row", Level::Problem, &error.message)
+        },
     }
 }
 
@@ -241,7 +278,13 @@ fn obstacle(
         let given = [("paused", Verdict::Paused), ("failing", Verdict::Failing)]
             .into_iter()
             .find(|(topic, _)| *topic == finding.topic);
-        add(given.map(|(_, verdict)| verdict), Finding { topic: "queue", ..finding });
+        add(
+            given.map(|(_, verdict)| verdict),
+            Finding {
+                topic: "queue",
+                ..finding
+            },
+        );
     }
     match waiting_since {
         Some(since) => add(
@@ -249,12 +292,19 @@ fn obstacle(
             Finding::new(
                 "queue",
                 Level::Info,
-                format!("waiting for a pass since {} ({})", since.0.strftime("%F %T UTC"), since.relative()),
+                format!(
+                    "waiting for a pass since {} ({})",
+                    since.0.strftime("%F %T UTC"),
+                    since.relative()
+                ),
             ),
         ),
         None if hold.is_some() => {}
         None if slot.last_success_at.is_none() => {
-            add(Some(Verdict::Waiting), Finding::new("queue", Level::Info, "waiting for the first pass"));
+            add(
+                Some(Verdict::Waiting),
+                Finding::new("queue", Level::Info, "waiting for the first pass"),
+            );
         }
         None => add(
             Some(Verdict::Unannounced),

@@ -12,11 +12,16 @@ pub struct Bucket {
 
 impl Bucket {
     pub fn new(per_minute: u32, now: Instant) -> Self {
-        Self { cost: MINUTE.checked_div(per_minute).unwrap_or_default(), full_at: now }
+        Self {
+            cost: MINUTE.checked_div(per_minute).unwrap_or_default(),
+            full_at: now,
+        }
     }
 
     pub fn wait(&self, now: Instant) -> Option<Duration> {
-        (self.full_at + self.cost).checked_duration_since(now + MINUTE).filter(|wait| !wait.is_zero())
+        (self.full_at + self.cost)
+            .checked_duration_since(now + MINUTE)
+            .filter(|wait| !wait.is_zero())
     }
 
     pub fn spend(&mut self, now: Instant) {

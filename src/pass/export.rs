@@ -5,11 +5,11 @@ use std::{fs, io};
 
 use super::gather::{open_source, read_wanted};
 use super::inputs::current_recipe;
-use crate::db::Db;
-use crate::error::{Context, Result};
-use crate::fleet::{Condition, FilePath, Published};
-use crate::plan::{Facts, Guard, Hold, Scope, plan};
+use crate::core::fleet::{Condition, FilePath, Published};
+use crate::core::plan::{Facts, Guard, Hold, Scope, plan};
+use crate::outside::postgres::Db;
 use crate::settings::Settings;
+use crate::support::error::{Context, Result};
 
 pub struct Exported {
     pub tenants: usize,
@@ -23,7 +23,9 @@ pub struct Exported {
 pub async fn export(settings: &Settings, db: &Db, folder: &Path, checkout: Option<&Path>) -> Result<Exported> {
     let recipe = current_recipe(settings, checkout).await?;
     let mut published = read_folder(folder).context(format!("cannot read {}", folder.display()))?;
-    let unreadable = published.irregular_files().filter(|(_, file)| matches!(file.condition, Condition::Unreadable(_)));
+    let unreadable = published
+        .irregular_files()
+        .filter(|(_, file)| matches!(file.condition, Condition::Unreadable(_)));
     let unreadable: Vec<FilePath> = unreadable.map(|(path, _)| path.clone()).collect();
     unreadable.iter().for_each(|path| published.forget(path));
 
@@ -35,9 +37,14 @@ pub async fn export(settings: &Settings, db: &Db, folder: &Path, checkout: Optio
     plan.rewrites.extend(unreadable);
     fs::create_dir_all(folder).context(format!("cannot make {}", folder.display()))?;
     let touched = plan.apply(&mut published);
-    let gone = touched.iter().filter(|path| !published.files().contains_key(path)).map(FilePath::as_str);
-    let writes = touched.iter().filter_map(|path| Some((path.as_str(), published.render(path)?)));
-    crate::folder::replace(folder, writes, &Vec::from_iter(gone))?;
+    let gone = touched
+        .iter()
+        .filter(|path| !published.files().contains_key(path))
+        .map(FilePath::as_str);
+    let writes = touched
+        .iter()
+        .filter_map(|path| Some((path.as_str(), published.render(path)?)));
+    crate::support::folder::replace(folder, writes, &Vec::from_iter(gone))?;
     Ok(Exported {
         tenants: published.tenants().len(),
         files: published.files().len(),
@@ -54,11 +61,16 @@ fn read_folder(folder: &Path) -> io::Result<Published> {
     };
     for cluster in clusters {
         let cluster = cluster?;
-        for file in if cluster.file_type()?.is_dir() { fs::read_dir(cluster.path())? } else { continue } {
+        for file in if cluster.file_type()?.is_dir() {
+            fs::read_dir(cluster.path())?
+        } else {
+            continue;
+        } {
             let file = file?;
-            if let Some(path) =
-                FilePath::owned(&cluster.file_name().to_string_lossy(), &file.file_name().to_string_lossy())
-                && file.file_type()?.is_file()
+            if let Some(path) = FilePath::owned(
+                &cluster.file_name().to_string_lossy(),
+                &file.file_name().to_string_lossy(),
+            ) && file.file_type()?.is_file()
             {
                 published.load(path, String::new(), &fs::read(file.path())?);
             }

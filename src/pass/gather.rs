@@ -5,17 +5,17 @@ use std::collections::BTreeSet;
 use tracing::warn;
 
 use super::mirror::{Mirror, Tip};
-use crate::compose::{Composer, Layering, Recipe, Wanted, check_columns};
-use crate::db::columns::Shape;
-use crate::db::ledger::{Address, Standing};
-use crate::db::source::{Extent, Request};
-use crate::db::{Db, Tx};
-use crate::error::Result;
-use crate::fleet::{Published, TenantId};
-use crate::git::GitSettings;
-use crate::plan::{Facts, Scope, Subject};
+use crate::core::compose::{Composer, Layering, Recipe, Wanted, check_columns};
+use crate::core::fleet::{Published, TenantId};
+use crate::core::plan::{Facts, Scope, Subject};
+use crate::outside::git::GitSettings;
+use crate::outside::postgres::columns::Shape;
+use crate::outside::postgres::ledger::{Address, Standing};
+use crate::outside::postgres::source::{Extent, Request};
+use crate::outside::postgres::{Db, Tx};
 use crate::settings::Settings;
-use crate::telemetry::metrics::Phase;
+use crate::support::error::Result;
+use crate::support::telemetry::metrics::Phase;
 
 pub struct Snapshot {
     pub shape: Shape,
@@ -40,14 +40,19 @@ pub async fn gather(
     let (mut tx, shape) = open_source(settings, db).await?;
     let is_in_step =
         mirror.in_step_with.as_ref() == Some(&shape) && mirror.published.irregular_files().next().is_none();
-    let mut extent = shape.key().filter(|_| is_in_step && !is_full).map_or(Extent::Fleet, Extent::Requested);
+    let mut extent = shape
+        .key()
+        .filter(|_| is_in_step && !is_full)
+        .map_or(Extent::Fleet, Extent::Requested);
     loop {
         let is_fleet = matches!(extent, Extent::Fleet);
         let mut composer = Composer::new(&mirror.recipe, &mirror.published);
         if is_fleet {
             composer = composer.remembering(std::mem::take(&mut mirror.memo));
         }
-        let requests = tx.read_source(&settings.query, &shape, extent, |row| composer.add(row)).await?;
+        let requests = tx
+            .read_source(&settings.query, &shape, extent, |row| composer.add(row))
+            .await?;
         let (wanted, memo) = composer.finish_with_memo();
         mirror
             .recipe
@@ -72,17 +77,34 @@ pub async fn gather(
             spent: standing.spent.clone(),
             fleet_at_window_start: standing.fleet_at_window_start,
         };
-        let scope = if is_fleet { Some(Scope::Fleet) } else { partial_scope(&requests, &facts) };
+        let scope = if is_fleet {
+            Some(Scope::Fleet)
+        } else {
+            partial_scope(&requests, &facts)
+        };
         if let Some(scope) = scope {
             tx.commit().await?;
-            return Ok((wanted, Snapshot { shape, scope, requests, facts, standing, approvals }));
+            return Ok((
+                wanted,
+                Snapshot {
+                    shape,
+                    scope,
+                    requests,
+                    facts,
+                    standing,
+                    approvals,
+                },
+            ));
         }
         extent = Extent::Fleet;
     }
 }
 
 pub fn address(git: &GitSettings) -> Address {
-    Address { place: git.place(), target: git.target() }
+    Address {
+        place: git.place(),
+        target: git.target(),
+    }
 }
 
 /// A transaction in which the source can be read, and has the columns that it must.
@@ -100,17 +122,24 @@ pub async fn read_wanted(
     published: &Published,
 ) -> Result<Wanted> {
     let mut composer = Composer::new(recipe, published);
-    tx.read_source(&settings.query, shape, Extent::RowsOnly, |row| composer.add(row)).await?;
+    tx.read_source(&settings.query, shape, Extent::RowsOnly, |row| composer.add(row))
+        .await?;
     Ok(composer.finish())
 }
 
 /// None if the snapshot shows that every tenant must be looked at.
 fn partial_scope(requests: &[Request], facts: &Facts) -> Option<Scope> {
-    let requested = requests.iter().map(|request| request.tenant.as_deref().map(TenantId::new));
+    let requested = requests
+        .iter()
+        .map(|request| request.tenant.as_deref().map(TenantId::new));
     let held = facts.holds.keys().map(|subject| match subject {
         // An overlong id is stored cut short, so its row can't be found by it.
         Subject::Tenant(tenant) if tenant.as_str().chars().count() <= TenantId::MAX_CHARS => Some(tenant.clone()),
         _ => None,
     });
-    requested.chain(held).collect::<Option<BTreeSet<_>>>().filter(|_| !facts.is_stranger).map(Scope::Tenants)
+    requested
+        .chain(held)
+        .collect::<Option<BTreeSet<_>>>()
+        .filter(|_| !facts.is_stranger)
+        .map(Scope::Tenants)
 }

@@ -4,11 +4,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use crate::compose::{Inheritance, Layering, Recipe};
-use crate::error::{Error, Result};
-use crate::git::{Objects, Oid, Repository};
+use crate::core::compose::{Inheritance, Layering, Recipe};
+use crate::outside::git::{Objects, Oid, Repository};
 use crate::settings::Settings;
-use crate::tree::Tree;
+use crate::support::error::{Error, Result};
+use crate::support::tree::Tree;
 
 /// A folder's files, or why there are too many. That is a problem of the tenants, and not of the pass.
 type Folder = Result<Arc<Tree>, String>;
@@ -21,7 +21,11 @@ pub struct Inputs {
 
 impl Inputs {
     fn read(settings: &Settings, folder: impl Fn(&str) -> Result<Result<Tree, String>>) -> Result<Self> {
-        let read = |path: &str| Ok(folder(path)?.map(Arc::new).map_err(|problem| format!("{path}: {problem}")));
+        let read = |path: &str| {
+            Ok(folder(path)?
+                .map(Arc::new)
+                .map_err(|problem| format!("{path}: {problem}")))
+        };
         Ok(Self {
             layers: settings.layers.as_ref().map(|layers| read(&layers.dir)).transpose()?,
             hierarchy: settings.hierarchy_dir.as_deref().map(read).transpose()?,
@@ -41,7 +45,7 @@ impl Inputs {
                 .hint("it is for settings that name a folder of the repository, such as layers.dir"));
         }
         Self::read(settings, |path| {
-            let tree = crate::folder::read_tree(&root.join(path), |_| true);
+            let tree = crate::support::folder::read_tree(&root.join(path), |_| true);
             let unreadable = |problem| {
                 Error::usage(format!("cannot read {}: {problem}", root.join(path).display()))
                     .hint("--checkout takes the root of the repository")
@@ -51,11 +55,21 @@ impl Inputs {
     }
 
     pub fn recipe(&self, settings: &Settings) -> Recipe {
-        let layering =
-            settings.layers.as_ref().zip(self.layers.clone()).map(|(layers, tree)| Layering::new(layers, tree));
-        let inheritance =
-            settings.hierarchy_dir.as_ref().zip(self.hierarchy.clone()).map(|(dir, tree)| Inheritance::new(dir, tree));
-        Recipe { schema: settings.schema.clone(), layering, inheritance }
+        let layering = settings
+            .layers
+            .as_ref()
+            .zip(self.layers.clone())
+            .map(|(layers, tree)| Layering::new(layers, tree));
+        let inheritance = settings
+            .hierarchy_dir
+            .as_ref()
+            .zip(self.hierarchy.clone())
+            .map(|(dir, tree)| Inheritance::new(dir, tree));
+        Recipe {
+            schema: settings.schema.clone(),
+            layering,
+            inheritance,
+        }
     }
 }
 

@@ -5,16 +5,16 @@ use std::collections::{BTreeMap, BTreeSet, HashSet};
 use tracing::{debug, warn};
 
 use super::inputs::Inputs;
-use crate::compose::{Memo, Recipe};
-use crate::db::Db;
-use crate::db::columns::Shape;
-use crate::db::ledger::Mark;
-use crate::error::Result;
-use crate::fleet::{FilePath, Published, TenantId};
-use crate::git::{Landmark, Oid, Repository};
-use crate::plan::Plan;
+use crate::core::compose::{Memo, Recipe};
+use crate::core::fleet::{FilePath, Published, TenantId};
+use crate::core::plan::Plan;
+use crate::outside::git::{Landmark, Oid, Repository};
+use crate::outside::postgres::Db;
+use crate::outside::postgres::columns::Shape;
+use crate::outside::postgres::ledger::Mark;
 use crate::settings::Settings;
-use crate::telemetry::metrics::Phase;
+use crate::support::error::Result;
+use crate::support::telemetry::metrics::Phase;
 
 /// How far back to look for a trailer when finding none changes little.
 const SHORT_LOOK: u32 = 16;
@@ -30,13 +30,18 @@ pub struct Tip {
 
 impl Tip {
     pub fn at_landmark(commit: Oid, pass: Option<String>) -> Self {
-        Self { commit: Some(commit), landmark: Some(Landmark { commit, pass }), edited: BTreeSet::new() }
+        Self {
+            commit: Some(commit),
+            landmark: Some(Landmark { commit, pass }),
+            edited: BTreeSet::new(),
+        }
     }
 
     pub fn mark(&self) -> Option<Mark> {
-        self.landmark
-            .as_ref()
-            .map(|Landmark { commit, pass }| pass.clone().map_or_else(|| Mark::Adopted(commit.to_string()), Mark::Pass))
+        self.landmark.as_ref().map(|Landmark { commit, pass }| {
+            pass.clone()
+                .map_or_else(|| Mark::Adopted(commit.to_string()), Mark::Pass)
+        })
     }
 }
 
@@ -87,7 +92,9 @@ impl Mirror {
 
     /// Asks the remote whether the guess is right, and forgets it if not.
     pub async fn confirm_tip(&mut self) -> Result<bool> {
-        let (Some(tip), in_step_with) = (self.tip.take(), self.in_step_with.take()) else { return Ok(false) };
+        let (Some(tip), in_step_with) = (self.tip.take(), self.in_step_with.take()) else {
+            return Ok(false);
+        };
         if self.repository.remote_tip().await? == tip.commit {
             (self.tip, self.in_step_with) = (Some(tip), in_step_with);
         }
@@ -106,7 +113,11 @@ impl Mirror {
             let has_files = !self.repository.objects()?.files(commit)?.is_empty();
             let (commit, landmark) = self
                 .repository
-                .landmark(commit, &adopted, if has_files && knows_any { u32::MAX } else { SHORT_LOOK })
+                .landmark(
+                    commit,
+                    &adopted,
+                    if has_files && knows_any { u32::MAX } else { SHORT_LOOK },
+                )
                 .await?;
             (tip.commit, tip.landmark) = (Some(commit), landmark);
         }
@@ -119,12 +130,23 @@ impl Mirror {
             self.uncounted.insert(path.cluster().to_owned());
         })?;
         let mut before = BTreeMap::new();
-        if let Some(landmark) = tip.landmark.as_ref().filter(|landmark| Some(landmark.commit) != tip.commit) {
+        if let Some(landmark) = tip
+            .landmark
+            .as_ref()
+            .filter(|landmark| Some(landmark.commit) != tip.commit)
+        {
             before = objects.files(landmark.commit)?;
-            tip.edited =
-                before.keys().chain(files.keys()).filter(|path| before.get(path) != files.get(path)).cloned().collect();
+            tip.edited = before
+                .keys()
+                .chain(files.keys())
+                .filter(|path| before.get(path) != files.get(path))
+                .cloned()
+                .collect();
         }
-        for (path, blob) in before.iter().filter(|(path, _)| path.is_networking() && tip.edited.contains(path)) {
+        for (path, blob) in before
+            .iter()
+            .filter(|(path, _)| path.is_networking() && tip.edited.contains(path))
+        {
             self.published.recall_routes(path, &objects.read(*blob)?);
         }
         Ok(tip)
@@ -143,16 +165,19 @@ impl Mirror {
     /// differ from the remote's, so `refresh` would read them again.
     pub fn apply(&mut self, plan: &Plan) -> BTreeSet<FilePath> {
         let touched = plan.apply(&mut self.published);
-        self.uncopied.extend(plan.changes.iter().map(|change| change.tenant.clone()));
-        self.uncounted.extend(touched.iter().map(|path| path.cluster().to_owned()));
+        self.uncopied
+            .extend(plan.changes.iter().map(|change| change.tenant.clone()));
+        self.uncounted
+            .extend(touched.iter().map(|path| path.cluster().to_owned()));
         touched
     }
 
     /// Stores the touched files, and returns the tree that has them.
     pub fn write_tree(&mut self, parent: Option<Oid>, touched: &BTreeSet<FilePath>) -> Result<Oid> {
         let objects = self.repository.objects()?;
-        let (kept, deleted): (Vec<_>, Vec<_>) =
-            touched.iter().partition(|path| self.published.files().contains_key(path));
+        let (kept, deleted): (Vec<_>, Vec<_>) = touched
+            .iter()
+            .partition(|path| self.published.files().contains_key(path));
         let stored = objects.write(kept.len(), kept.iter().filter_map(|path| self.published.render(path)))?;
         let mut blobs: Vec<_> = deleted.into_iter().map(|path| (path, None)).collect();
         for (path, blob) in kept.into_iter().zip(stored) {
@@ -163,7 +188,9 @@ impl Mirror {
     }
 
     pub async fn tidy(&mut self) {
-        let Some(commit) = self.tip.as_ref().and_then(|tip| tip.commit) else { return };
+        let Some(commit) = self.tip.as_ref().and_then(|tip| tip.commit) else {
+            return;
+        };
         if let Err(error) = self.repository.tidy(commit).await {
             debug!(%error, "discarding the git cache");
             self.repository.discard_cache();

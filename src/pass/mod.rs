@@ -20,13 +20,13 @@ use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug, error, info, info_span};
 
-use crate::argo::Webhooks;
-use crate::db::ledger::{Answer, Outcome, Render};
-use crate::db::{Db, Slot};
-use crate::error::{Error, Kind, Result};
-use crate::git::Oid;
+use crate::outside::argo::Webhooks;
+use crate::outside::git::Oid;
+use crate::outside::postgres::ledger::{Answer, Outcome, Render};
+use crate::outside::postgres::{Db, Slot};
 use crate::settings::Settings;
-use crate::telemetry::metrics::PASSES;
+use crate::support::error::{Error, Kind, Result};
+use crate::support::telemetry::metrics::PASSES;
 use crate::worker::{Lease, Reason, backoff, once};
 use bucket::Bucket;
 use mirror::Mirror;
@@ -42,7 +42,14 @@ fn passes(reason: Reason, outcome: Outcome) -> Counter {
 
 /// A series that starts at its first event hides that event from `increase`.
 pub fn start_counting() {
-    for reason in [Reason::Start, Reason::Notify, Reason::Poll, Reason::Stale, Reason::Tip, Reason::Retry] {
+    for reason in [
+        Reason::Start,
+        Reason::Notify,
+        Reason::Poll,
+        Reason::Stale,
+        Reason::Tip,
+        Reason::Retry,
+    ] {
         for outcome in [Outcome::Pushed, Outcome::Unchanged, Outcome::Failed] {
             passes(reason, outcome).absolute(0);
         }
@@ -79,9 +86,20 @@ pub struct Renderer<'a> {
 impl<'a> Renderer<'a> {
     pub fn new(settings: &'a Settings, db: &'a Db, lease: &'a Lease) -> Result<Self> {
         let bucket = Bucket::new(settings.git()?.max_pushes_per_minute, Instant::now());
-        let (webhooks, tips) =
-            (settings.argo.as_ref().map(Webhooks::start).unwrap_or_default(), watch::Sender::new(None));
-        Ok(Self { settings, db, lease, mirror: None, bucket, roll: Roll::default(), webhooks, tips })
+        let (webhooks, tips) = (
+            settings.argo.as_ref().map(Webhooks::start).unwrap_or_default(),
+            watch::Sender::new(None),
+        );
+        Ok(Self {
+            settings,
+            db,
+            lease,
+            mirror: None,
+            bucket,
+            roll: Roll::default(),
+            webhooks,
+            tips,
+        })
     }
 
     /// Where each pass leaves the branch.
@@ -110,7 +128,12 @@ impl<'a> Renderer<'a> {
             let result = self.until_settled(reason, started).await;
             let elapsed_ms = started.elapsed().as_millis() as u64;
             match &result {
-                Ok(Render { commit: Some(commit), summary, held, .. }) => {
+                Ok(Render {
+                    commit: Some(commit),
+                    summary,
+                    held,
+                    ..
+                }) => {
                     info!(commit, summary, held, elapsed_ms, "pushed")
                 }
                 Ok(Render { held, .. }) => debug!(held, elapsed_ms, "nothing to commit"),
@@ -166,8 +189,10 @@ impl<'a> Renderer<'a> {
             }
             mirror.forget_tip();
         }
-        Err(Error::failed(format!("the branch moved under {MAX_RACES} pushes in a row"))
-            .hint("find out what else keeps pushing to it"))
+        Err(
+            Error::failed(format!("the branch moved under {MAX_RACES} pushes in a row"))
+                .hint("find out what else keeps pushing to it"),
+        )
     }
 
     async fn record_failure(&self, reason: Reason, failure: &Error, started: Instant) {

@@ -5,10 +5,10 @@ use std::path::Path;
 use super::gather::gather;
 use super::inputs::Inputs;
 use super::mirror::Mirror;
-use crate::db::Db;
-use crate::error::{Kind, Result};
-use crate::plan::{Plan, plan};
+use crate::core::plan::{Plan, plan};
+use crate::outside::postgres::Db;
 use crate::settings::Settings;
+use crate::support::error::{Kind, Result};
 
 pub struct Preview {
     pub tip: Option<String>,
@@ -42,19 +42,43 @@ pub async fn preview(settings: &Settings, db: &Db, checkout: Option<&Path>) -> R
         mirror.use_inputs(settings, Inputs::in_checkout(settings, root)?);
     }
     let (wanted, snapshot) = gather(settings, db, &mut mirror, &tip, true).await?;
-    let plan = plan(&mirror.published, wanted, &snapshot.scope, &snapshot.facts, &settings.guard);
+    let plan = plan(
+        &mirror.published,
+        wanted,
+        &snapshot.scope,
+        &snapshot.facts,
+        &settings.guard,
+    );
     let touched = mirror.apply(&plan);
 
     let objects = mirror.repository.objects()?;
-    let before = tip.commit.map(|commit| objects.files(commit)).transpose()?.unwrap_or_default();
+    let before = tip
+        .commit
+        .map(|commit| objects.files(commit))
+        .transpose()?
+        .unwrap_or_default();
     let mut files = Vec::new();
     for path in &touched {
-        let old =
-            before.get(path).map(|blob| objects.read(*blob)).transpose()?.map(|bytes| settings.redaction.file(&bytes));
-        let new = mirror.published.render(path).map(|text| settings.redaction.file(text.as_bytes()));
-        files.push(FileChange { path: git.full_path(path.as_str()), old, new });
+        let old = before
+            .get(path)
+            .map(|blob| objects.read(*blob))
+            .transpose()?
+            .map(|bytes| settings.redaction.file(&bytes));
+        let new = mirror
+            .published
+            .render(path)
+            .map(|text| settings.redaction.file(text.as_bytes()));
+        files.push(FileChange {
+            path: git.full_path(path.as_str()),
+            old,
+            new,
+        });
     }
-    let new_holds = plan.holds.iter().filter(|hold| !snapshot.facts.holds.contains_key(&hold.subject)).count();
+    let new_holds = plan
+        .holds
+        .iter()
+        .filter(|hold| !snapshot.facts.holds.contains_key(&hold.subject))
+        .count();
     Ok(Preview {
         new_holds,
         warning: mirror.recipe.warning().map(str::to_owned),

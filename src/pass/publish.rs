@@ -9,18 +9,18 @@ use tracing::warn;
 use super::bucket::Bucket;
 use super::gather::{Snapshot, address, gather};
 use super::mirror::{Mirror, Tip};
-use crate::argo::{Pushed, Webhooks};
-use crate::db::Db;
-use crate::db::lease::Success;
-use crate::db::ledger::{Outcome, Render};
-use crate::error::{Error, Result};
-use crate::fleet::FilePath;
-use crate::git::{Oid, Push, trailers};
-use crate::plan::message::message;
-use crate::plan::{Facts, Plan, Scope, Subject, Tally, plan};
+use crate::core::fleet::FilePath;
+use crate::core::plan::message::message;
+use crate::core::plan::{Facts, Plan, Scope, Subject, Tally, plan};
+use crate::outside::argo::{Pushed, Webhooks};
+use crate::outside::git::{Oid, Push, trailers};
+use crate::outside::postgres::Db;
+use crate::outside::postgres::lease::Success;
+use crate::outside::postgres::ledger::{Outcome, Render};
 use crate::settings::Settings;
-use crate::telemetry::metrics::{DRIFTED, Phase, REQUEST_TO_PUSH, UNANNOUNCED};
-use crate::text::{count, random_id};
+use crate::support::error::{Error, Result};
+use crate::support::telemetry::metrics::{DRIFTED, Phase, REQUEST_TO_PUSH, UNANNOUNCED};
+use crate::support::text::{count, random_id};
 use crate::worker::{Lease, Reason};
 
 pub struct Attempt<'a> {
@@ -53,7 +53,13 @@ impl Attempt<'_> {
         let (wanted, snapshot) = gather(self.settings, self.db, self.mirror, &tip, is_full).await?;
 
         let planning = Phase::start("plan");
-        let mut plan = plan(&self.mirror.published, wanted, &snapshot.scope, &snapshot.facts, &self.settings.guard);
+        let mut plan = plan(
+            &self.mirror.published,
+            wanted,
+            &snapshot.scope,
+            &snapshot.facts,
+            &self.settings.guard,
+        );
         drop(planning);
         if self.mirror.is_unused(&tip) {
             self.check_new_branch(&mut plan, &snapshot.facts).await?;
@@ -110,7 +116,13 @@ impl Attempt<'_> {
         let message =
             message(plan, &drifted, &self.settings.redaction) + "\n" + &trailers(&pass, &self.settings.git()?.path);
         let id = self.mirror.repository.commit(tip.commit, tree, &message).await?;
-        Ok(Commit { id, pass, subject: message.lines().next().unwrap_or_default().to_owned(), touched, drifted })
+        Ok(Commit {
+            id,
+            pass,
+            subject: message.lines().next().unwrap_or_default().to_owned(),
+            touched,
+            drifted,
+        })
     }
 
     async fn push(
@@ -126,8 +138,16 @@ impl Attempt<'_> {
         let mut tx = self.db.write().await?;
         let fleet = [fleet_before, self.mirror.published.tenants().len()];
         let Snapshot { standing, facts, .. } = snapshot;
-        tx.record_push(&commit.pass, &self.settings.git()?.place(), standing, &plan.spending, fleet).await?;
-        tx.store_holds(standing, &plan.holds, &facts.holds, &self.settings.redaction).await?;
+        tx.record_push(
+            &commit.pass,
+            &self.settings.git()?.place(),
+            standing,
+            &plan.spending,
+            fleet,
+        )
+        .await?;
+        tx.store_holds(standing, &plan.holds, &facts.holds, &self.settings.redaction)
+            .await?;
         tx.confirm_push(self.lease.claim(), Some(&standing.lineage)).await?;
         tx.commit().await?;
 
@@ -137,23 +157,38 @@ impl Attempt<'_> {
     }
 
     fn observe(&self, commit: &Commit, plan: &Plan, snapshot: &Snapshot) {
-        snapshot.requests.iter().for_each(|request| histogram!(REQUEST_TO_PUSH).record(request.made_at.elapsed()));
+        snapshot
+            .requests
+            .iter()
+            .for_each(|request| histogram!(REQUEST_TO_PUSH).record(request.made_at.elapsed()));
         counter!(DRIFTED).increment(commit.drifted.len() as u64);
         if !commit.drifted.is_empty() {
-            warn!(files = commit.drifted.len(), "put right files that were edited outside fleetrender");
+            warn!(
+                files = commit.drifted.len(),
+                "put right files that were edited outside fleetrender"
+            );
         }
-        let requested: Option<HashSet<&str>> =
-            snapshot.requests.iter().map(|request| request.tenant.as_deref()).collect();
+        let requested: Option<HashSet<&str>> = snapshot
+            .requests
+            .iter()
+            .map(|request| request.tenant.as_deref())
+            .collect();
         if let (Reason::Stale, Some(requested)) = (self.reason, requested) {
             let unannounced = plan.changes.iter().filter(|change| {
                 !requested.contains(change.tenant.as_str())
-                    && !snapshot.facts.holds.contains_key(&Subject::Tenant(change.tenant.clone()))
+                    && !snapshot
+                        .facts
+                        .holds
+                        .contains_key(&Subject::Tenant(change.tenant.clone()))
                     && change.listings().all(|listing| !commit.drifted.contains(&listing.file))
             });
             let tenants = unannounced.count() as u64;
             counter!(UNANNOUNCED).increment(tenants);
             if tenants > 0 {
-                warn!(tenants, "found changes that no trigger announced; `fleetrender doctor` checks the triggers");
+                warn!(
+                    tenants,
+                    "found changes that no trigger announced; `fleetrender doctor` checks the triggers"
+                );
             }
         }
     }
@@ -167,21 +202,42 @@ impl Attempt<'_> {
     ) -> Result<Render> {
         let _phase = Phase::start("acknowledge");
         let (claim, git) = (self.lease.claim(), self.settings.git()?);
-        let Snapshot { shape, scope, requests, facts, standing, approvals } = snapshot;
+        let Snapshot {
+            shape,
+            scope,
+            requests,
+            facts,
+            standing,
+            approvals,
+        } = snapshot;
         let mut tx = self.db.write().await?;
 
-        let head = commit.as_ref().map(|commit| &commit.pass).or(standing.head.as_ref()).cloned();
+        let head = commit
+            .as_ref()
+            .map(|commit| &commit.pass)
+            .or(standing.head.as_ref())
+            .cloned();
         if let Some(pass) = &head {
             tx.mark_landed(pass).await?;
         }
-        let ours = tip.landmark.as_ref().filter(|landmark| landmark.pass.is_some() && standing.is_known);
-        let last_commit = commit.as_ref().map(|commit| commit.id).or(ours.map(|landmark| landmark.commit));
+        let ours = tip
+            .landmark
+            .as_ref()
+            .filter(|landmark| landmark.pass.is_some() && standing.is_known);
+        let last_commit = commit
+            .as_ref()
+            .map(|commit| commit.id)
+            .or(ours.map(|landmark| landmark.commit));
         if let Some(commit) = &commit {
             tip = Tip::at_landmark(commit.id, Some(commit.pass.clone()));
         } else {
-            tx.store_holds(&standing, &plan.holds, &facts.holds, &self.settings.redaction).await?;
-            let is_new_to_us =
-                facts.is_stranger || tip.landmark.as_ref().is_some_and(|landmark| Some(landmark.commit) != tip.commit);
+            tx.store_holds(&standing, &plan.holds, &facts.holds, &self.settings.redaction)
+                .await?;
+            let is_new_to_us = facts.is_stranger
+                || tip
+                    .landmark
+                    .as_ref()
+                    .is_some_and(|landmark| Some(landmark.commit) != tip.commit);
             if let Some(commit) = tip.commit.filter(|_| is_new_to_us && plan.accepts_tip()) {
                 tx.adopt(&address(git), &commit.to_string(), &standing).await?;
                 tip = Tip::at_landmark(commit, None);
@@ -200,7 +256,8 @@ impl Attempt<'_> {
             tip_id.as_deref().unwrap_or_default(),
         )
         .await?;
-        tx.acknowledge(&requests.iter().map(|request| request.id).collect::<Vec<_>>()).await?;
+        tx.acknowledge(&requests.iter().map(|request| request.id).collect::<Vec<_>>())
+            .await?;
         if self.mirror.is_new && self.reason != Reason::Manual && !self.settings.follows_argo() {
             tx.forget_tracking().await?;
         }
@@ -212,14 +269,22 @@ impl Attempt<'_> {
         let render = Render {
             reason: self.reason.as_str(),
             is_full,
-            outcome: if commit.is_some() { Outcome::Pushed } else { Outcome::Unchanged },
+            outcome: if commit.is_some() {
+                Outcome::Pushed
+            } else {
+                Outcome::Unchanged
+            },
             commit: commit.as_ref().map(|commit| commit.id.to_string()),
             summary: commit.map(|commit| commit.subject),
             tally: Tally::of(&plan.changes),
             held: plan.held_tenants(),
             duration: self.started.elapsed(),
             error: None,
-            answers: requests.iter().filter(|request| request.wants_answer).map(|request| request.id).collect(),
+            answers: requests
+                .iter()
+                .filter(|request| request.wants_answer)
+                .map(|request| request.id)
+                .collect(),
         };
         tx.log_render(claim, &render).await?;
         tx.confirm_success(
@@ -240,8 +305,14 @@ impl Attempt<'_> {
         (self.mirror.tip, self.mirror.in_step_with) = (Some(tip), Some(shape));
         (self.mirror.uncopied, self.mirror.is_new) = (HashSet::new(), false);
         if self.reason != Reason::Manual {
-            let mut new_holds = plan.holds.iter().filter(|hold| !facts.holds.contains_key(&hold.subject));
-            new_holds.by_ref().take(10).for_each(|hold| warn!(subject = %hold.subject, reason = hold.reason, "held"));
+            let mut new_holds = plan
+                .holds
+                .iter()
+                .filter(|hold| !facts.holds.contains_key(&hold.subject));
+            new_holds
+                .by_ref()
+                .take(10)
+                .for_each(|hold| warn!(subject = %hold.subject, reason = hold.reason, "held"));
             if let more @ 1.. = new_holds.count() {
                 warn!(more, "more are held; `fleetrender status` lists them");
             }

@@ -6,8 +6,8 @@ use metrics::gauge;
 use tracing::warn;
 
 use super::mirror::Mirror;
-use crate::fleet::{Capacity, Census};
-use crate::telemetry::metrics::{CAPACITY, OVERFULL, TENANTS};
+use crate::core::fleet::{Capacity, Census};
+use crate::support::telemetry::metrics::{CAPACITY, OVERFULL, TENANTS};
 
 #[derive(Default)]
 pub struct Roll(BTreeMap<String, Census>);
@@ -15,8 +15,10 @@ pub struct Roll(BTreeMap<String, Census>);
 impl Roll {
     pub fn call(&mut self, mirror: &mut Mirror, capacity: Capacity) {
         for cluster in std::mem::take(&mut mirror.uncounted) {
-            let (old, new) =
-                (self.0.remove(&cluster).unwrap_or_default(), Census::of(&mirror.published, &cluster, capacity));
+            let (old, new) = (
+                self.0.remove(&cluster).unwrap_or_default(),
+                Census::of(&mirror.published, &cluster, capacity),
+            );
             if new.overfull_batches > old.overfull_batches {
                 warn!(
                     cluster,
@@ -33,7 +35,12 @@ impl Roll {
             }
         }
         gauge!(CAPACITY).set((self.0.len() as u64 * capacity.tenants_per_cluster()) as f64);
-        gauge!(OVERFULL).set(self.0.values().map(|census| census.overfull_batches as f64).sum::<f64>());
+        gauge!(OVERFULL).set(
+            self.0
+                .values()
+                .map(|census| census.overfull_batches as f64)
+                .sum::<f64>(),
+        );
     }
 }
 

@@ -8,9 +8,9 @@ use serde::Deserialize;
 use serde::de::DeserializeOwned;
 
 use super::root::BUILD_CONFIG;
-use crate::clusters::{Listed, index_of};
-use crate::error::{Context, Error, Result};
-use crate::process::Program;
+use crate::core::clusters::{Listed, index_of};
+use crate::support::error::{Context, Error, Result};
+use crate::support::process::Program;
 
 pub struct Gcloud<'a> {
     pub project: &'a str,
@@ -43,7 +43,10 @@ impl Gcloud<'_> {
             Some(Listed {
                 index: index_of(&cluster.name)?,
                 location: cluster.location.unwrap_or_else(|| self.region.to_owned()),
-                octet: cluster.resource_labels.get("fleetrender-octet").and_then(|octet| octet.parse().ok()),
+                octet: cluster
+                    .resource_labels
+                    .get("fleetrender-octet")
+                    .and_then(|octet| octet.parse().ok()),
             })
         };
         Ok(clusters.into_iter().filter_map(ours).collect())
@@ -51,17 +54,26 @@ impl Gcloud<'_> {
 
     /// Returns once the build exists.
     pub async fn submit(&self, folder: &Path) -> Result<CloudBuild> {
-        let arguments = [".".into(), format!("--config={BUILD_CONFIG}"), "--async".into(), self.region_flag()];
+        let arguments = [
+            ".".into(),
+            format!("--config={BUILD_CONFIG}"),
+            "--async".into(),
+            self.region_flag(),
+        ];
         self.call("builds submit", &arguments, Some(folder)).await
     }
 
     pub async fn describe(&self, id: &str) -> Result<CloudBuild> {
-        self.call("builds describe", &[id.into(), self.region_flag()], None).await
+        self.call("builds describe", &[id.into(), self.region_flag()], None)
+            .await
     }
 
     pub async fn find(&self, tag: &str) -> Result<Option<CloudBuild>> {
         let arguments = [format!("--filter=tags='{tag}'"), self.region_flag()];
-        Ok(self.call::<Vec<CloudBuild>>("builds list", &arguments, None).await?.pop())
+        Ok(self
+            .call::<Vec<CloudBuild>>("builds list", &arguments, None)
+            .await?
+            .pop())
     }
 
     fn region_flag(&self) -> String {
@@ -70,12 +82,15 @@ impl Gcloud<'_> {
 
     async fn call<T: DeserializeOwned>(&self, command: &str, arguments: &[String], folder: Option<&Path>) -> Result<T> {
         // The verbosity is named because the user's own could hide the warning below.
-        let mut gcloud = Program::new("gcloud", self.timeout).args(command.split(' ')).args(arguments).args([
-            &format!("--project={}", self.project),
-            "--format=json",
-            "--verbosity=warning",
-            "--quiet",
-        ]);
+        let mut gcloud = Program::new("gcloud", self.timeout)
+            .args(command.split(' '))
+            .args(arguments)
+            .args([
+                &format!("--project={}", self.project),
+                "--format=json",
+                "--verbosity=warning",
+                "--quiet",
+            ]);
         if let Some(folder) = folder {
             gcloud = gcloud.with(|command| command.current_dir(folder));
         }
@@ -85,9 +100,14 @@ impl Gcloud<'_> {
             return Err(Error::failed(format!("{activity} failed: {}", output.complaint())));
         }
         // When zones are silent it exits with 0, and its JSON shows no sign of them.
-        if ["did not respond", "may be incomplete"].iter().any(|words| output.stderr.contains(words)) {
-            return Err(Error::failed(format!("{activity} gave a partial listing: {}", output.complaint()))
-                .hint("nothing is built until every zone answers"));
+        if ["did not respond", "may be incomplete"]
+            .iter()
+            .any(|words| output.stderr.contains(words))
+        {
+            return Err(
+                Error::failed(format!("{activity} gave a partial listing: {}", output.complaint()))
+                    .hint("nothing is built until every zone answers"),
+            );
         }
         serde_json::from_str(&output.stdout).context(format!("cannot read what {activity} printed"))
     }

@@ -8,19 +8,23 @@ use std::time::{Duration, Instant};
 
 use tracing::debug;
 
-use crate::clusters::{self, Memory, Plan};
-use crate::db::lease::Success;
-use crate::db::ledger::{Outcome, Render};
-use crate::db::{Db, Slot};
-use crate::error::{Error, Kind, Result};
+use crate::core::clusters::{self, Memory, Plan};
+use crate::outside::postgres::lease::Success;
+use crate::outside::postgres::ledger::{Outcome, Render};
+use crate::outside::postgres::{Db, Slot};
 use crate::settings::{ProvisionSettings, Settings};
-use crate::text::count;
+use crate::support::error::{Error, Kind, Result};
+use crate::support::text::count;
 use crate::worker::{Lease, Reason, backoff};
 use gcloud::Gcloud;
 
 impl ProvisionSettings {
     fn gcloud(&self) -> Gcloud<'_> {
-        Gcloud { project: &self.project, region: &self.rules.region, timeout: self.timeout }
+        Gcloud {
+            project: &self.project,
+            region: &self.rules.region,
+            timeout: self.timeout,
+        }
     }
 
     /// Lists the clusters, and plans. Changes nothing.
@@ -38,14 +42,19 @@ pub async fn survey(settings: &Settings, db: &Db) -> Result<(Option<u64>, Memory
     if let Some(project) =
         project.filter(|project| Ok(project) != settings.provision().map(|provision| &provision.project).map_err(drop))
     {
-        return Err(Error::usage(format!("this database's clusters are in the project {project}"))
-            .hint("put provision.project back; to start afresh, empty fleetrender.clusters"));
+        return Err(
+            Error::usage(format!("this database's clusters are in the project {project}"))
+                .hint("put provision.project back; to start afresh, empty fleetrender.clusters"),
+        );
     }
     if settings.provision()?.rules.fixed.is_some() {
         return Ok((None, memory));
     }
     let (mut tx, _) = db.lock_source(&settings.query).await?;
-    let highest = tx.highest_in_source(&settings.query).await?.max(tx.highest_allocated(&settings.query).await?);
+    let highest = tx
+        .highest_in_source(&settings.query)
+        .await?
+        .max(tx.highest_allocated(&settings.query).await?);
     tx.commit().await?;
     Ok((highest, memory))
 }
@@ -56,8 +65,10 @@ pub async fn accept(settings: &Settings, db: &Db, accepted: u64, actor: &str) ->
     memory.accepted = u64::MAX;
     let wanted = settings.provision()?.plan(highest, &memory).await?.wanted;
     if wanted != accepted {
-        return Err(Error::usage(format!("the plan wants {}, not {accepted}", count(wanted, "cluster")))
-            .hint("see `fleetrender clusters plan`, and accept the number that it shows"));
+        return Err(
+            Error::usage(format!("the plan wants {}, not {accepted}", count(wanted, "cluster")))
+                .hint("see `fleetrender clusters plan`, and accept the number that it shows"),
+        );
     }
     let mut tx = db.write().await?;
     tx.act_as(actor).await?;
@@ -75,13 +86,22 @@ pub struct Provisioner<'a> {
 
 /// Makes one pass and records how it went.
 pub async fn pass(settings: &Settings, db: &Db, lease: &Lease, reason: Reason) -> Result<Render> {
-    let mut provisioner =
-        Provisioner { settings, provision: settings.provision()?, db, lease, has_build_failed: false };
+    let mut provisioner = Provisioner {
+        settings,
+        provision: settings.provision()?,
+        db,
+        lease,
+        has_build_failed: false,
+    };
     let started = Instant::now();
     let result = provisioner.attempt(reason, started).await;
     if let Err(failure) = &result {
         // A build costs money, so a failed one waits up to ten minutes and not one.
-        let wait: fn(u32) -> Duration = if provisioner.has_build_failed { |n| backoff(n) * 10 } else { backoff };
+        let wait: fn(u32) -> Duration = if provisioner.has_build_failed {
+            |n| backoff(n) * 10
+        } else {
+            backoff
+        };
         if let Err(error) = lease.record_failure(reason, failure, started, wait).await {
             debug!(%error, "cannot record the failure");
         }
@@ -122,17 +142,33 @@ impl Provisioner<'_> {
         let render = Render {
             reason: reason.as_str(),
             is_full: true,
-            outcome: if summary.is_some() { Outcome::Built } else { Outcome::Unchanged },
+            outcome: if summary.is_some() {
+                Outcome::Built
+            } else {
+                Outcome::Unchanged
+            },
             summary,
             duration: started.elapsed(),
-            answers: requests.iter().filter(|(_, wants_answer)| *wants_answer).map(|(id, _)| *id).collect(),
+            answers: requests
+                .iter()
+                .filter(|(_, wants_answer)| *wants_answer)
+                .map(|(id, _)| *id)
+                .collect(),
             ..Render::default()
         };
         let claim = self.lease.claim();
         let mut tx = self.db.write().await?;
-        tx.acknowledge(&requests.iter().map(|(id, _)| *id).collect::<Vec<_>>()).await?;
+        tx.acknowledge(&requests.iter().map(|(id, _)| *id).collect::<Vec<_>>())
+            .await?;
         tx.log_render(claim, &render).await?;
-        tx.confirm_success(claim, Success { is_full: true, ..Success::default() }).await?;
+        tx.confirm_success(
+            claim,
+            Success {
+                is_full: true,
+                ..Success::default()
+            },
+        )
+        .await?;
         tx.commit().await?;
         Ok(render)
     }

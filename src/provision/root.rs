@@ -5,10 +5,10 @@ use std::path::Path;
 
 use serde_json::{Value, json};
 
-use crate::clusters::Plan;
-use crate::error::{Context, Error, Result};
-use crate::folder;
+use crate::core::clusters::Plan;
 use crate::settings::ProvisionSettings;
+use crate::support::error::{Context, Error, Result};
+use crate::support::folder;
 
 pub const STEPS: &str = "build.sh";
 const NEW_CLUSTERS: &str = "new_clusters.txt";
@@ -16,22 +16,33 @@ pub const BUILD_CONFIG: &str = "cloudbuild.json";
 
 /// `tag` is how Cloud Build finds this build again.
 pub fn write(root: &Path, settings: &ProvisionSettings, plan: &Plan, tag: &str) -> Result<()> {
-    let bucket = settings.state_bucket.clone().unwrap_or_else(|| format!("{}-fleetrender", settings.project));
+    let bucket = settings
+        .state_bucket
+        .clone()
+        .unwrap_or_else(|| format!("{}-fleetrender", settings.project));
     let backend = json!({"terraform": {"backend": {"gcs": {"bucket": bucket, "prefix": "clusters"}}}});
     let files = [
-        ("main.tf", include_str!("../../provision/main.tf").to_owned()),
-        (STEPS, include_str!("../../provision/build.sh").to_owned()),
-        ("register.sh", include_str!("../../provision/register.sh").to_owned()),
+        ("main.tf", include_str!("../../assets/provision/main.tf").to_owned()),
+        (STEPS, include_str!("../../assets/provision/build.sh").to_owned()),
+        (
+            "register.sh",
+            include_str!("../../assets/provision/register.sh").to_owned(),
+        ),
         ("backend.tf.json", text(backend)),
         ("terraform.tfvars.json", text(variables(settings, plan))),
         ("registration.json", text(registration(settings))),
         (BUILD_CONFIG, text(build_config(settings, tag)?)),
-        (NEW_CLUSTERS, plan.new_clusters().iter().map(|index| format!("{index}\n")).collect()),
+        (
+            NEW_CLUSTERS,
+            plan.new_clusters().iter().map(|index| format!("{index}\n")).collect(),
+        ),
     ];
     let taken = files.iter().map(|(name, _)| root.join(name)).find(|path| path.exists());
     if let Some(path) = taken.filter(|_| !root.join(NEW_CLUSTERS).exists()) {
-        return Err(Error::usage(format!("{} is there, and no plan wrote it", path.display()))
-            .hint("give --out a folder of its own"));
+        return Err(
+            Error::usage(format!("{} is there, and no plan wrote it", path.display()))
+                .hint("give --out a folder of its own"),
+        );
     }
     folder::replace(root, files, &[])
 }
@@ -73,7 +84,7 @@ fn registration(settings: &ProvisionSettings) -> Value {
 }
 
 fn build_config(settings: &ProvisionSettings, tag: &str) -> Result<Value> {
-    let mut config: Value = serde_json::from_str(include_str!("../../provision/cloudbuild.json"))
+    let mut config: Value = serde_json::from_str(include_str!("../../assets/provision/cloudbuild.json"))
         .context("cannot read the build's steps")?;
     let account = |email| format!("projects/{}/serviceAccounts/{email}", settings.project);
     config["steps"][0]["name"] = json!(settings.build_image);

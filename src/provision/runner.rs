@@ -9,20 +9,28 @@ use tracing::info;
 
 use super::gcloud::{CloudBuild, Gcloud};
 use super::{Provisioner, root};
-use crate::clusters::{Plan, names};
-use crate::db::provision::Build;
-use crate::error::{Context, Error, Result};
-use crate::process::Program;
+use crate::core::clusters::{Plan, names};
+use crate::outside::postgres::provision::Build;
 use crate::settings::Runner;
-use crate::telemetry::metrics::CLUSTER_BUILDS;
-use crate::text::random_id;
+use crate::support::error::{Context, Error, Result};
+use crate::support::process::Program;
+use crate::support::telemetry::metrics::CLUSTER_BUILDS;
+use crate::support::text::random_id;
 
 const SUCCESS: &str = "SUCCESS";
 const NOT_SUBMITTED: &str = "NOT_SUBMITTED";
 const INTERRUPTED: &str = "INTERRUPTED";
 /// Any other status, even one that we don't know, may still be running.
-const ENDED: [&str; 8] =
-    [SUCCESS, "FAILURE", "INTERNAL_ERROR", "TIMEOUT", "CANCELLED", "EXPIRED", NOT_SUBMITTED, INTERRUPTED];
+const ENDED: [&str; 8] = [
+    SUCCESS,
+    "FAILURE",
+    "INTERNAL_ERROR",
+    "TIMEOUT",
+    "CANCELLED",
+    "EXPIRED",
+    NOT_SUBMITTED,
+    INTERRUPTED,
+];
 
 impl Provisioner<'_> {
     /// Returns a summary of the build.
@@ -49,13 +57,19 @@ impl Provisioner<'_> {
         tx.commit().await?;
         self.lease.check()?;
         info!(clusters = names(&build.clusters), "building");
-        if is_local { self.run_here(build, folder.path()).await } else { self.submit(build, folder.path()).await }
+        if is_local {
+            self.run_here(build, folder.path()).await
+        } else {
+            self.submit(build, folder.path()).await
+        }
     }
 
     /// Takes up a build that an earlier pass, or an earlier leader, left open.
     pub(super) async fn resume(&mut self, build: Build) -> Result<String> {
         info!(clusters = names(&build.clusters), "taking up the open build");
-        let Some(gcloud) = self.gcloud_of(&build) else { return self.end(build, INTERRUPTED, None).await };
+        let Some(gcloud) = self.gcloud_of(&build) else {
+            return self.end(build, INTERRUPTED, None).await;
+        };
         // The gcloud of a leader that was killed may still be uploading.
         let patience =
             (2 * self.provision.timeout).saturating_sub(Duration::try_from_secs_f64(build.age).unwrap_or_default());
@@ -77,11 +91,19 @@ impl Provisioner<'_> {
 
     /// None for a local build. The place is the build's own, since the settings may have changed under it.
     fn gcloud_of<'a>(&self, build: &'a Build) -> Option<Gcloud<'a>> {
-        Some(Gcloud { project: &build.project, region: build.region.as_ref()?, timeout: self.provision.timeout })
+        Some(Gcloud {
+            project: &build.project,
+            region: build.region.as_ref()?,
+            timeout: self.provision.timeout,
+        })
     }
 
     async fn run_here(&mut self, build: Build, folder: &Path) -> Result<String> {
-        match Program::new("bash", self.provision.build_timeout).args([folder.join(root::STEPS)]).run().await {
+        match Program::new("bash", self.provision.build_timeout)
+            .args([folder.join(root::STEPS)])
+            .run()
+            .await
+        {
             Ok(_) => self.end(build, SUCCESS, None).await,
             Err(error) => self.end(build, "FAILURE", Some(error)).await,
         }
@@ -92,7 +114,11 @@ impl Provisioner<'_> {
         let seen = match gcloud.submit(folder).await {
             Ok(seen) => seen,
             // Only the answer may have been lost.
-            Err(error) => match gcloud.find(&build.tag).await.map_err(|next| next.during(&error.message))? {
+            Err(error) => match gcloud
+                .find(&build.tag)
+                .await
+                .map_err(|next| next.during(&error.message))?
+            {
                 Some(seen) => seen,
                 // Its request may still arrive, so the build stays open and the next pass goes on looking.
                 None if started.elapsed() >= self.provision.timeout => return Err(error),
@@ -116,12 +142,19 @@ impl Provisioner<'_> {
                 self.store(&build, false).await?;
             }
             sleep(self.settings.poll_interval).await;
-            seen = self.gcloud_of(&build).unwrap_or_else(|| self.provision.gcloud()).describe(&seen.id).await?;
+            seen = self
+                .gcloud_of(&build)
+                .unwrap_or_else(|| self.provision.gcloud())
+                .describe(&seen.id)
+                .await?;
         }
     }
 
     async fn end(&mut self, build: Build, status: &str, cause: Option<Error>) -> Result<String> {
-        let build = Build { status: status.into(), ..build };
+        let build = Build {
+            status: status.into(),
+            ..build
+        };
         self.store(&build, true).await?;
         counter!(CLUSTER_BUILDS, "status" => build.status.clone()).increment(1);
         let log = build.log_url.map(|log| format!(", log at {log}")).unwrap_or_default();

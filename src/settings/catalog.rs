@@ -4,7 +4,10 @@ pub struct Setting {
     pub key: &'static str,
     /// Empty for none.
     pub default: &'static str,
-    #[cfg_attr(not(test), expect(dead_code, reason = "only the test that keeps the docs true reads it"))]
+    #[cfg_attr(
+        not(test),
+        expect(dead_code, reason = "only the test that keeps the docs true reads it")
+    )]
     pub about: &'static str,
 }
 

@@ -13,15 +13,15 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use crate::argo::ArgoSettings;
-use crate::compose::{EntrySchema, LayerSettings};
-use crate::db::{DbSettings, Slot, SourceQuery};
-use crate::error::{Error, Result};
-use crate::fleet::{Capacity, FilePath, Redaction};
-use crate::git::{Credentials, GitSettings, GithubApp, RemoteUrl, Signing, Ssh};
-use crate::plan::Guard;
-use crate::telemetry::LogFormat;
-use crate::text::{decode, fingerprint};
+use crate::core::compose::{EntrySchema, LayerSettings};
+use crate::core::fleet::{Capacity, FilePath, Redaction};
+use crate::core::plan::Guard;
+use crate::outside::argo::ArgoSettings;
+use crate::outside::git::{Credentials, GitSettings, GithubApp, RemoteUrl, Signing, Ssh};
+use crate::outside::postgres::{DbSettings, Slot, SourceQuery};
+use crate::support::error::{Error, Result};
+use crate::support::telemetry::LogFormat;
+use crate::support::text::{decode, fingerprint};
 pub use provision::{ProvisionSettings, Runner};
 use values::{Environment, Values, missing};
 
@@ -59,8 +59,11 @@ impl Settings {
         let environment = std::env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        let found: Vec<&Path> =
-            ["fleetrender.yaml", "fleetrender.yml"].into_iter().map(Path::new).filter(|path| path.exists()).collect();
+        let found: Vec<&Path> = ["fleetrender.yaml", "fleetrender.yml"]
+            .into_iter()
+            .map(Path::new)
+            .filter(|path| path.exists())
+            .collect();
         if file.is_none() && found.len() > 1 {
             return Err(Error::usage("both fleetrender.yaml and fleetrender.yml are here")
                 .hint("keep one, or choose with --config"));
@@ -129,19 +132,34 @@ impl Settings {
             Slot::HelmRender => self.git()?.target(),
             Slot::ClusterManager => self.provision()?.target(),
         };
-        Ok(fingerprint(self.query.as_str().split_whitespace().chain([target.as_str()])))
+        Ok(fingerprint(
+            self.query.as_str().split_whitespace().chain([target.as_str()]),
+        ))
     }
 }
 
 fn database(values: &Values, lease_duration: Duration) -> Result<Option<DbSettings>> {
-    let (listen, timeout) =
-        (values.get("database.listen", parse::boolean)?, values.get("database.timeout", parse::duration)?);
-    let Some(url) = values.secret("database.url")? else { return Ok(None) };
+    let (listen, timeout) = (
+        values.get("database.listen", parse::boolean)?,
+        values.get("database.timeout", parse::duration)?,
+    );
+    let Some(url) = values.secret("database.url")? else {
+        return Ok(None);
+    };
     let frozen_after = (lease_duration / 2).max(Duration::from_secs(1));
-    let settings = DbSettings { url, password: values.secret("database.password")?, listen, timeout, frozen_after };
+    let settings = DbSettings {
+        url,
+        password: values.secret("database.password")?,
+        listen,
+        timeout,
+        frozen_after,
+    };
     match settings.options() {
         Ok(_) => Ok(Some(settings)),
-        Err(error) => Err(Error { hint: error.hint, ..values.wrong("database.url", error.message) }),
+        Err(error) => Err(Error {
+            hint: error.hint,
+            ..values.wrong("database.url", error.message)
+        }),
     }
 }
 
@@ -156,9 +174,15 @@ fn schema(values: &Values) -> Result<Option<EntrySchema>> {
 }
 
 fn layers(values: &Values) -> Result<Option<LayerSettings>> {
-    let (schema, variables) = (values.get("layers.schema", parse::folder)?, values.pairs("layers.variables")?);
+    let (schema, variables) = (
+        values.get("layers.schema", parse::folder)?,
+        values.pairs("layers.variables")?,
+    );
     if let Some(name) = variables.keys().find(|name| LayerSettings::is_from_the_row(name)) {
-        return Err(values.wrong("layers.variables", format!("{name} comes from each tenant's row; take it out")));
+        return Err(values.wrong(
+            "layers.variables",
+            format!("{name} comes from each tenant's row; take it out"),
+        ));
     }
     match input_folder(values, "layers.dir")? {
         None if !variables.is_empty() => Err(missing("layers.dir")),
@@ -168,8 +192,12 @@ fn layers(values: &Values) -> Result<Option<LayerSettings>> {
 
 /// A folder that a pass reads must not hold the files that a pass writes.
 fn input_folder(values: &Values, key: &str) -> Result<Option<String>> {
-    let output = format!("/{}/{}/", values.optional("git.path", parse::folder)?.unwrap_or_default(), FilePath::ROOT)
-        .replace("//", "/");
+    let output = format!(
+        "/{}/{}/",
+        values.optional("git.path", parse::folder)?.unwrap_or_default(),
+        FilePath::ROOT
+    )
+    .replace("//", "/");
     match values.optional(key, parse::folder)? {
         Some(folder) if folder.is_empty() || output.starts_with(&format!("/{folder}/")) => {
             Err(values.wrong(key, "it holds the generated files; give it a folder of its own"))
@@ -179,15 +207,25 @@ fn input_folder(values: &Values, key: &str) -> Result<Option<String>> {
 }
 
 fn git(values: &Values, environment: &Environment) -> Result<Option<GitSettings>> {
-    let folder = |name: &str| environment.get(name).map(PathBuf::from).filter(|path| path.is_absolute());
+    let folder = |name: &str| {
+        environment
+            .get(name)
+            .map(PathBuf::from)
+            .filter(|path| path.is_absolute())
+    };
     let user_cache = folder("XDG_CACHE_HOME")
         .or_else(|| Some(folder("HOME")?.join(".cache")))
         .map(|cache| cache.join("fleetrender"));
     let homeless = || std::env::temp_dir().join(format!("fleetrender-cache-{}", rustix::process::geteuid().as_raw()));
     let cache_dir = values.path("git.cache_dir")?.or(user_cache).unwrap_or_else(homeless);
-    let (branch, path) =
-        (values.get("git.branch", parse::branch)?, values.optional("git.path", parse::folder)?.unwrap_or_default());
-    let (author, timeout) = (values.get("git.author", parse::author)?, values.get("git.timeout", parse::duration)?);
+    let (branch, path) = (
+        values.get("git.branch", parse::branch)?,
+        values.optional("git.path", parse::folder)?.unwrap_or_default(),
+    );
+    let (author, timeout) = (
+        values.get("git.author", parse::author)?,
+        values.get("git.timeout", parse::duration)?,
+    );
     let max_pushes_per_minute = values.get("git.max_pushes_per_minute", parse::whole)?;
     let (credentials, signing) = (credentials(values)?, signing(values)?);
     let url = values.optional("git.url", |text| RemoteUrl::parse(text, &values.base("git.url")))?;
@@ -213,9 +251,12 @@ fn credentials(values: &Values) -> Result<Credentials> {
     );
     let github_app = match app {
         (None, None, None) => None,
-        (Some(id), Some(installation_id), Some(private_key)) => {
-            Some(GithubApp { id, installation_id, private_key, api_url })
-        }
+        (Some(id), Some(installation_id), Some(private_key)) => Some(GithubApp {
+            id,
+            installation_id,
+            private_key,
+            api_url,
+        }),
         (None, ..) => return Err(missing("git.github_app.id")),
         (_, None, _) => return Err(missing("git.github_app.installation_id")),
         (.., None) => return Err(missing("git.github_app.private_key_file")),
@@ -224,8 +265,16 @@ fn credentials(values: &Values) -> Result<Credentials> {
     if token.is_some() && github_app.is_some() {
         return Err(values.wrong("git.github_app.id", "git.token is set too; keep one"));
     }
-    let ssh = Ssh { key: values.secret("git.ssh.key")?, known_hosts: values.secret("git.ssh.known_hosts")? };
-    Ok(Credentials { username: values.text("git.username")?, token, github_app, ssh })
+    let ssh = Ssh {
+        key: values.secret("git.ssh.key")?,
+        known_hosts: values.secret("git.ssh.known_hosts")?,
+    };
+    Ok(Credentials {
+        username: values.text("git.username")?,
+        token,
+        github_app,
+        ssh,
+    })
 }
 
 fn signing(values: &Values) -> Result<Option<Signing>> {

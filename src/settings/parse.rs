@@ -4,7 +4,7 @@ use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
 use super::Audience;
-use crate::git::Author;
+use crate::outside::git::Author;
 
 type Parsed<T> = Result<T, &'static str>;
 
@@ -37,7 +37,10 @@ pub fn whole<T: std::str::FromStr>(text: &str) -> Parsed<T> {
 }
 
 pub fn positive(text: &str) -> Parsed<u32> {
-    text.parse().ok().filter(|n| (1..=1_000_000).contains(n)).ok_or("expected a whole number from 1 to 1000000")
+    text.parse()
+        .ok()
+        .filter(|n| (1..=1_000_000).contains(n))
+        .ok_or("expected a whole number from 1 to 1000000")
 }
 
 pub fn budget(text: &str) -> Parsed<Option<u64>> {
@@ -71,17 +74,26 @@ pub fn http_url(text: &str) -> Parsed<String> {
 }
 
 pub fn author(text: &str) -> Parsed<Author> {
-    let parts =
-        text.strip_suffix('>').and_then(|rest| rest.split_once('<')).map(|(name, email)| [name.trim(), email.trim()]);
+    let parts = text
+        .strip_suffix('>')
+        .and_then(|rest| rest.split_once('<'))
+        .map(|(name, email)| [name.trim(), email.trim()]);
     let is_clean = |part: &&str| {
         part.contains(char::is_alphanumeric) && !part.contains(|c: char| c.is_control() || c == '<' || c == '>')
     };
-    let [name, email] = parts.filter(|parts| parts.iter().all(is_clean)).ok_or("expected `Name <email>`")?;
-    Ok(Author { name: name.to_owned(), email: email.to_owned() })
+    let [name, email] = parts
+        .filter(|parts| parts.iter().all(is_clean))
+        .ok_or("expected `Name <email>`")?;
+    Ok(Author {
+        name: name.to_owned(),
+        email: email.to_owned(),
+    })
 }
 
 pub fn branch(text: &str) -> Parsed<String> {
-    crate::git::is_valid_branch(text).then(|| text.to_owned()).ok_or("expected the name of a branch, such as main")
+    crate::outside::git::is_valid_branch(text)
+        .then(|| text.to_owned())
+        .ok_or("expected the name of a branch, such as main")
 }
 
 /// A folder inside the repository, with no slash at either end.

@@ -4,9 +4,9 @@ use std::time::Duration;
 
 use super::parse;
 use super::values::{Values, missing};
-use crate::clusters::Rules;
-use crate::error::Result;
-use crate::fleet::is_dns_label;
+use crate::core::clusters::Rules;
+use crate::support::error::Result;
+use crate::support::names::is_dns_label;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Runner {
@@ -49,16 +49,26 @@ impl ProvisionSettings {
             ("provision.domain", self.domain.is_some()),
             ("provision.dns_zone", self.dns_zone.is_some()),
             ("provision.argo_cluster", self.argo_cluster.is_some()),
-            ("provision.build_image", self.build_image.is_some() || self.runner == Runner::Local),
+            (
+                "provision.build_image",
+                self.build_image.is_some() || self.runner == Runner::Local,
+            ),
         ];
-        needs.into_iter().find(|(_, is_met)| !is_met).map_or(Ok(()), |(key, _)| Err(missing(key)))
+        needs
+            .into_iter()
+            .find(|(_, is_met)| !is_met)
+            .map_or(Ok(()), |(key, _)| Err(missing(key)))
     }
 }
 
 type Parsed<T> = Result<T, &'static str>;
 
 pub fn read(values: &Values) -> Result<Option<ProvisionSettings>> {
-    let reserved = values.list("provision.reserved_octets").iter().map(|text| octet(text)).collect::<Parsed<_>>();
+    let reserved = values
+        .list("provision.reserved_octets")
+        .iter()
+        .map(|text| octet(text))
+        .collect::<Parsed<_>>();
     let project = values.optional("provision.project", name)?;
     let settings = ProvisionSettings {
         rules: Rules {
@@ -100,11 +110,15 @@ fn octet(text: &str) -> Parsed<u8> {
 fn name(text: &str) -> Parsed<String> {
     let is_name = text.starts_with(|c: char| c.is_ascii_alphanumeric())
         && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c));
-    is_name.then(|| text.to_owned()).ok_or("expected a name of letters, digits and -_.:/@")
+    is_name
+        .then(|| text.to_owned())
+        .ok_or("expected a name of letters, digits and -_.:/@")
 }
 
 fn label(text: &str) -> Parsed<String> {
-    is_dns_label(text).then(|| text.to_owned()).ok_or("expected a name of lowercase letters, digits and dashes")
+    is_dns_label(text)
+        .then(|| text.to_owned())
+        .ok_or("expected a name of lowercase letters, digits and dashes")
 }
 
 fn prefix(text: &str) -> Parsed<String> {
@@ -113,15 +127,26 @@ fn prefix(text: &str) -> Parsed<String> {
 
 fn domain(text: &str) -> Parsed<String> {
     let text = text.strip_suffix('.').unwrap_or(text);
-    text.split('.').all(is_dns_label).then(|| text.to_owned()).ok_or("expected a domain, such as example.com")
+    text.split('.')
+        .all(is_dns_label)
+        .then(|| text.to_owned())
+        .ok_or("expected a domain, such as example.com")
 }
 
 fn email(text: &str) -> Parsed<String> {
-    name(text).ok().filter(|text| text.contains('@')).ok_or("expected the email of a service account")
+    name(text)
+        .ok()
+        .filter(|text| text.contains('@'))
+        .ok_or("expected the email of a service account")
 }
 
 fn parts<const N: usize>(text: &str, part: fn(&str) -> Parsed<String>) -> Option<[String; N]> {
-    text.split('/').map(part).collect::<Parsed<Vec<_>>>().ok()?.try_into().ok()
+    text.split('/')
+        .map(part)
+        .collect::<Parsed<Vec<_>>>()
+        .ok()?
+        .try_into()
+        .ok()
 }
 
 fn runner(text: &str) -> Parsed<Runner> {

@@ -6,7 +6,10 @@ fn load(file: &[u8], environment: &[(&str, &str)]) -> Result<Settings> {
     std::fs::write(&path, file).unwrap();
     Settings::from_layers(
         Some(&path),
-        &environment.iter().map(|(name, value)| (name.to_string(), value.to_string())).collect(),
+        &environment
+            .iter()
+            .map(|(name, value)| (name.to_string(), value.to_string()))
+            .collect(),
     )
 }
 
@@ -23,7 +26,10 @@ fn the_environment_beats_the_file_which_beats_the_fallback() {
     assert_eq!(stale_after("", &[fallback]), 7);
     assert_eq!(stale_after("render: {stale_after: 2m}", &[fallback]), 120);
     assert_eq!(
-        stale_after("render: {stale_after: 2m}", &[fallback, ("FLEETRENDER_RENDER__STALE_AFTER", "1h30m")]),
+        stale_after(
+            "render: {stale_after: 2m}",
+            &[fallback, ("FLEETRENDER_RENDER__STALE_AFTER", "1h30m")]
+        ),
         5400
     );
 }
@@ -31,7 +37,10 @@ fn the_environment_beats_the_file_which_beats_the_fallback() {
 #[test]
 fn files_saved_in_ordinary_ways_read_the_same() {
     let clean = "git:\n  url: /r.git\n  branch: 1.10\nsource:\n  query: |\n    select 1\n    from t;\nredact: [a.b]\n";
-    let utf16: Vec<u8> = [0xff, 0xfe].into_iter().chain(clean.encode_utf16().flat_map(u16::to_le_bytes)).collect();
+    let utf16: Vec<u8> = [0xff, 0xfe]
+        .into_iter()
+        .chain(clean.encode_utf16().flat_map(u16::to_le_bytes))
+        .collect();
     let variants = [
         clean.into(),
         format!("\u{feff}{clean}").into(),
@@ -42,7 +51,10 @@ fn files_saved_in_ordinary_ways_read_the_same() {
     ];
     for bytes in variants {
         let settings = load(&bytes, &[]).unwrap();
-        assert_eq!((settings.git().unwrap().branch.as_str(), settings.query.as_str()), ("1.10", "select 1\nfrom t"));
+        assert_eq!(
+            (settings.git().unwrap().branch.as_str(), settings.query.as_str()),
+            ("1.10", "select 1\nfrom t")
+        );
         assert!(settings.redaction.hides("a.b", false).is_some());
     }
 }
@@ -59,7 +71,10 @@ fn a_mistake_names_the_key_its_origin_and_the_fix() {
     );
     assert!(error("", &[("FLEETRENDER_GIT_URL", "x")]).contains("did you mean FLEETRENDER_GIT__URL?"));
     let secret = error("", &[("DATABASE_URL", "postgres://u:hunter2@h:port/d")]);
-    assert!(secret.contains("from DATABASE_URL") && !secret.contains("hunter2"), "{secret}");
+    assert!(
+        secret.contains("from DATABASE_URL") && !secret.contains("hunter2"),
+        "{secret}"
+    );
 }
 
 #[test]
@@ -75,10 +90,14 @@ fn what_kubernetes_injects_is_ignored() {
 #[test]
 fn the_reference_lists_every_setting() {
     let row = |setting: &catalog::Setting| {
-        let default = if setting.default.is_empty() { String::new() } else { format!("`{}`", setting.default) };
+        let default = if setting.default.is_empty() {
+            String::new()
+        } else {
+            format!("`{}`", setting.default)
+        };
         format!("| `{}` | {default} | {} |\n", setting.key, setting.about)
     };
-    crate::doc_tables::check(
+    crate::support::doc_tables::check(
         "settings.md",
         "| Key | Default | Meaning |",
         &catalog::SETTINGS.iter().map(row).collect::<String>(),

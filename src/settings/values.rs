@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use config::{Config, ConfigError, Source, ValueKind};
 
 use super::catalog::{self, FALLBACKS, MAPS, SETTINGS};
-use crate::error::{Error, Result};
-use crate::secret::Secret;
-use crate::text::{decode, nearest, one_line};
-use crate::yaml::{self, Scalars, Value};
+use crate::support::error::{Error, Result};
+use crate::support::secret::Secret;
+use crate::support::text::{decode, nearest, one_line};
+use crate::values::yaml::{self, Scalars, Value};
 
 pub type Environment = BTreeMap<String, String>;
 
@@ -21,7 +21,10 @@ struct Layer(config::Map<String, config::Value>);
 
 impl Layer {
     fn set(&mut self, key: &str, origin: &str, value: impl Into<ValueKind>) {
-        self.0.insert(catalog::variable(key), config::Value::new(Some(&origin.to_owned()), value));
+        self.0.insert(
+            catalog::variable(key),
+            config::Value::new(Some(&origin.to_owned()), value),
+        );
     }
 }
 
@@ -52,13 +55,20 @@ impl Values {
                 defaults.set(key, name, value.as_str());
             }
         }
-        let layers = [defaults, file.map(from_file).transpose()?.unwrap_or_default(), from_environment(environment)?];
+        let layers = [
+            defaults,
+            file.map(from_file).transpose()?.unwrap_or_default(),
+            from_environment(environment)?,
+        ];
         let merged = layers
             .into_iter()
             .fold(Config::builder(), |builder, layer| builder.add_source(layer))
             .build()
             .and_then(|config| config.collect());
-        Ok(Self { merged: merged.map_err(|error| Error::usage(error.to_string()))?, file: file.map(Path::to_owned) })
+        Ok(Self {
+            merged: merged.map_err(|error| Error::usage(error.to_string()))?,
+            file: file.map(Path::to_owned),
+        })
     }
 
     fn raw(&self, key: &str) -> Option<&config::Value> {
@@ -72,7 +82,10 @@ impl Values {
 
     /// Never shows the value, which may be a secret that was put under the wrong key.
     pub fn wrong(&self, key: &str, problem: impl std::fmt::Display) -> Error {
-        Error::usage(format!("the setting {key} (from {}) is wrong: {problem}", self.origin(key)))
+        Error::usage(format!(
+            "the setting {key} (from {}) is wrong: {problem}",
+            self.origin(key)
+        ))
     }
 
     pub fn optional<T, E: std::fmt::Display>(
@@ -101,7 +114,9 @@ impl Values {
             Some(ValueKind::Array(items)) => items.iter().map(ToString::to_string).collect(),
             Some(ValueKind::String(text)) => {
                 let text = text.trim().trim_start_matches('[').trim_end_matches(']');
-                text.split(',').map(|item| item.trim().trim_matches(['"', '\'']).to_owned()).collect()
+                text.split(',')
+                    .map(|item| item.trim().trim_matches(['"', '\'']).to_owned())
+                    .collect()
             }
             _ => Vec::new(),
         };
@@ -110,8 +125,10 @@ impl Values {
 
     /// A YAML map, or a list of `name=value`.
     pub fn pairs(&self, key: &str) -> Result<BTreeMap<String, String>> {
-        let pair =
-            |item: &String| item.split_once('=').map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()));
+        let pair = |item: &String| {
+            item.split_once('=')
+                .map(|(name, value)| (name.trim().to_owned(), value.trim().to_owned()))
+        };
         self.list(key)
             .iter()
             .map(pair)
@@ -121,16 +138,25 @@ impl Values {
 
     /// What a relative path in this setting starts from: the file's folder if the file set it.
     pub fn base(&self, key: &str) -> PathBuf {
-        let file = self.file.as_deref().filter(|file| file.display().to_string() == self.origin(key));
-        let folder = file.and_then(Path::parent).filter(|folder| !folder.as_os_str().is_empty());
-        folder.map_or_else(std::env::current_dir, std::path::absolute).unwrap_or_default()
+        let file = self
+            .file
+            .as_deref()
+            .filter(|file| file.display().to_string() == self.origin(key));
+        let folder = file
+            .and_then(Path::parent)
+            .filter(|folder| !folder.as_os_str().is_empty());
+        folder
+            .map_or_else(std::env::current_dir, std::path::absolute)
+            .unwrap_or_default()
     }
 
     pub fn path(&self, key: &str) -> Result<Option<PathBuf>> {
-        Ok(self.text(key)?.map(|path| match (path.strip_prefix("~/"), std::env::home_dir()) {
-            (Some(rest), Some(home)) => home.join(rest),
-            _ => self.base(key).join(path),
-        }))
+        Ok(self
+            .text(key)?
+            .map(|path| match (path.strip_prefix("~/"), std::env::home_dir()) {
+                (Some(rest), Some(home)) => home.join(rest),
+                _ => self.base(key).join(path),
+            }))
     }
 
     /// From `key` or from `key_file`, whichever a later layer sets.
@@ -154,35 +180,53 @@ impl Values {
 }
 
 pub fn missing(key: &str) -> Error {
-    let fallback =
-        FALLBACKS.iter().find(|(known, _)| *known == key).map(|(_, name)| format!(" or {name}")).unwrap_or_default();
-    Error::usage(format!("the setting {key} is required"))
-        .hint(format!("put it in fleetrender.yaml, or set {}{fallback}", catalog::variable(key)))
+    let fallback = FALLBACKS
+        .iter()
+        .find(|(known, _)| *known == key)
+        .map(|(_, name)| format!(" or {name}"))
+        .unwrap_or_default();
+    Error::usage(format!("the setting {key} is required")).hint(format!(
+        "put it in fleetrender.yaml, or set {}{fallback}",
+        catalog::variable(key)
+    ))
 }
 
 fn from_file(path: &Path) -> Result<Layer> {
     let origin = path.display().to_string();
     let unreadable = |problem: String| Error::usage(format!("cannot read the settings in {origin}: {problem}"));
-    let text =
-        std::fs::read(path).map_err(|cause| cause.to_string()).and_then(|bytes| decode(&bytes)).map_err(unreadable)?;
+    let text = std::fs::read(path)
+        .map_err(|cause| cause.to_string())
+        .and_then(|bytes| decode(&bytes))
+        .map_err(unreadable)?;
     let mut layer = Layer::default();
     match yaml::read(&text, Scalars::Text).map_err(|error| unreadable(error.to_string()))? {
         Value::Null => {}
-        Value::Map(top) => top.iter().try_for_each(|(key, value)| flatten(&mut layer, &origin, key, value))?,
-        other => return Err(unreadable(format!("it is {}, not a map such as `git: {{url: ...}}`", other.kind()))),
+        Value::Map(top) => top
+            .iter()
+            .try_for_each(|(key, value)| flatten(&mut layer, &origin, key, value))?,
+        other => {
+            return Err(unreadable(format!(
+                "it is {}, not a map such as `git: {{url: ...}}`",
+                other.kind()
+            )));
+        }
     }
     Ok(layer)
 }
 
 fn flatten(layer: &mut Layer, origin: &str, key: &str, value: &Value) -> Result<()> {
-    let wrong = |problem: &str| Err(Error::usage(format!("the setting {key} (from {origin}) is wrong: {problem}")));
+    let wrong = |problem: &str| {
+        Err(Error::usage(format!(
+            "the setting {key} (from {origin}) is wrong: {problem}"
+        )))
+    };
     if let Some(first) = catalog::keys().find(|known| known.strip_prefix(key).is_some_and(|rest| rest.starts_with('.')))
     {
         return match value {
             Value::Null => Ok(()),
-            Value::Map(section) => {
-                section.iter().try_for_each(|(name, value)| flatten(layer, origin, &format!("{key}.{name}"), value))
-            }
+            Value::Map(section) => section
+                .iter()
+                .try_for_each(|(name, value)| flatten(layer, origin, &format!("{key}.{name}"), value)),
             _ => wrong(&format!("it is a section, with keys such as {first}")),
         };
     }
@@ -194,8 +238,10 @@ fn flatten(layer: &mut Layer, origin: &str, key: &str, value: &Value) -> Result<
             return flatten(layer, origin, &format!("{key}.{name}"), value);
         }
         let nearest = nearest(key, catalog::keys()).unwrap_or_default();
-        return Err(Error::usage(format!("unknown setting {} in {origin}", one_line(key, 80)))
-            .hint(format!("did you mean {nearest}?")));
+        return Err(
+            Error::usage(format!("unknown setting {} in {origin}", one_line(key, 80)))
+                .hint(format!("did you mean {nearest}?")),
+        );
     }
     if layer.0.contains_key(&catalog::variable(key)) {
         return wrong("it is set twice; keep one");
@@ -226,8 +272,9 @@ fn flatten(layer: &mut Layer, origin: &str, key: &str, value: &Value) -> Result<
 
 fn from_environment(environment: &Environment) -> Result<Layer> {
     let mut layer = Layer::default();
-    for (name, value) in
-        environment.iter().filter(|(name, value)| name.starts_with("FLEETRENDER_") && !value.is_empty())
+    for (name, value) in environment
+        .iter()
+        .filter(|(name, value)| name.starts_with("FLEETRENDER_") && !value.is_empty())
     {
         let is_misspelt = || catalog::keys().any(|key| catalog::variable(key).replace("__", "_") == *name);
         match catalog::keys().find(|key| catalog::variable(key) == *name) {

@@ -9,14 +9,14 @@ use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::debug;
 
 use super::{Reason, observe_queue};
-use crate::db::lease::{Claim, lost};
-use crate::db::ledger::{Outcome, Render};
-use crate::db::queue::SlotState;
-use crate::db::{Ask, Db, Slot};
-use crate::error::{Error, Kind, Result};
-use crate::process::host_name;
+use crate::outside::postgres::lease::{Claim, lost};
+use crate::outside::postgres::ledger::{Outcome, Render};
+use crate::outside::postgres::queue::SlotState;
+use crate::outside::postgres::{Ask, Db, Slot};
 use crate::settings::Settings;
-use crate::text::random_id;
+use crate::support::error::{Error, Kind, Result};
+use crate::support::process::host_name;
+use crate::support::text::random_id;
 
 pub struct Lease {
     db: Db,
@@ -37,7 +37,13 @@ impl Lease {
     ) -> Result<(Option<Self>, SlotState)> {
         let worker = format!("{}/{}", host_name(), std::process::id());
         let token = random_id();
-        let claim = Claim { slot, token, worker, setup: settings.setup(slot)?, duration: settings.lease_duration };
+        let claim = Claim {
+            slot,
+            token,
+            worker,
+            setup: settings.setup(slot)?,
+            duration: settings.lease_duration,
+        };
         let mut tx = db.checked().await?;
         let asked_at = Instant::now();
         let is_ours = tx.take_lease(&claim).await?;
@@ -48,7 +54,12 @@ impl Lease {
             let (renewed, valid_until) = watch::channel(asked_at + claim.duration);
             let mut keeper = JoinSet::new();
             keeper.spawn(keep(db.clone(), claim.clone(), renewed, wake));
-            Self { keeper, db: db.clone(), claim, valid_until }
+            Self {
+                keeper,
+                db: db.clone(),
+                claim,
+                valid_until,
+            }
         });
         Ok((lease, state))
     }
@@ -147,7 +158,10 @@ async fn keep(db: Db, claim: Claim, renewed: watch::Sender<Instant>, wake: Arc<N
                 }
                 pause = claim.duration / 3;
             }
-            Err(Error { kind: Kind::LeaseLost | Kind::Schema, .. }) => return,
+            Err(Error {
+                kind: Kind::LeaseLost | Kind::Schema,
+                ..
+            }) => return,
             Err(error) => {
                 debug!(%error, "cannot renew the lease");
                 pause = claim.duration / 15;

@@ -8,9 +8,9 @@ use std::time::Duration;
 pub use lease::Lease;
 use metrics::gauge;
 
-use crate::db::queue::{Slot, SlotState};
-use crate::telemetry::contact;
-use crate::telemetry::metrics::{HELD_FILES, HELD_TENANTS, LAST_SUCCESS, PAUSED, PROVISION_FAILURES};
+use crate::outside::postgres::queue::{Slot, SlotState};
+use crate::support::telemetry::contact;
+use crate::support::telemetry::metrics::{HELD_FILES, HELD_TENANTS, LAST_SUCCESS, PAUSED, PROVISION_FAILURES};
 
 /// Why a pass began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

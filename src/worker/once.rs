@@ -7,10 +7,10 @@ use tokio_util::sync::CancellationToken;
 use tracing::info;
 
 use super::Lease;
-use crate::db::ledger::{Answer, Render};
-use crate::db::{Ask, Db, Slot};
-use crate::error::{Error, Kind, Result};
+use crate::outside::postgres::ledger::{Answer, Render};
+use crate::outside::postgres::{Ask, Db, Slot};
 use crate::settings::Settings;
+use crate::support::error::{Error, Kind, Result};
 
 pub async fn run(
     settings: &Settings,
@@ -20,8 +20,16 @@ pub async fn run(
     pass: impl AsyncFnOnce(&Lease) -> Result<Render>,
 ) -> Result<Answer> {
     let (work, setup, keys) = match slot {
-        Slot::HelmRender => ("publishing", "source or git target", "source.query, git.url, git.branch and git.path"),
-        Slot::ClusterManager => ("provisioning", "plan for clusters", "source.query and provision.* settings"),
+        Slot::HelmRender => (
+            "publishing",
+            "source or git target",
+            "source.query, git.url, git.branch and git.path",
+        ),
+        Slot::ClusterManager => (
+            "provisioning",
+            "plan for clusters",
+            "source.query and provision.* settings",
+        ),
     };
     let interrupted = || Error::failed("interrupted");
     let mut request = None;
@@ -41,12 +49,24 @@ pub async fn run(
                     (None, Some(paused)) => Err(paused),
                     (None, None) => {
                         let render = pass(&lease).await?;
-                        Ok(Answer { commit: render.commit, summary: render.summary, error: None })
+                        Ok(Answer {
+                            commit: render.commit,
+                            summary: render.summary,
+                            error: None,
+                        })
                     }
                 }
             };
             let result = stop.run_until_cancelled(lease.guard(pass)).await;
-            lease.release(matches!(result, None | Some(Err(Error { kind: Kind::LeaseLost, .. })))).await;
+            lease
+                .release(matches!(
+                    result,
+                    None | Some(Err(Error {
+                        kind: Kind::LeaseLost,
+                        ..
+                    }))
+                ))
+                .await;
             return result.ok_or_else(interrupted)?;
         }
 
@@ -58,8 +78,10 @@ pub async fn run(
         }
         let worker = state.worker.as_deref().unwrap_or_default();
         if state.has_other_setup(&settings.setup(slot)?) {
-            return Err(Error::failed(format!("{worker} holds the lease, and has another {setup}"))
-                .hint(format!("give this command the daemon's {keys}, or stop the daemon")));
+            return Err(
+                Error::failed(format!("{worker} holds the lease, and has another {setup}"))
+                    .hint(format!("give this command the daemon's {keys}, or stop the daemon")),
+            );
         }
         if request.is_none() {
             info!(worker, "asking the worker that holds the lease");

@@ -17,8 +17,9 @@ fn small_world() -> World {
 fn allocate(db: &Database, id: &str) -> String {
     let place = "select cluster_index || '/' || batch_index";
     let returned = db.value(&format!("{place} from groudon.allocate('{id}')"));
-    let stored =
-        db.value(&format!("{place} from groudon.tenant_batch_allocations where tenant_id = '{id}' and is_allocated"));
+    let stored = db.value(&format!(
+        "{place} from groudon.tenant_batch_allocations where tenant_id = '{id}' and is_allocated"
+    ));
     assert_eq!(returned, stored);
     returned
 }
@@ -63,7 +64,9 @@ fn a_deleted_or_unallocated_tenant_takes_no_place_but_a_stopped_one_does() {
     }
     world.db.update_instance("a", "status = 'stopped'");
     world.db.update_instance("b", "status = 'deleted'");
-    world.db.sql("update groudon.tenant_batch_allocations set is_allocated = false where tenant_id = 'c'");
+    world
+        .db
+        .sql("update groudon.tenant_batch_allocations set is_allocated = false where tenant_id = 'c'");
 
     let places = ["e", "f", "g"].map(|id| sign_up(&world.db, id));
     assert_eq!(places, ["0/0", "0/1", "1/0"]);

@@ -4,7 +4,9 @@ use crate::support::{World, assert_contains, quoted, read_folder, tenants_in};
 
 fn reason_for(world: &World, tenant: &str) -> String {
     let tenant = quoted(tenant);
-    world.db.value(&format!("select reason from fleetrender.holds where subject = {tenant}"))
+    world.db.value(&format!(
+        "select reason from fleetrender.holds where subject = {tenant}"
+    ))
 }
 
 #[test]
@@ -40,9 +42,13 @@ fn each_kind_of_bad_row_holds_its_tenant_with_a_reason() {
         ("Not A Label", "namespace", "null", "namespace"),
     ];
     for (tenant, column, value, _) in cases {
-        world.db.sql(&format!(r#"insert into source (tenant, "{column}") values ('{tenant}', {value})"#));
+        world.db.sql(&format!(
+            r#"insert into source (tenant, "{column}") values ('{tenant}', {value})"#
+        ));
     }
-    world.db.sql("insert into source (tenant, batch) values ('twice', 0), ('twice', 1)");
+    world
+        .db
+        .sql("insert into source (tenant, batch) values ('twice', 0), ('twice', 1)");
 
     world.run(&["render"]).exits(3);
 
@@ -80,13 +86,19 @@ fn a_held_tenant_keeps_its_entry_and_place_until_its_rows_are_put_right() {
          update groudon.honcho_versions set image_tag = '3.0'",
     );
 
-    world.run(&["render"]).exits(3).says("acme").says("no row in groudon.tenant_databases");
+    world
+        .run(&["render"])
+        .exits(3)
+        .says("acme")
+        .says("no row in groudon.tenant_databases");
 
     assert_eq!(world.remote.tenant("acme"), before);
     assert_eq!(world.remote.tenant("globex").entry["image"]["tag"], "3.0");
     assert_eq!(world.db.slot().held, 1);
 
-    world.db.sql("insert into groudon.tenant_databases values ('acme', 'host', 1, 'name', 'ref')");
+    world
+        .db
+        .sql("insert into groudon.tenant_databases values ('acme', 'host', 1, 'name', 'ref')");
     world.render();
 
     assert_eq!(world.remote.tenant("acme").batch, 5);

@@ -22,10 +22,14 @@ fn the_subject_says_who_what_and_where() {
 fn the_body_lists_tenants_by_what_happened_and_which_keys_changed() {
     let world = World::published(&["changer", "leaver", "mover", "stopper", "w", "x", "y", "z"]);
     world.db.add_tenant("newcomer");
-    world.db.update_instance("changer", r#"overrides = '{"image": {"tag": "3.0"}}'"#);
+    world
+        .db
+        .update_instance("changer", r#"overrides = '{"image": {"tag": "3.0"}}'"#);
     world.db.update_instance("stopper", "status = 'stopped'");
     world.db.delete_tenant("leaver");
-    world.db.sql("update groudon.tenant_batch_allocations set cluster_index = 7 where tenant_id = 'mover'");
+    world
+        .db
+        .sql("update groudon.tenant_batch_allocations set cluster_index = 7 where tenant_id = 'mover'");
     world.render();
 
     let commit = world.remote.last_commit();
@@ -70,7 +74,9 @@ fn git_reads_a_trailer_that_differs_for_each_pass() {
     world.db.add_tenant("globex");
     world.render();
 
-    let ids = world.remote.git(&["log", "--format=%(trailers:key=Fleet-Pass,valueonly)"]);
+    let ids = world
+        .remote
+        .git(&["log", "--format=%(trailers:key=Fleet-Pass,valueonly)"]);
     let ids: Vec<_> = ids.split_whitespace().collect();
     assert!(ids.len() == 2 && ids[0] != ids[1], "{ids:?}");
 }

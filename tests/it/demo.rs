@@ -19,7 +19,10 @@ impl Newcomer {
     fn new() -> Self {
         let (home, git) = (Scratch::default(), find_program("git").unwrap());
         let note = r#"[ "$1" != init ] || [ -e "$HOME/remote" ] || ln -s "$GIT_DIR" "$HOME/remote""#;
-        write_script(&home.join("bin/git"), &format!("{note}\nexec '{}' \"$@\"", git.display()));
+        write_script(
+            &home.join("bin/git"),
+            &format!("{note}\nexec '{}' \"$@\"", git.display()),
+        );
         Self { home }
     }
 
@@ -30,7 +33,11 @@ impl Newcomer {
 
     /// Known once Postgres has been started.
     fn folder(&self) -> PathBuf {
-        let remote = eventually("the demo's remote", || self.home.join("remote").read_link().ok(), Option::is_some);
+        let remote = eventually(
+            "the demo's remote",
+            || self.home.join("remote").read_link().ok(),
+            Option::is_some,
+        );
         remote.unwrap().parent().unwrap().to_owned()
     }
 
@@ -49,7 +56,11 @@ fn press_ctrl_c(demo: &Process) {
 }
 
 fn wait_for_output(demo: &Process, words: &str) -> String {
-    eventually(&format!("{words:?} on stdout"), || demo.stdout(), |stdout| stdout.contains(words))
+    eventually(
+        &format!("{words:?} on stdout"),
+        || demo.stdout(),
+        |stdout| stdout.contains(words),
+    )
 }
 
 #[test]
@@ -70,7 +81,10 @@ fn the_tour_shows_each_commit_and_the_guard_and_then_cleans_up() {
         "=> no commit, 60 tenants held",
         "=> no commit, 0 tenants held",
     ] {
-        rest = rest.split_once(words).unwrap_or_else(|| panic!("{words:?} is not next in {tour:?}")).1;
+        rest = rest
+            .split_once(words)
+            .unwrap_or_else(|| panic!("{words:?} is not next in {tour:?}"))
+            .1;
     }
     assert_lacks(&format!("{}{}", tour.stdout, tour.stderr), "\x1b[");
     newcomer.assert_nothing_is_left();
@@ -80,8 +94,13 @@ fn the_tour_shows_each_commit_and_the_guard_and_then_cleans_up() {
 fn the_users_own_settings_do_not_reach_it() {
     let newcomer = Newcomer::new();
     std::fs::write(newcomer.home.join("fleetrender.yaml"), "git: {branch: theirs}").unwrap();
-    let call = newcomer.demo(&["--tenants", "1", "--exit"]).set("git.url", newcomer.home.join("theirs.git"));
-    assert_contains(&call.set("source.query", "select 1").run().success().stdout, "Remove acme");
+    let call = newcomer
+        .demo(&["--tenants", "1", "--exit"])
+        .set("git.url", newcomer.home.join("theirs.git"));
+    assert_contains(
+        &call.set("source.query", "select 1").run().success().stdout,
+        "Remove acme",
+    );
 }
 
 #[test]
@@ -93,8 +112,15 @@ fn it_stays_up_with_lines_that_work_until_ctrl_c() {
     let line = |words: &str| offered.lines().find(|line| line.contains(words)).unwrap().trim();
     let paste = |line: &str, input: &str| {
         let mut shell = Command::new("/bin/sh");
-        shell.env_clear().env("PATH", std::env::var_os("PATH").unwrap()).env("HOME", &*newcomer.home);
-        Process::spawn_with_input(shell.args(["-c", line]), input).wait().success().stdout.clone()
+        shell
+            .env_clear()
+            .env("PATH", std::env::var_os("PATH").unwrap())
+            .env("HOME", &*newcomer.home);
+        Process::spawn_with_input(shell.args(["-c", line]), input)
+            .wait()
+            .success()
+            .stdout
+            .clone()
     };
 
     let stop = "update groudon.honcho_instances set status = 'stopped' where tenant_id = left(md5('0'), 12)";
@@ -136,5 +162,7 @@ fn without_postgres_it_says_how_to_get_one() {
 
     let demo = run(&mut Invocation::new(&home, &["demo", "--exit"]).command(&wrapper));
 
-    demo.exits(1).says("needs the server programs of Postgres").says("apt-get install postgresql");
+    demo.exits(1)
+        .says("needs the server programs of Postgres")
+        .says("apt-get install postgresql");
 }

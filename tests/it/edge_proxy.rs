@@ -51,8 +51,23 @@ fn each_of_500_tenants_reaches_its_own_api_whatever_its_neighbours_are_called() 
         "a b", "a;", "}", "{", "\"", "'", "\\", "#", "$host", "~.*", "*.x", "T1", "a.b", "-a", "日本語", "\u{2028}",
         "{{ fail 1 }}", "x; include missing;", &"x".repeat(128),
     ];
-    let keywords = ["default", "include", "hostnames", "volatile", "no", "0123", &"x".repeat(63)];
-    let odd_subdomains = [json!("a\n}"), json!("ok\n"), json!("$host"), json!(""), json!(7), json!({ "a": [] })];
+    let keywords = [
+        "default",
+        "include",
+        "hostnames",
+        "volatile",
+        "no",
+        "0123",
+        &"x".repeat(63),
+    ];
+    let odd_subdomains = [
+        json!("a\n}"),
+        json!("ok\n"),
+        json!("$host"),
+        json!(""),
+        json!(7),
+        json!({ "a": [] }),
+    ];
     let subdomain =
         |tenant: &str, number, name: Value| with(row(tenant, number), "routing", json!({ "subdomain": name }));
     let Some(mut edge) = Edge::new() else {
@@ -61,7 +76,12 @@ fn each_of_500_tenants_reaches_its_own_api_whatever_its_neighbours_are_called() 
     let mut rows = full_cluster();
     rows.extend(odd_ids.iter().zip(600..).map(|(id, number)| row(id, number)));
     rows.extend(keywords.iter().zip(700..).map(|(id, number)| row(id, number)));
-    rows.extend(odd_subdomains.into_iter().zip(800..806).map(|(name, n)| subdomain(&format!("t{n}"), n, name)));
+    rows.extend(
+        odd_subdomains
+            .into_iter()
+            .zip(800..806)
+            .map(|(name, n)| subdomain(&format!("t{n}"), n, name)),
+    );
     rows.extend([
         subdomain("shopkeeper", 900, json!("shop")),
         subdomain("a-latecomer", 901, json!("t1")),
@@ -81,7 +101,11 @@ fn each_of_500_tenants_reaches_its_own_api_whatever_its_neighbours_are_called() 
     for number in 600..600 + odd_ids.len() {
         assert_routed(&edge, &format!("ns-{number}"), "/", number);
     }
-    for (name, number) in keywords.into_iter().zip(700..).chain([("shop", 900), ("shopkeeper", 900), ("T2", 2)]) {
+    for (name, number) in keywords
+        .into_iter()
+        .zip(700..)
+        .chain([("shop", 900), ("shopkeeper", 900), ("T2", 2)])
+    {
         assert_routed(&edge, name, "/healthz", number);
     }
     for name in ["nobody", "twins", "ok", "x.t1", "ns-1"] {
@@ -93,7 +117,20 @@ fn each_of_500_tenants_reaches_its_own_api_whatever_its_neighbours_are_called() 
 
     let ignored = manifests.tenant_map("ignored.txt");
     let ids = Vec::from_iter(ignored.lines().map(|line| line.split('"').nth(1).unwrap()));
-    assert_eq!(ids, ["a-latecomer", "t800", "t801", "t802", "t803", "t804", "t805", "twin-a", "twin-b"]);
+    assert_eq!(
+        ids,
+        [
+            "a-latecomer",
+            "t800",
+            "t801",
+            "t802",
+            "t803",
+            "t804",
+            "t805",
+            "twin-a",
+            "twin-b"
+        ]
+    );
     assert_contains(ignored, "another tenant claims the name t1");
     assert_eq!(edge.admin("/healthz").unwrap(), "ok\n");
     proxy.stop().success();
@@ -117,12 +154,20 @@ fn no_request_fails_while_the_map_changes_or_the_proxy_stops() {
     let (edge, answered) = (&edge, &AtomicUsize::new(0));
     let let_requests_pass = || {
         let goal = answered.load(Ordering::SeqCst) + 50;
-        eventually("more answers", || answered.load(Ordering::SeqCst), |count| *count >= goal);
+        eventually(
+            "more answers",
+            || answered.load(Ordering::SeqCst),
+            |count| *count >= goal,
+        );
     };
 
     thread::scope(|scope| {
         let slow = scope.spawn(|| assert_routed(edge, "t0", "/slow", 0));
-        eventually_eq("the slow requests", || edge.cluster.slow_arrivals.available_permits(), 1);
+        eventually_eq(
+            "the slow requests",
+            || edge.cluster.slow_arrivals.available_permits(),
+            1,
+        );
 
         thread::scope(|scope| {
             // The clients go on for as long as this is held, so a panic ends them too.

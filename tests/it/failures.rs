@@ -17,7 +17,9 @@ fn a_refused_push_stays_pending_with_the_remotes_words() {
     let slot = world.db.slot();
     assert_eq!((slot.status.as_str(), slot.attempts), ("pending", 1));
     assert_contains(&slot.last_error.unwrap(), PROTECTED);
-    let error = world.db.value("select error from fleetrender.renders where outcome = 'failed'");
+    let error = world
+        .db
+        .value("select error from fleetrender.renders where outcome = 'failed'");
     assert_contains(&error, PROTECTED);
     assert_eq!(world.remote.tenant_ids(), ["acme"]);
 }

@@ -21,7 +21,11 @@ fn assert_golden(name: &str, world: &World) {
     let golden = read_folder(&folder);
     assert_eq!(Vec::from_iter(files.keys()), Vec::from_iter(golden.keys()));
     for (path, text) in &files {
-        assert!(*text == golden[path], "{path} is now:\n{text}\nand was:\n{}", golden[path]);
+        assert!(
+            *text == golden[path],
+            "{path} is now:\n{text}\nand was:\n{}",
+            golden[path]
+        );
     }
 }
 
@@ -45,7 +49,9 @@ fn pending_and_updating_are_live_and_deleted_and_unallocated_are_left_out() {
         world.db.update_instance(status, &format!("status = '{status}'"));
     }
     world.db.add_tenant("unallocated");
-    world.db.sql("update groudon.tenant_batch_allocations set is_allocated = false where tenant_id = 'unallocated'");
+    world
+        .db
+        .sql("update groudon.tenant_batch_allocations set is_allocated = false where tenant_id = 'unallocated'");
 
     world.render();
 
@@ -70,10 +76,15 @@ fn an_emptied_batch_has_no_file_and_an_emptied_cluster_keeps_its_networking_file
     world.db.delete_tenant("initech");
     world.render();
 
-    assert_eq!(world.remote.paths(), [&first_cluster[..], &[NETWORKING.to_owned()]].concat());
+    assert_eq!(
+        world.remote.paths(),
+        [&first_cluster[..], &[NETWORKING.to_owned()]].concat()
+    );
     assert!(world.remote.file(NETWORKING).ends_with("\ntenants: {}\n"));
 
-    world.remote.push_edit("Retire cluster-1", |clone| fs::remove_file(clone.join(NETWORKING)).unwrap());
+    world.remote.push_edit("Retire cluster-1", |clone| {
+        fs::remove_file(clone.join(NETWORKING)).unwrap()
+    });
     world.render();
     assert_eq!(world.remote.paths(), first_cluster);
 }
@@ -97,11 +108,19 @@ fn render_out_writes_the_same_bytes_without_git_settings_or_a_write_to_the_datab
     let world = World::migrated();
     world.db.populate(30);
     let name = &world.db.name;
-    world.db.sql(&format!("alter database {name} set default_transaction_read_only = on"));
+    world
+        .db
+        .sql(&format!("alter database {name} set default_transaction_read_only = on"));
 
-    world.fleetrender(&["render", "--out", "new/folder"]).unset("git.url").run().success();
+    world
+        .fleetrender(&["render", "--out", "new/folder"])
+        .unset("git.url")
+        .run()
+        .success();
 
-    world.db.sql(&format!("begin read write; alter database {name} reset all; commit"));
+    world
+        .db
+        .sql(&format!("begin read write; alter database {name} reset all; commit"));
     assert_eq!(world.db.slot().status, "pending");
     assert_eq!(world.db.count("fleetrender.renders"), 0);
     assert_eq!(world.remote.tip(), None);
@@ -116,7 +135,9 @@ fn render_out_again_removes_our_stale_files_and_no_others() {
     world.db.add_tenant_at("acme", 0, 0);
     world.write("out/clusters/cluster-0/README.md", "Theirs");
     world.run(&["render", "--out", "out"]).success();
-    world.db.sql("update groudon.tenant_batch_allocations set batch_index = 1");
+    world
+        .db
+        .sql("update groudon.tenant_batch_allocations set batch_index = 1");
 
     world.run(&["render", "--out", "out"]).success();
 
@@ -145,7 +166,10 @@ fn the_full_fleet_is_2346_files_in_one_commit_whatever_the_order_of_its_rows() {
     assert!(places.eq(rows), "the files and the rows disagree");
 
     world.render();
-    world.set("source.query", "select * from groudon.fleet order by reverse(tenant) desc");
+    world.set(
+        "source.query",
+        "select * from groudon.fleet order by reverse(tenant) desc",
+    );
     world.render();
     assert_eq!(world.remote.commits().len(), 1);
 }

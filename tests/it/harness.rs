@@ -3,7 +3,9 @@
 use std::net::TcpStream;
 use std::process::Command;
 
-use crate::support::{Database, GitShim, Lab, Postgres, Process, Remote, eventually_eq};
+use crate::support::{
+    Database, GitShim, Lab, Postgres, Process, Remote, Scratch, eventually_eq, repository_root, write_file,
+};
 
 #[test]
 fn a_private_server_keeps_rows_across_a_restart_and_leaves_nothing_behind() {
@@ -46,10 +48,14 @@ fn gates_stop_git_before_and_after_its_work() {
 }
 
 #[test]
+#[ignore = "slow: scripts/test --full runs it"]
 fn argo_cd_in_the_lab_applies_what_git_has() {
     let Some(lab) = Lab::enter() else { return };
     let remote = Remote::default();
-    remote.push_files(&[("note.yaml", "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {a: b}}")]);
+    remote.push_files(&[(
+        "note.yaml",
+        "{apiVersion: v1, kind: ConfigMap, metadata: {name: note}, data: {a: b}}",
+    )]);
     std::os::unix::fs::symlink(remote.path(), lab.git_root.join("fleet.git")).unwrap();
 
     lab.apply(&format!(
@@ -64,6 +70,32 @@ spec:
         lab.git_url
     ));
 
-    let note = || lab.kubectl(&["get", "configmap/note", "--namespace=default", "--output=jsonpath={.data.a}"]).stdout;
+    let note = || {
+        lab.kubectl(&[
+            "get",
+            "configmap/note",
+            "--namespace=default",
+            "--output=jsonpath={.data.a}",
+        ])
+        .stdout
+    };
     eventually_eq("the applied value", note, "b");
+}
+
+#[test]
+fn a_skipped_test_is_not_counted_as_passed() {
+    let folder = Scratch::default();
+    write_file(
+        &folder.join("skips"),
+        "SKIPPED a::lacks: no helm\nSKIPPED a::lacks: no nginx\n",
+    );
+    let runner = "test a::lacks ... ok\ntest a::runs ... ok\n\
+                  test result: ok. 2 passed; 0 failed; 1 ignored; 0 measured\n";
+    let mut count = Command::new(repository_root().join("scripts/count-tests"));
+    let output = Process::spawn_with_input(count.arg(folder.join("skips")), runner).wait();
+    assert_eq!(
+        output.success().stdout,
+        "SKIPPED a::lacks: no helm\ntest a::runs ... ok\n\
+         test result: ok. 1 passed; 0 failed; 2 ignored; 0 measured\n1 passed, 0 failed, 2 skipped\n"
+    );
 }

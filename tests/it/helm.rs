@@ -25,7 +25,10 @@ const AWKWARD: &[&str] = &[
 fn values_in_helm(world: &World, helm: &std::path::Path, path: &str) -> Value {
     world.write("chart/Chart.yaml", "apiVersion: v2\nname: echo\nversion: 1.0.0\n");
     // As hex, since Helm parses its own output as YAML once more.
-    world.write("chart/templates/echo.yaml", r#"hex: x{{ .Values | toJson | printf "%x" }}"#);
+    world.write(
+        "chart/templates/echo.yaml",
+        r#"hex: x{{ .Values | toJson | printf "%x" }}"#,
+    );
     let values = world.write("values.yaml", &world.remote.file(path));
     let mut template = Command::new(helm);
     template.current_dir(&*world.home).env_clear().env("HOME", &*world.home);
@@ -49,11 +52,16 @@ fn helm_reads_awkward_strings_back_as_keys_and_as_values() {
     let world = World::migrated();
     world.db.add_tenant("acme");
     let overrides = json!({ "awkward": expected }).to_string();
-    world.db.update_instance("acme", &format!("overrides = {}", quoted(&overrides)));
+    world
+        .db
+        .update_instance("acme", &format!("overrides = {}", quoted(&overrides)));
 
     world.render();
 
-    assert_eq!(values_in_helm(&world, &helm, BATCH)["tenants"]["acme"]["awkward"], expected);
+    assert_eq!(
+        values_in_helm(&world, &helm, BATCH)["tenants"]["acme"]["awkward"],
+        expected
+    );
     assert_eq!(json!(world.remote.tenant("acme").entry["awkward"]), expected);
     world.render();
     assert_eq!(world.remote.commits().len(), 1, "our own reader agrees");

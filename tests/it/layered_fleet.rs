@@ -24,11 +24,20 @@ const FILES: [(&str, &str); 8] = [
         "layers/base/entry.yaml",
         "api: {replicas: {{ .replicas }}}\nimage: {tag: old}\nstate: gone\nextraEnv: [{name: A, value: a}, {name: B, value: b}]\n",
     ),
-    ("layers/base/secret.yaml", "password: hunter2\nsops: {mac: unreadable-without-a-key}\n"),
+    (
+        "layers/base/secret.yaml",
+        "password: hunter2\nsops: {mac: unreadable-without-a-key}\n",
+    ),
     ("layers/base/secret-entry.yaml", "password: {{ .password }}\n"),
     ("layers/stages/production/values.yaml", "replicas: 3\n"),
-    ("layers/on/cluster-1/patch.yaml", "extraEnv: [{name: A, value: patched}]\n"),
-    ("layers/tiers/gold/entry.yaml", "url: {{ printf \"https://%s.example.com\" .row.tenant | quote }}\n"),
+    (
+        "layers/on/cluster-1/patch.yaml",
+        "extraEnv: [{name: A, value: patched}]\n",
+    ),
+    (
+        "layers/tiers/gold/entry.yaml",
+        "url: {{ printf \"https://%s.example.com\" .row.tenant | quote }}\n",
+    ),
 ];
 
 /// acme is on cluster-0, and the gold tenant bolt on cluster-1.
@@ -48,7 +57,10 @@ fn layered() -> World {
 
 fn entry(world: &World, tenant: &str) -> serde_yaml::Value {
     let cluster = if tenant == "bolt" { 1 } else { 0 };
-    world.remote.yaml(&format!("clusters/cluster-{cluster}/batch-0-values.yaml"))["tenants"][tenant].clone()
+    world
+        .remote
+        .yaml(&format!("clusters/cluster-{cluster}/batch-0-values.yaml"))["tenants"][tenant]
+        .clone()
 }
 
 #[test]
@@ -59,12 +71,21 @@ fn an_entry_is_the_layers_with_the_row_on_top_and_why_says_which() {
     assert_eq!((&acme["api"]["replicas"], &acme["state"]), (&3.into(), &"live".into()));
     assert_ne!(acme["image"]["tag"], "old");
     assert_eq!((&acme["extraEnv"][0]["value"], acme.get("url")), (&"a".into(), None));
-    assert_eq!((&bolt["extraEnv"][0]["value"], &bolt["extraEnv"][1]["value"]), (&"patched".into(), &"b".into()));
+    assert_eq!(
+        (&bolt["extraEnv"][0]["value"], &bolt["extraEnv"][1]["value"]),
+        (&"patched".into(), &"b".into())
+    );
     assert_eq!(bolt["url"], "https://bolt.example.com");
-    assert_lacks(&world.remote.git(&["log", "--patch", "main", "--", "clusters"]), "hunter2");
+    assert_lacks(
+        &world.remote.git(&["log", "--patch", "main", "--", "clusters"]),
+        "hunter2",
+    );
 
     let why = world.run(&["why", "bolt", "--json"]).success().json();
-    assert_eq!((&why["verdict"], &why["origins"]["image.tag"]), (&"published".into(), &"the row".into()));
+    assert_eq!(
+        (&why["verdict"], &why["origins"]["image.tag"]),
+        (&"published".into(), &"the row".into())
+    );
     assert_contains(why["origins"]["url"].as_str().unwrap(), "tiers/gold/entry.yaml");
     assert_contains(why["origins"]["extraEnv"].as_str().unwrap(), "on/cluster-1/patch.yaml");
 }
@@ -74,16 +95,26 @@ fn a_push_to_the_layers_is_rendered_and_a_row_stays_incremental() {
     let world = layered();
     let _daemon = world.daemon_with(&[("render.poll_interval", "100ms")]);
     world.remote.wait_for_tenants(&["acme", "bolt"]);
-    world.remote.push_files(&[("layers/stages/production/values.yaml", "\u{feff}replicas: 5\r\n")]);
-    eventually_eq("the new default", || entry(&world, "acme")["api"]["replicas"].clone(), 5);
+    world
+        .remote
+        .push_files(&[("layers/stages/production/values.yaml", "\u{feff}replicas: 5\r\n")]);
+    eventually_eq(
+        "the new default",
+        || entry(&world, "acme")["api"]["replicas"].clone(),
+        5,
+    );
     assert_lacks(&world.remote.last_commit().message.to_lowercase(), "drift");
 
     world.wait_until_idle();
-    world.db.update_instance("acme", r#"overrides = '{"api": {"replicas": 9}}'"#);
+    world
+        .db
+        .update_instance("acme", r#"overrides = '{"api": {"replicas": 9}}'"#);
     eventually_eq("the override", || entry(&world, "acme")["api"]["replicas"].clone(), 9);
     world.wait_until_idle();
     assert_eq!(
-        world.db.value("select scope from fleetrender.renders where commit is not null order by id desc limit 1"),
+        world
+            .db
+            .value("select scope from fleetrender.renders where commit is not null order by id desc limit 1"),
         "incremental"
     );
 }
@@ -97,17 +128,29 @@ fn a_broken_layer_holds_only_its_tenants_and_a_wide_one_meets_the_guard() {
         ("layers/tiers/gold/entry.yaml", "a: 1\nb: {{ .nothing }}\n"),
         ("layers/stages/production/values.yaml", "replicas: 4\n"),
     ]);
-    world.run(&["render"]).exits(3).says("tiers/gold/entry.yaml").says("line 2");
-    assert_eq!((entry(&world, "acme")["api"]["replicas"].clone(), entry(&world, "bolt")), (4.into(), before.clone()));
-
     world
-        .remote
-        .push_files(&[("layers/schema.yaml", &SCHEMA.replace("ConfigMapsInLayerOrder", "SecretsInLayerOrder"))]);
+        .run(&["render"])
+        .exits(3)
+        .says("tiers/gold/entry.yaml")
+        .says("line 2");
+    assert_eq!(
+        (entry(&world, "acme")["api"]["replicas"].clone(), entry(&world, "bolt")),
+        (4.into(), before.clone())
+    );
+
+    world.remote.push_files(&[(
+        "layers/schema.yaml",
+        &SCHEMA.replace("ConfigMapsInLayerOrder", "SecretsInLayerOrder"),
+    )]);
     assert_lacks(&world.run(&["render"]).exits(3).stderr, "hunter2");
     assert_eq!(world.db.slot().held, 2);
 
     world.set("guard.max_changes", "1");
-    world.remote.push_files(&[FILES[0], FILES[7], ("layers/stages/production/values.yaml", "replicas: 6\n")]);
+    world.remote.push_files(&[
+        FILES[0],
+        FILES[7],
+        ("layers/stages/production/values.yaml", "replicas: 6\n"),
+    ]);
     world.run(&["render"]).exits(3).says("guard.max_changes");
     assert_eq!(entry(&world, "bolt"), before);
 }
@@ -117,7 +160,9 @@ fn diff_previews_an_unpushed_edit() {
     let world = layered();
     world.render();
     let (tip, checkout) = (world.remote.tip(), crate::support::Scratch::default());
-    FILES.iter().for_each(|(path, text)| write_file(&checkout.join(path), text));
+    FILES
+        .iter()
+        .for_each(|(path, text)| write_file(&checkout.join(path), text));
     let diff = || world.run(&["diff", "--checkout", checkout.to_str().unwrap()]);
     diff().success();
     write_file(&checkout.join("layers/stages/production/values.yaml"), "replicas: 7\n");
@@ -152,13 +197,18 @@ fn the_scaffolds_example_renders_and_meets_its_own_schema() {
 #[test]
 fn text_from_a_row_stays_text_or_holds_its_tenant() {
     let mut world = layered();
-    world.set("source.query", "select f.*, t.name from groudon.fleet f join groudon.tenants t on t.id = f.tenant");
+    world.set(
+        "source.query",
+        "select f.*, t.name from groudon.fleet f join groudon.tenants t on t.id = f.tenant",
+    );
     let hostile = "O'Brien, \"x\"\napi: {replicas: 99}";
     world.db.sql(&format!(
         "update groudon.tenants set name = case id when 'acme' then {} else 'a:b' end",
         crate::support::quoted(hostile)
     ));
-    world.remote.push_files(&[("layers/tiers/none/entry.yaml", "title: {{ .row.name }}\n")]);
+    world
+        .remote
+        .push_files(&[("layers/tiers/none/entry.yaml", "title: {{ .row.name }}\n")]);
     world.run(&["render"]).exits(3).says("`quote`");
     assert_eq!(
         (world.remote.tenant_ids(), entry(&world, "bolt")["title"].clone()),
@@ -171,7 +221,10 @@ fn text_from_a_row_stays_text_or_holds_its_tenant() {
     )]);
     world.render();
     assert_eq!(
-        (&entry(&world, "acme")["title"], &entry(&world, "acme")["api"]["replicas"]),
+        (
+            &entry(&world, "acme")["title"],
+            &entry(&world, "acme")["api"]["replicas"]
+        ),
         (&hostile.into(), &3.into())
     );
 }

@@ -36,7 +36,9 @@ fn migrations_that_run_at_once_all_succeed() {
 #[test]
 fn a_groudon_schema_of_someone_elses_is_refused_and_left_alone() {
     let world = World::unmigrated();
-    world.db.sql("create schema groudon; create table groudon.theirs as select 1");
+    world
+        .db
+        .sql("create schema groudon; create table groudon.theirs as select 1");
 
     for _ in 0..2 {
         world.run(&["migrate"]).exits(1).says("groudon").says("source.query");
@@ -61,7 +63,9 @@ fn a_source_of_ones_own_gets_the_queue_and_no_reference_tables() {
 #[test]
 fn the_users_own_sqlx_migrations_can_share_the_database() {
     let world = World::unmigrated();
-    world.db.sql("create table public._sqlx_migrations as select 1::bigint as version");
+    world
+        .db
+        .sql("create table public._sqlx_migrations as select 1::bigint as version");
 
     world.run(&["migrate"]).success();
 

@@ -60,8 +60,16 @@ fn metrics_time_each_pass() {
     let wait_for = |name: &str, labels: &[(&str, &str)], at_least: f64| {
         eventually(name, || daemon.metric(name, labels), |value| *value >= Some(at_least)).unwrap()
     };
-    wait_for("fleetrender_phase_seconds_bucket", &[("phase", "snapshot"), ("le", "+Inf")], 2.0);
-    wait_for("fleetrender_phase_seconds_bucket", &[("phase", "push"), ("le", "+Inf")], 1.0);
+    wait_for(
+        "fleetrender_phase_seconds_bucket",
+        &[("phase", "snapshot"), ("le", "+Inf")],
+        2.0,
+    );
+    wait_for(
+        "fleetrender_phase_seconds_bucket",
+        &[("phase", "push"), ("le", "+Inf")],
+        1.0,
+    );
     wait_for("fleetrender_request_to_push_seconds_bucket", &[("le", "+Inf")], 1.0);
     let success = wait_for("fleetrender_last_success_timestamp_seconds", &[], started);
     assert!(success <= seconds_now());
@@ -75,7 +83,11 @@ fn the_age_of_the_oldest_request_grows_while_pushes_fail() {
     world.db.add_tenant("acme");
     let daemon = world.daemon_with(&[("render.poll_interval", "100ms")]);
 
-    eventually("an age of a second", || daemon.metric(AGE, &[]), |age| *age >= Some(1.0));
+    eventually(
+        "an age of a second",
+        || daemon.metric(AGE, &[]),
+        |age| *age >= Some(1.0),
+    );
     assert!(daemon.passes(&[("outcome", "failed")]) >= 1);
     assert_eq!(daemon.get("/healthz").status, 200, "a restart would not help");
 
@@ -117,7 +129,9 @@ fn logs_hold_no_password_no_value_of_a_tenant_and_no_colour() {
     world.db.add_tenant("acme");
     let daemon = world.fleetrender(&["run"]).env("RUST_LOG", "debug").daemon();
     world.wait_until_idle();
-    world.db.update_instance("acme", r#"overrides = '{"note": "confidential"}'"#);
+    world
+        .db
+        .update_instance("acme", r#"overrides = '{"note": "confidential"}'"#);
     world.wait_until_idle();
 
     let log = daemon.stop().success().stderr.clone();

@@ -1,8 +1,6 @@
 //! The status page.
 
-use crate::support::{
-    Browser, World, assert_contains, assert_lacks, free_port, http_request, quoted, slow_tests_wanted,
-};
+use crate::support::{Browser, World, assert_contains, assert_lacks, free_port, http_request, quoted};
 
 const HOSTILE: &str = "\"><img src=x onerror=alert(1)>`";
 const ESCAPED: &str = "&quot;&gt;&lt;img src=x onerror=alert(1)&gt;`";
@@ -21,21 +19,42 @@ fn it_shows_the_queue_holds_passes_and_the_grid_and_keeps_text_as_text() {
     world.db.add_tenant_at("bolt", 3, 7);
     let daemon = world.daemon();
     let page = daemon.get("/");
-    assert_eq!((page.status, page.content_type.as_str()), (200, "text/html; charset=utf-8"));
+    assert_eq!(
+        (page.status, page.content_type.as_str()),
+        (200, "text/html; charset=utf-8")
+    );
     let commit = world.remote.tip().unwrap();
-    for part in ["All is well", "2 tenants on 2 clusters", "helm_render", &commit, "cluster-3", "batch 7: 1 tenant"] {
+    for part in [
+        "All is well",
+        "2 tenants on 2 clusters",
+        "helm_render",
+        &commit,
+        "cluster-3",
+        "batch 7: 1 tenant",
+    ] {
         assert_contains(&page.body, part);
     }
     for outside in ["http://", "https://", " src=", "@import"] {
         assert_lacks(&page.body, outside);
     }
-    assert_contains(&daemon.get("/?tenant=+bolt").body, "published as live in clusters/cluster-3/batch-7-values.yaml");
+    assert_contains(
+        &daemon.get("/?tenant=+bolt").body,
+        "published as live in clusters/cluster-3/batch-7-values.yaml",
+    );
 
     add_hostile_tenant(&world);
-    world.db.update_instance("bolt", &format!("namespace = {}", quoted(HOSTILE)));
+    world
+        .db
+        .update_instance("bolt", &format!("namespace = {}", quoted(HOSTILE)));
     world.wait_for_slot("both holds", |slot| slot.held == 2);
     let page = daemon.get(HOSTILE_SEARCH).body;
-    for part in ["Needs attention", "held for a bad row", ESCAPED, &HOSTILE_SEARCH[1..], "batch 7: 1 tenant, 1 held"] {
+    for part in [
+        "Needs attention",
+        "held for a bad row",
+        ESCAPED,
+        &HOSTILE_SEARCH[1..],
+        "batch 7: 1 tenant, 1 held",
+    ] {
         assert_contains(&page, part);
     }
     assert_lacks(&page, "<img");
@@ -56,7 +75,11 @@ fn only_localhost_sees_it_unless_the_setting_says_otherwise() {
     for (audience, local, by_name) in [("", 200, 403), ("anyone", 200, 200), ("off", 404, 404)] {
         let daemon = world.replica(audience).set("http.page", audience).daemon();
         let named = http_request(&daemon.address(), "GET / HTTP/1.0\r\nHost: fleet.example\r\n\r\n");
-        assert_eq!((daemon.get("/").status, named.status), (local, by_name), "http.page: {audience}");
+        assert_eq!(
+            (daemon.get("/").status, named.status),
+            (local, by_name),
+            "http.page: {audience}"
+        );
         assert_eq!(daemon.get("/metrics").status, 200);
     }
 }
@@ -64,7 +87,10 @@ fn only_localhost_sees_it_unless_the_setting_says_otherwise() {
 #[test]
 fn without_the_database_it_says_so() {
     let mut world = World::unmigrated();
-    world.set("database.url", &format!("postgres://nobody:hush@127.0.0.1:{}/none", free_port()));
+    world.set(
+        "database.url",
+        &format!("postgres://nobody:hush@127.0.0.1:{}/none", free_port()),
+    );
     let page = world.fleetrender(&["run"]).daemon().get("/");
     assert_eq!(page.status, 503);
     assert_contains(&page.body, "cannot connect to Postgres");
@@ -72,16 +98,19 @@ fn without_the_database_it_says_so() {
 }
 
 #[test]
+#[ignore = "slow: scripts/test --full runs it"]
 fn in_a_browser_it_searches_and_refreshes_itself() {
-    if !slow_tests_wanted() {
-        return;
-    }
     let world = World::published(&["acme"]);
     let daemon = world.daemon();
-    let Some(mut browser) = Browser::open(&format!("http://{}/", daemon.address())) else { return };
+    let Some(mut browser) = Browser::open(&format!("http://{}/", daemon.address())) else {
+        return;
+    };
     browser.wait_for_text(".banner", "All is well");
     // The style gets past the page's own security policy.
-    assert_eq!(browser.evaluate("getComputedStyle(document.querySelector('header')).display"), "flex");
+    assert_eq!(
+        browser.evaluate("getComputedStyle(document.querySelector('header')).display"),
+        "flex"
+    );
 
     browser.evaluate("document.querySelector('input').value = 'acme'; document.querySelector('button').click()");
     browser.wait_for_text("#why", "acme: published as live");

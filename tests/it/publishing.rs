@@ -48,7 +48,9 @@ fn files_that_are_not_ours_are_never_touched() {
         ("staging/clusters/cluster-0/batch-0-values.yaml", "another root"),
     ];
     world.remote.push_files(&theirs);
-    world.remote.push_edit("Add a script", |clone| write_script(&clone.join("deploy"), "true"));
+    world
+        .remote
+        .push_edit("Add a script", |clone| write_script(&clone.join("deploy"), "true"));
     let before = world.remote.tip().unwrap();
 
     world.db.add_tenant("acme");
@@ -56,8 +58,13 @@ fn files_that_are_not_ours_are_never_touched() {
     world.db.delete_tenant("acme");
     world.render();
 
-    let touched = world.remote.git(&["log", "--format=", "--name-status", &format!("{before}..main")]);
-    assert_eq!(touched, format!("D\t{BATCH}\nM\t{NETWORKING}\nA\t{BATCH}\nA\t{NETWORKING}"));
+    let touched = world
+        .remote
+        .git(&["log", "--format=", "--name-status", &format!("{before}..main")]);
+    assert_eq!(
+        touched,
+        format!("D\t{BATCH}\nM\t{NETWORKING}\nA\t{BATCH}\nA\t{NETWORKING}")
+    );
 }
 
 #[test]
@@ -129,6 +136,10 @@ fn a_relative_path_is_a_remote_too() {
     let world = World::migrated();
     std::os::unix::fs::symlink(world.remote.path(), world.home.join("fleet.git")).unwrap();
     world.db.add_tenant("acme");
-    world.fleetrender(&["render"]).set("git.url", "fleet.git").run().success();
+    world
+        .fleetrender(&["render"])
+        .set("git.url", "fleet.git")
+        .run()
+        .success();
     assert_eq!(world.remote.tenant_ids(), ["acme"]);
 }

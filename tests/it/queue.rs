@@ -48,7 +48,14 @@ fn each_pass_is_listed_with_its_outcome_and_counts() {
         "select concat_ws(' ', reason, outcome, added, changed, stopped, moved, removed)
          from fleetrender.renders order by started_at",
     );
-    assert_eq!(passes, ["manual pushed 6 0 0 0 0", "manual pushed 1 2 1 0 1", "manual unchanged 0 0 0 0 0"]);
+    assert_eq!(
+        passes,
+        [
+            "manual pushed 6 0 0 0 0",
+            "manual pushed 1 2 1 0 1",
+            "manual unchanged 0 0 0 0 0"
+        ]
+    );
     let commits = "select commit from fleetrender.renders where outcome = 'pushed' order by started_at";
     let on_remote: Vec<_> = world.remote.commits().into_iter().map(|commit| commit.id).collect();
     assert_eq!(world.db.column(commits), on_remote);
@@ -62,7 +69,9 @@ fn setting_pending_asks_for_a_full_pass_through_either_view() {
         let change = format!("update groudon.tenant_databases set port = {port}");
         world.db.sql_unannounced("groudon.tenant_databases", &change);
 
-        world.db.sql(&format!("update {view} set status = 'pending' where slot = 'helm_render'"));
+        world.db.sql(&format!(
+            "update {view} set status = 'pending' where slot = 'helm_render'"
+        ));
 
         world.wait_until_idle();
         assert_eq!(world.remote.tenant("acme").entry["database"]["port"], port);
@@ -74,7 +83,12 @@ fn pending_on_a_disabled_slot_keeps_the_request_and_says_so() {
     let world = World::published(&["acme"]);
     world.db.sql(&set_status("disabled"));
 
-    world.db.psql(&set_status("pending")).success().says("NOTICE").says("disabled");
+    world
+        .db
+        .psql(&set_status("pending"))
+        .success()
+        .says("NOTICE")
+        .says("disabled");
     let slot = world.db.slot();
     assert_eq!((slot.status.as_str(), slot.waiting), ("disabled", 1));
 
@@ -93,7 +107,9 @@ fn setting_idle_never_drops_a_request() {
 #[test]
 fn disabling_one_slot_leaves_the_other() {
     let world = World::published(&["acme"]);
-    world.db.sql("update fleetrender.queue set status = 'disabled' where slot = 'cluster_manager'");
+    world
+        .db
+        .sql("update fleetrender.queue set status = 'disabled' where slot = 'cluster_manager'");
     world.db.add_tenant("globex");
     world.render();
     assert_eq!(world.remote.tenant_ids(), ["acme", "globex"]);

@@ -23,8 +23,17 @@ fn revision_sql(tenant: &str, revision: u64) -> String {
 
 /// The tenant's revision in each commit, oldest first.
 fn revisions(world: &World, tenant: &str) -> Vec<u64> {
-    let revision = |id: &str| tenants_in(&world.remote.files_at(id))[tenant].entry["revision"].as_u64().unwrap();
-    world.remote.commits().iter().map(|commit| revision(&commit.id)).collect()
+    let revision = |id: &str| {
+        tenants_in(&world.remote.files_at(id))[tenant].entry["revision"]
+            .as_u64()
+            .unwrap()
+    };
+    world
+        .remote
+        .commits()
+        .iter()
+        .map(|commit| revision(&commit.id))
+        .collect()
 }
 
 fn leader(world: &World, shim: &GitShim) -> Daemon {
@@ -102,7 +111,9 @@ fn nothing_to_commit_is_believed_only_of_the_real_tip() {
     let _daemon = world.daemon();
 
     world.remote.git(&["update-ref", "refs/heads/main", &first]);
-    world.db.sql("update groudon.tenants set name = 'not in the files' where id = 'globex'");
+    world
+        .db
+        .sql("update groudon.tenants set name = 'not in the files' where id = 'globex'");
 
     world.wait_until_idle();
     assert_eq!(revisions(&world, "acme"), [1, 2]);
@@ -120,7 +131,12 @@ fn rows_are_read_after_the_tip_so_no_commit_is_older_than_its_parent() {
     world.db.sql(&revision_sql("acme", 3));
     world.run(&["render", "--out", "by-hand"]).success();
     let files = read_folder(&world.home.join("by-hand"));
-    world.remote.push_files(&files.iter().map(|(path, text)| (path.as_str(), text.as_str())).collect::<Vec<_>>());
+    world.remote.push_files(
+        &files
+            .iter()
+            .map(|(path, text)| (path.as_str(), text.as_str()))
+            .collect::<Vec<_>>(),
+    );
     tip.open();
 
     render.wait().success();
@@ -202,7 +218,10 @@ fn a_request_that_took_its_id_early_and_commits_during_a_pass_is_not_lost() {
     push.wait_until_reached();
 
     late.sql("commit");
-    assert_eq!(world.db.column("select tenant from fleetrender.requests order by id"), ["acme", "globex"]);
+    assert_eq!(
+        world.db.column("select tenant from fleetrender.requests order by id"),
+        ["acme", "globex"]
+    );
     push.open();
 
     world.wait_until_idle();

@@ -35,8 +35,14 @@ fn is_named(process: &Process, worker: &str) -> bool {
 #[track_caller]
 fn assert_pushed_the_tip(world: &World, process: &Process) {
     let tip = world.remote.tip().unwrap();
-    let worker = world.db.value(&format!("select worker from fleetrender.renders where commit = '{tip}'"));
-    assert!(is_named(process, &worker), "{worker} pushed the tip, and not process {}", process.pid());
+    let worker = world.db.value(&format!(
+        "select worker from fleetrender.renders where commit = '{tip}'"
+    ));
+    assert!(
+        is_named(process, &worker),
+        "{worker} pushed the tip, and not process {}",
+        process.pid()
+    );
 }
 
 #[track_caller]
@@ -48,13 +54,17 @@ fn assert_publishes(world: &World, daemon: &Daemon, tenant: &str) {
 }
 
 fn lease_end(world: &World) -> String {
-    world.db.value("select lease_expires_at from fleetrender.slots where slot = 'helm_render'")
+    world
+        .db
+        .value("select lease_expires_at from fleetrender.slots where slot = 'helm_render'")
 }
 
 /// Only a full pass finds this, and nothing asks for one.
 fn change_unannounced(world: &World) {
     let table = "groudon.tenant_databases";
-    world.db.sql_unannounced(table, &format!("update {table} set port = 6432"));
+    world
+        .db
+        .sql_unannounced(table, &format!("update {table} set port = 6432"));
 }
 
 fn published_port(world: &World) -> Option<u64> {
@@ -62,14 +72,21 @@ fn published_port(world: &World) -> Option<u64> {
 }
 
 fn wait_for_render_to_ask(world: &World) {
-    eventually_eq("requests of render", || world.db.count("fleetrender.requests where operation = 'RENDER'"), 1);
+    eventually_eq(
+        "requests of render",
+        || world.db.count("fleetrender.requests where operation = 'RENDER'"),
+        1,
+    );
 }
 
 #[test]
 fn of_replicas_that_start_together_one_leads_and_a_change_is_one_commit() {
     let world = world();
     let replicas = ["a", "b", "c"].map(|name| world.replica(name).daemon());
-    let worker = world.wait_for_slot("a leader", |slot| slot.worker.is_some()).worker.unwrap();
+    let worker = world
+        .wait_for_slot("a leader", |slot| slot.worker.is_some())
+        .worker
+        .unwrap();
     let (leaders, standbys): (Vec<_>, Vec<_>) = replicas.iter().partition(|replica| is_named(replica, &worker));
     for standby in &standbys {
         standby.wait_for_log("standing by");
@@ -93,10 +110,18 @@ fn a_standby_takes_over_from_a_killed_leader_when_its_lease_ends() {
 
     leader.kill();
     let end = lease_end(&world);
-    assert_eq!(world.db.value(&format!("select '{end}' <= clock_timestamp() + interval '3s'")), "t");
+    assert_eq!(
+        world
+            .db
+            .value(&format!("select '{end}' <= clock_timestamp() + interval '3s'")),
+        "t"
+    );
 
     assert_publishes(&world, &standby, "globex");
-    let early = format!("fleetrender.renders where worker like '%/{}' and started_at < '{end}'", standby.pid());
+    let early = format!(
+        "fleetrender.renders where worker like '%/{}' and started_at < '{end}'",
+        standby.pid()
+    );
     assert_eq!(world.db.count(&early), 0);
 }
 
@@ -118,7 +143,9 @@ fn a_standby_takes_over_a_long_history_that_ends_in_a_persons_commit() {
     let leader = world.daemon();
     let standby = standby(&world);
     for port in 1..=20 {
-        world.db.sql(&format!("update groudon.tenant_databases set port = {port}"));
+        world
+            .db
+            .sql(&format!("update groudon.tenant_databases set port = {port}"));
         world.wait_until_idle();
     }
     world.remote.push_files(&[("README.md", "By hand")]);
@@ -167,7 +194,11 @@ fn a_leader_keeps_the_lease_through_a_pass_that_outlasts_it() {
     push.wait_until_reached();
 
     let has_passed = format!("select clock_timestamp() > '{}'", lease_end(&world));
-    eventually_eq("the end of the lease as the pass had it", || world.db.value(&has_passed), "t");
+    eventually_eq(
+        "the end of the lease as the pass had it",
+        || world.db.value(&has_passed),
+        "t",
+    );
     push.open();
 
     world.wait_until_idle();
@@ -251,7 +282,11 @@ fn render_beside_a_daemon_names_what_is_held() {
     let _daemon = world.daemon();
     world.db.sql("delete from groudon.tenant_databases");
 
-    world.run(&["render"]).exits(3).says("acme").says("no row in groudon.tenant_databases");
+    world
+        .run(&["render"])
+        .exits(3)
+        .says("acme")
+        .says("no row in groudon.tenant_databases");
 }
 
 #[test]
@@ -295,7 +330,11 @@ fn render_beside_a_daemon_refuses_while_paused() {
     world.run(&["pause"]).success();
     change_unannounced(&world);
 
-    world.run(&["render"]).exits(1).says("paused").says("fleetrender resume");
+    world
+        .run(&["render"])
+        .exits(1)
+        .says("paused")
+        .says("fleetrender resume");
 
     assert_eq!(published_port(&world), Some(5432));
     assert_eq!(world.db.slot().waiting, 0);
@@ -327,7 +366,10 @@ fn render_refuses_a_daemon_with_another_source_or_git_target() {
         ("git.path", "staging"),
     ] {
         let render = world.fleetrender(&["render"]).set(key, value).run();
-        render.exits(1).says("another source or git target").says(&format!("/{}", daemon.pid()));
+        render
+            .exits(1)
+            .says("another source or git target")
+            .says(&format!("/{}", daemon.pid()));
     }
 
     assert_eq!(world.db.slot().waiting, 0);
@@ -340,8 +382,10 @@ fn render_refuses_a_daemon_with_another_source_or_git_target() {
 fn a_standby_warns_if_the_leader_publishes_elsewhere() {
     let world = World::published(&["acme"]);
     let _leader = world.daemon();
-    let (twin, stranger) =
-        (world.replica("twin").daemon(), world.replica("stranger").set("git.path", "other").daemon());
+    let (twin, stranger) = (
+        world.replica("twin").daemon(),
+        world.replica("stranger").set("git.path", "other").daemon(),
+    );
     stranger.wait_for_log("the leader has another source or target");
     twin.wait_for_log("standing by");
     assert!(!twin.stop().success().stderr.contains("another source"));

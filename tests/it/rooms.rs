@@ -28,11 +28,20 @@ fn imports_point_down_and_pure_rooms_do_no_input_or_output() {
     let (rooms, mut faults) = (rooms(), Vec::new());
     let import = Regex::new(r"crate::(\w+|\{[^}]*)").unwrap();
     let impure = Regex::new(r"\b(sqlx|git2|tokio|reqwest|walkdir|std::(\{[^}]*\b)?(fs|process|net|env))\b").unwrap();
-    for (path, text) in read_folder(&repository_root().join("src")).iter().filter(|(path, _)| *path != "main.rs") {
+    for (path, text) in read_folder(&repository_root().join("src"))
+        .iter()
+        .filter(|(path, _)| *path != "main.rs")
+    {
         let room = room_of(path);
-        let (row, is_pure) = *rooms.get(room).unwrap_or_else(|| panic!("the table lacks the room of {path}"));
+        let (row, is_pure) = *rooms
+            .get(room)
+            .unwrap_or_else(|| panic!("the table lacks the room of {path}"));
         let imports = Vec::from_iter(import.captures_iter(text).map(|found| found.get(1).unwrap().as_str()));
-        for other in imports.iter().flat_map(|names| names.split(['{', ',', ' '])).filter(|name| *name != room) {
+        for other in imports
+            .iter()
+            .flat_map(|names| names.split(['{', ',', ' ']))
+            .filter(|name| *name != room)
+        {
             if rooms.get(other).is_some_and(|(other_row, _)| *other_row <= row) {
                 faults.push(format!("{path} imports {other}"));
             }

@@ -22,7 +22,11 @@ fn the_file_is_found_by_name_flag_or_variable_and_the_environment_wins() {
 
     render.run().success();
     world.run(&["--config", "flag.yaml", "render"]).success();
-    render.clone().env("FLEETRENDER_CONFIG", "variable.yaml").run().success();
+    render
+        .clone()
+        .env("FLEETRENDER_CONFIG", "variable.yaml")
+        .run()
+        .success();
     render.set("git.branch", "d-environment").run().success();
 
     assert_eq!(branches(&world), "a-default-file\nb-flag\nc-variable\nd-environment");
@@ -39,15 +43,26 @@ fn a_value_that_looks_like_a_number_stays_text() {
 fn database_url_is_the_fallback() {
     let world = world_with_a_tenant();
     let render = world.fleetrender(&["render"]);
-    render.clone().env("DATABASE_URL", world.db.server.url("absent")).run().success();
-    render.unset("database.url").env("DATABASE_URL", world.db.url()).run().success();
+    render
+        .clone()
+        .env("DATABASE_URL", world.db.server.url("absent"))
+        .run()
+        .success();
+    render
+        .unset("database.url")
+        .env("DATABASE_URL", world.db.url())
+        .run()
+        .success();
     assert_eq!(world.db.count("fleetrender.renders"), 2);
 }
 
 #[test]
 fn render_stale_after_seconds_is_the_fallback() {
     let world = world_with_a_tenant();
-    let daemon = world.fleetrender(&["run"]).env("RENDER_STALE_AFTER_SECONDS", "1").daemon();
+    let daemon = world
+        .fleetrender(&["run"])
+        .env("RENDER_STALE_AFTER_SECONDS", "1")
+        .daemon();
     daemon.wait_for_passes(&[("reason", "stale")], 1);
 }
 
@@ -68,7 +83,11 @@ fn durations_have_a_unit_or_are_seconds() {
     let world = world_with_a_tenant();
     for duration in ["15s", "10m", "500ms", "15"] {
         world.write("fleetrender.yaml", &format!("render:\n  stale_after: {duration}\n"));
-        world.fleetrender(&["render"]).set("render.poll_interval", duration).run().success();
+        world
+            .fleetrender(&["render"])
+            .set("render.poll_interval", duration)
+            .run()
+            .success();
     }
 }
 
@@ -77,7 +96,11 @@ fn an_unknown_key_in_the_file_suggests_the_nearest() {
     let world = World::unmigrated();
     world.write("fleetrender.yaml", "render:\n  pol_interval: 5s\n");
     let output = world.run(&["run"]);
-    output.exits(2).says("render.pol_interval").says("poll_interval").says("fleetrender.yaml");
+    output
+        .exits(2)
+        .says("render.pol_interval")
+        .says("poll_interval")
+        .says("fleetrender.yaml");
 }
 
 #[test]
@@ -100,7 +123,11 @@ fn a_wrong_value_names_the_key_and_where_it_came_from() {
         output.exits(2).says(&key).says(&variable);
 
         world.write("wrong.yaml", &format!("{section}:\n  {name}: {value}\n"));
-        world.run(&["--config", "wrong.yaml", "render"]).exits(2).says(&key).says("wrong.yaml");
+        world
+            .run(&["--config", "wrong.yaml", "render"])
+            .exits(2)
+            .says(&key)
+            .says("wrong.yaml");
     }
 }
 

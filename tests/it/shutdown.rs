@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use crate::support::{GitShim, Signal, World, slow_tests_wanted};
+use crate::support::{GitShim, Signal, World};
 
 #[test]
 fn an_idle_daemon_stops_cleanly_and_gives_up_the_lease() {
@@ -49,16 +49,18 @@ fn a_stop_during_a_push_loses_nothing_and_repeats_nothing() {
 }
 
 #[test]
+#[ignore = "slow: scripts/test --full runs it"]
 fn a_push_that_hangs_is_abandoned_before_kubernetes_would_kill() {
     const GRACE_PERIOD: Duration = Duration::from_secs(30);
-    if !slow_tests_wanted() {
-        return;
-    }
     let world = World::migrated();
     world.db.add_tenant("acme");
     let shim = GitShim::default();
     let push = shim.before("push");
-    let daemon = world.fleetrender(&["run"]).shim(&shim).set("git.timeout", "1h").daemon();
+    let daemon = world
+        .fleetrender(&["run"])
+        .shim(&shim)
+        .set("git.timeout", "1h")
+        .daemon();
     push.wait_until_reached();
 
     let asked = Instant::now();

@@ -20,7 +20,10 @@ fn yaml(text: &str) -> serde_yaml::Value {
 fn three_columns_are_enough_and_the_rest_have_defaults() {
     let files = render(&format!("select {ACME}"));
     let tenants = "tenants: {acme: {namespace: tenant-acme, state: live}}";
-    assert_eq!(yaml(&files[BATCH]), yaml(&format!("batch: 0\ncluster: cluster-0\n{tenants}")));
+    assert_eq!(
+        yaml(&files[BATCH]),
+        yaml(&format!("batch: 0\ncluster: cluster-0\n{tenants}"))
+    );
     assert_eq!(
         yaml(&files["clusters/cluster-0/networking-values.yaml"]),
         yaml(&format!("cluster: cluster-0\n{tenants}"))
@@ -46,7 +49,10 @@ fn a_tenant_is_text_integer_or_uuid() {
 #[test]
 fn a_cluster_given_as_text_is_used_as_it_is() {
     let files = render("select 'acme' as tenant, 'eu-west' as cluster, 3 as batch");
-    assert_eq!(yaml(&files["clusters/eu-west/batch-3-values.yaml"])["cluster"], "eu-west");
+    assert_eq!(
+        yaml(&files["clusters/eu-west/batch-3-values.yaml"])["cluster"],
+        "eu-west"
+    );
 }
 
 #[test]
@@ -95,9 +101,14 @@ fn two_rows_that_agree_are_one_tenant() {
 #[test]
 fn the_bytes_do_not_depend_on_the_databases_time_zone() {
     let mut world = World::migrated();
-    world.set("source.query", &format!("select {ACME}, '2024-01-01Z'::timestamptz as since"));
+    world.set(
+        "source.query",
+        &format!("select {ACME}, '2024-01-01Z'::timestamptz as since"),
+    );
     for zone in ["UTC+3", "UTC-9"] {
-        world.db.sql(&format!("alter database {} set timezone = '{zone}'", world.db.name));
+        world
+            .db
+            .sql(&format!("alter database {} set timezone = '{zone}'", world.db.name));
         world.render();
     }
     assert_eq!(world.remote.commits().len(), 1);

@@ -39,21 +39,38 @@ fn join(world: &World, tenant: &str, group: &str) {
 }
 
 fn regroup(world: &World, tenant: &str, group: &str) {
-    world.db.sql(&format!("update groudon.tenants set name = '{group}' where id = '{tenant}'"));
+    world.db.sql(&format!(
+        "update groudon.tenants set name = '{group}' where id = '{tenant}'"
+    ));
 }
 
 fn inherited(world: &World, tenant: &str) -> Vec<String> {
     let section = &world.remote.yaml(NETWORKING)["fleetrender"];
-    let names = section["policies"][section["inherits"][tenant].as_str().unwrap()].as_sequence().unwrap();
-    names.iter().map(|name| name.as_str().unwrap().rsplit_once('/').unwrap().0.to_owned()).collect()
+    let names = section["policies"][section["inherits"][tenant].as_str().unwrap()]
+        .as_sequence()
+        .unwrap();
+    names
+        .iter()
+        .map(|name| name.as_str().unwrap().rsplit_once('/').unwrap().0.to_owned())
+        .collect()
 }
 
 #[test]
 fn tenants_inherit_by_group_and_label_and_each_object_is_written_once() {
-    let world = inheriting(&[("acme", "paid/enterprise"), ("bolt", "free"), ("core", "free"), ("dune", "")]);
+    let world = inheriting(&[
+        ("acme", "paid/enterprise"),
+        ("bolt", "free"),
+        ("core", "free"),
+        ("dune", ""),
+    ]);
     assert_eq!(
         inherited(&world, "acme"),
-        ["ConfigMap/audit", "LimitRange/limits", "ResourceQuota/paid", "RoleBinding/support"]
+        [
+            "ConfigMap/audit",
+            "LimitRange/limits",
+            "ResourceQuota/paid",
+            "RoleBinding/support"
+        ]
     );
     assert_eq!(inherited(&world, "bolt"), ["LimitRange/limits", "ResourceQuota/free"]);
     assert_eq!(inherited(&world, "dune"), ["LimitRange/limits"]);
@@ -83,8 +100,13 @@ fn tenants_inherit_by_group_and_label_and_each_object_is_written_once() {
 fn an_unknown_group_holds_its_tenant_with_its_old_objects() {
     let world = inheriting(&[("acme", "free"), ("bolt", "free")]);
     regroup(&world, "acme", "fre");
-    let quota = world.remote.file("hierarchy/namespaces/free/quota.yaml").replace("4Gi", "5Gi");
-    world.remote.push_files(&[("hierarchy/namespaces/free/quota.yaml", &quota)]);
+    let quota = world
+        .remote
+        .file("hierarchy/namespaces/free/quota.yaml")
+        .replace("4Gi", "5Gi");
+    world
+        .remote
+        .push_files(&[("hierarchy/namespaces/free/quota.yaml", &quota)]);
     world.run(&["render"]).exits(3).says("acme").says("fre");
     let file = world.remote.file(NETWORKING);
     assert!(file.contains("\"4Gi\"") && file.contains("\"5Gi\""), "{file}");
@@ -95,7 +117,9 @@ fn a_tree_that_fails_vet_keeps_the_published_policy() {
     let mut world = inheriting(&[("acme", "free"), ("bolt", "paid"), ("core", "paid")]);
     let policy = |world: &World| world.remote.yaml(NETWORKING)["fleetrender"].clone();
     let before = policy(&world);
-    world.remote.push_files(&[("hierarchy/namespaces/paid/quota.yaml", "kind: [")]);
+    world
+        .remote
+        .push_files(&[("hierarchy/namespaces/paid/quota.yaml", "kind: [")]);
     world.db.update_instance("bolt", "status = 'stopped'");
     world.run(&["render"]).exits(3).says("KNV2001");
     assert_contains(&world.db.slot().last_error.unwrap(), "namespaces/paid/quota.yaml");
@@ -114,18 +138,30 @@ fn a_tree_that_fails_vet_keeps_the_published_policy() {
 fn the_scaffolds_chart_puts_a_copy_in_each_heirs_namespace() {
     let Some(helm) = require_program("helm") else { return };
     let (world, checkout) = (inheriting(&[("acme", "paid"), ("bolt", "free")]), Scratch::default());
-    world.remote.files().iter().for_each(|(path, bytes)| write_file(&checkout.join(path), bytes));
+    world
+        .remote
+        .files()
+        .iter()
+        .for_each(|(path, bytes)| write_file(&checkout.join(path), bytes));
     let output = run(Command::new(helm).current_dir(&*checkout).args([
         "template",
         "argo-source/namespaces",
         "--values",
         NETWORKING,
     ]));
-    let objects =
-        output.success().stdout.split("\n---").filter_map(|text| serde_yaml::from_str::<serde_json::Value>(text).ok());
+    let objects = output
+        .success()
+        .stdout
+        .split("\n---")
+        .filter_map(|text| serde_yaml::from_str::<serde_json::Value>(text).ok());
     let mut quotas: Vec<_> = objects
         .filter(|object| object["kind"] == "ResourceQuota")
-        .map(|quota| format!("{} {}", quota["metadata"]["namespace"], quota["spec"]["hard"]["requests.cpu"]))
+        .map(|quota| {
+            format!(
+                "{} {}",
+                quota["metadata"]["namespace"], quota["spec"]["hard"]["requests.cpu"]
+            )
+        })
         .collect();
     quotas.sort();
     assert_eq!(quotas, [r#""tenant-acme" "16""#, r#""tenant-bolt" "2""#]);
@@ -136,11 +172,16 @@ fn a_lost_networking_file_is_rebuilt_with_the_policy_that_it_had() {
     let world = inheriting(&[("acme", "paid"), ("bolt", "free")]);
     let whole = world.remote.file(NETWORKING);
     regroup(&world, "acme", "unknown");
-    world.remote.push_edit("Delete", |root| std::fs::remove_file(root.join(NETWORKING)).unwrap());
+    world
+        .remote
+        .push_edit("Delete", |root| std::fs::remove_file(root.join(NETWORKING)).unwrap());
     world.run(&["render"]).exits(3);
     assert_eq!(world.remote.file(NETWORKING), whole);
 
-    world.remote.push_files(&[(NETWORKING, "<<<<<<< ours"), ("hierarchy/namespaces/limits.yaml", "kind: [")]);
+    world.remote.push_files(&[
+        (NETWORKING, "<<<<<<< ours"),
+        ("hierarchy/namespaces/limits.yaml", "kind: ["),
+    ]);
     world.run(&["render"]).exits(3);
     assert_eq!(world.remote.file(NETWORKING), whole);
 }
@@ -149,13 +190,13 @@ fn a_lost_networking_file_is_rebuilt_with_the_policy_that_it_had() {
 fn a_renamed_folder_or_a_link_prunes_nothing() {
     let world = inheriting(&[("acme", ""), ("bolt", "")]);
     let whole = world.remote.file(NETWORKING);
-    world
-        .remote
-        .push_edit("Rename", |root| std::fs::rename(root.join("hierarchy/namespaces"), root.join("moved")).unwrap());
+    world.remote.push_edit("Rename", |root| {
+        std::fs::rename(root.join("hierarchy/namespaces"), root.join("moved")).unwrap()
+    });
     world.run(&["render"]).exits(3).says("has no file");
-    world
-        .remote
-        .push_edit("Link", |root| std::os::unix::fs::symlink("../moved", root.join("hierarchy/namespaces")).unwrap());
+    world.remote.push_edit("Link", |root| {
+        std::os::unix::fs::symlink("../moved", root.join("hierarchy/namespaces")).unwrap()
+    });
     world.run(&["render"]).exits(3).says("is a link");
     assert_eq!(world.remote.file(NETWORKING), whole);
 }

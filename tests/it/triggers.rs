@@ -4,11 +4,31 @@ use crate::support::{Database, World};
 
 /// For each table: a row for the tenant or version `spare`, its key, and a real change.
 const TABLES: [(&str, &str, &str, &str); 5] = [
-    ("honcho_versions", "('spare', 'repository', 'tag')", "id", "image_tag = 'next'"),
+    (
+        "honcho_versions",
+        "('spare', 'repository', 'tag')",
+        "id",
+        "image_tag = 'next'",
+    ),
     ("tenants", "('spare')", "id", "id = 'renamed'"),
-    ("tenant_databases", "('spare', 'host', 1, 'name', 'ref')", "tenant_id", "port = 2"),
-    ("honcho_instances", "('spare', '2.10')", "tenant_id", "status = 'stopped'"),
-    ("tenant_batch_allocations", "('spare', 0, 0)", "tenant_id", "batch_index = 1"),
+    (
+        "tenant_databases",
+        "('spare', 'host', 1, 'name', 'ref')",
+        "tenant_id",
+        "port = 2",
+    ),
+    (
+        "honcho_instances",
+        "('spare', '2.10')",
+        "tenant_id",
+        "status = 'stopped'",
+    ),
+    (
+        "tenant_batch_allocations",
+        "('spare', 0, 0)",
+        "tenant_id",
+        "batch_index = 1",
+    ),
 ];
 
 /// The requests that the statements add, as `table operation tenant`.
@@ -31,13 +51,22 @@ fn every_table_asks_for_a_render_on_every_verb() {
         }
         for (verb, sql) in [
             ("insert", format!("insert into groudon.{table} values {row}")),
-            ("update", format!("update groudon.{table} set {change} where {key} = 'spare'")),
-            ("delete", format!("delete from groudon.{table} where {key} in ('spare', 'renamed')")),
+            (
+                "update",
+                format!("update groudon.{table} set {change} where {key} = 'spare'"),
+            ),
+            (
+                "delete",
+                format!("delete from groudon.{table} where {key} in ('spare', 'renamed')"),
+            ),
             ("truncate", format!("truncate groudon.{table} cascade")),
         ] {
             let requests = requests_of(&world.db, &sql);
             let expected = format!("{table} {verb}");
-            assert!(requests.iter().any(|seen| seen.contains(&expected)), "{sql} gave {requests:?}");
+            assert!(
+                requests.iter().any(|seen| seen.contains(&expected)),
+                "{sql} gave {requests:?}"
+            );
         }
     }
 }
@@ -136,7 +165,9 @@ fn writers_of_different_tenants_never_wait_for_each_other() {
     for (writer, tenant) in writers.iter_mut().zip(["acme", "globex"]) {
         writer.sql("begin; set local lock_timeout = '1ms'");
         writer.sql(&Database::tenant_sql(&format!("{tenant}-eu"), 0, 0));
-        writer.sql(&format!("delete from groudon.tenant_databases where tenant_id = '{tenant}'"));
+        writer.sql(&format!(
+            "delete from groudon.tenant_databases where tenant_id = '{tenant}'"
+        ));
     }
     for writer in writers.iter_mut().rev() {
         writer.sql("commit");

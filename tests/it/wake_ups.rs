@@ -89,7 +89,11 @@ fn a_tip_that_the_daemon_did_not_leave_starts_a_pass() {
 fn a_transaction_that_starts_early_and_commits_late_is_not_lost() {
     let world = World::published(&["acme"]);
     let shim = GitShim::default();
-    let daemon = world.fleetrender(&["run"]).shim(&shim).set_all(&[NO_POLL, NEVER_STALE]).daemon();
+    let daemon = world
+        .fleetrender(&["run"])
+        .shim(&shim)
+        .set_all(&[NO_POLL, NEVER_STALE])
+        .daemon();
     daemon.wait_for_passes(&[], 1);
     let mut slow = world.db.session();
     slow.sql("begin");
@@ -129,7 +133,11 @@ fn a_thousand_writes_during_a_pass_make_one_more_commit() {
     world.db.add_tenant("acme");
     let shim = GitShim::default();
     let push = shim.before("push");
-    let _daemon = world.fleetrender(&["run"]).shim(&shim).set_all(&[NO_POLL, NEVER_STALE]).daemon();
+    let _daemon = world
+        .fleetrender(&["run"])
+        .shim(&shim)
+        .set_all(&[NO_POLL, NEVER_STALE])
+        .daemon();
 
     push.wait_until_reached();
     write_a_thousand_times(&world);

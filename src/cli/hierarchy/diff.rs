@@ -5,10 +5,10 @@ use std::process::ExitCode;
 use super::{Source, invalid, read_folder};
 use crate::cli::attention;
 use crate::cli::output::{self, BAD, STRONG, say};
-use crate::error::Result;
-use crate::git;
-use crate::hierarchy::{Deletions, Gone, Hierarchy, Options};
-use crate::text::{count, one_line};
+use crate::outside::git;
+use crate::support::error::Result;
+use crate::support::text::{count, one_line};
+use crate::values::hierarchy::{Deletions, Gone, Hierarchy, Options};
 
 /// List what going from one revision to another would delete, Namespaces first
 #[derive(clap::Args)]
@@ -33,14 +33,24 @@ pub struct Args {
 
 impl Args {
     pub fn run(self) -> Result<ExitCode> {
-        let new_name = self.new.clone().unwrap_or_else(|| self.source.path.display().to_string());
+        let new_name = self
+            .new
+            .clone()
+            .unwrap_or_else(|| self.source.path.display().to_string());
         let (old, new) = (self.read(&self.old)?, self.read(&new_name)?);
         // A cluster that one side does not declare is still there, with no labels.
         let known: BTreeSet<_> = old.clusters().iter().chain(new.clusters()).cloned().collect();
         let clusters = self.source.choose(&Vec::from_iter(known))?;
-        let options = Options { has_tenants: false, max_objects: None };
-        let before = old.hydrate(&clusters, options).map_err(|report| invalid(&self.old, &report))?;
-        let after = new.hydrate(&clusters, options).map_err(|report| invalid(&new_name, &report))?;
+        let options = Options {
+            has_tenants: false,
+            max_objects: None,
+        };
+        let before = old
+            .hydrate(&clusters, options)
+            .map_err(|report| invalid(&self.old, &report))?;
+        let after = new
+            .hydrate(&clusters, options)
+            .map_err(|report| invalid(&new_name, &report))?;
         let changes: Vec<_> = (clusters.iter().zip(before.iter().zip(&after)))
             .map(|(cluster, (before, after))| Deletions::between(cluster, before, after))
             .collect();
@@ -54,7 +64,11 @@ impl Args {
                 say!("Nothing would be deleted.");
             }
         }
-        Ok(if changes.iter().any(|change| change.refused.is_some()) { ExitCode::FAILURE } else { attention(deletes) })
+        Ok(if changes.iter().any(|change| change.refused.is_some()) {
+            ExitCode::FAILURE
+        } else {
+            attention(deletes)
+        })
     }
 
     fn read(&self, side: &str) -> Result<Hierarchy> {
@@ -67,13 +81,23 @@ impl Args {
     }
 }
 
-fn print(Deletions { cluster, deleted, left_in_place, refused }: &Deletions) {
+fn print(
+    Deletions {
+        cluster,
+        deleted,
+        left_in_place,
+        refused,
+    }: &Deletions,
+) {
     if deleted.is_empty() && left_in_place.is_empty() {
         return;
     }
     let namespaces = deleted.iter().filter(|gone| gone.is_namespace()).count();
     let others = count(deleted.len() - namespaces, "other object");
-    say!("{STRONG}{cluster}:{STRONG:#} {} and {others} would be deleted", count(namespaces, "Namespace"));
+    say!(
+        "{STRONG}{cluster}:{STRONG:#} {} and {others} would be deleted",
+        count(namespaces, "Namespace")
+    );
     if let Some(reason) = refused {
         say!("  {BAD}refused{BAD:#} {reason}");
     }
@@ -90,7 +114,16 @@ fn print(Deletions { cluster, deleted, left_in_place, refused }: &Deletions) {
     }
 }
 
-fn describe(Gone { kind, namespace, name, source, .. }: &Gone, remark: &str) -> String {
+fn describe(
+    Gone {
+        kind,
+        namespace,
+        name,
+        source,
+        ..
+    }: &Gone,
+    remark: &str,
+) -> String {
     let namespace = namespace.map(|namespace| format!("{namespace}/")).unwrap_or_default();
     one_line(&format!("{kind} {namespace}{name}{remark} ({source})"), usize::MAX)
 }

@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::output::note;
-use crate::error::{Context, Error, Result};
-use crate::hierarchy::{Format, Hierarchy, Options, Report, TenantTree, is_read};
-use crate::text::{count, one_line};
-use crate::tree::Tree;
+use crate::support::error::{Context, Error, Result};
+use crate::support::text::{count, one_line};
+use crate::support::tree::Tree;
+use crate::values::hierarchy::{Format, Hierarchy, Options, Report, TenantTree, is_read};
 
 /// Work with a Config Sync hierarchical repository
 #[derive(clap::Subcommand)]
@@ -104,7 +104,11 @@ impl Command {
         match self {
             Self::Hydrate { args, flat: Some(true) } => args.run(Writes::OneFile, None),
             Self::Hydrate { args, .. } => args.run(Writes::Folder, None),
-            Self::Vet { args, threshold, keep_output: Some(true) } => args.run(Writes::Folder, threshold),
+            Self::Vet {
+                args,
+                threshold,
+                keep_output: Some(true),
+            } => args.run(Writes::Folder, threshold),
             Self::Vet { args, threshold, .. } => args.run(Writes::Nothing, threshold),
             Self::Diff(args) => args.run(),
         }
@@ -124,8 +128,13 @@ impl Args {
             return Err(Error::failed("--flat would mix several clusters in one file")
                 .hint(format!("choose one with --clusters: {}", clusters.join(", "))));
         }
-        let options = Options { has_tenants: self.tenants, max_objects: threshold.filter(|limit| *limit > 0) };
-        let results = hierarchy.hydrate(&clusters, options).map_err(|report| invalid(&name, &report))?;
+        let options = Options {
+            has_tenants: self.tenants,
+            max_objects: threshold.filter(|limit| *limit > 0),
+        };
+        let results = hierarchy
+            .hydrate(&clusters, options)
+            .map_err(|report| invalid(&name, &report))?;
 
         let objects = count(results.iter().map(Vec::len).sum::<usize>(), "object");
         let total = format!("{objects} for {}", count(clusters.len(), "cluster"));
@@ -145,7 +154,11 @@ impl Args {
             let only = (clusters.len() < hierarchy.clusters().len()).then_some(&clusters[..]);
             store::folder(
                 &output,
-                &store::Layout { files: self.format.lay_out(&clusters, &results), format: self.format, only },
+                &store::Layout {
+                    files: self.format.lay_out(&clusters, &results),
+                    format: self.format,
+                    only,
+                },
             )
         };
         let removed = match stale? {
@@ -160,20 +173,35 @@ impl Args {
 impl Source {
     /// Those of the known clusters that `--clusters` names.
     fn choose(&self, known: &[String]) -> Result<Vec<String>> {
-        let wanted: Vec<_> = self.clusters.iter().map(|name| name.trim()).filter(|name| !name.is_empty()).collect();
+        let wanted: Vec<_> = self
+            .clusters
+            .iter()
+            .map(|name| name.trim())
+            .filter(|name| !name.is_empty())
+            .collect();
         if let Some(unknown) = wanted.iter().find(|name| !known.iter().any(|known| known == *name)) {
-            return Err(Error::failed(format!("the hierarchy has no cluster \"{}\"", one_line(unknown, 200))).hint(
-                format!("it has {}; declare others as Clusters in clusterregistry/", one_line(&known.join(", "), 600)),
-            ));
+            return Err(
+                Error::failed(format!("the hierarchy has no cluster \"{}\"", one_line(unknown, 200))).hint(format!(
+                    "it has {}; declare others as Clusters in clusterregistry/",
+                    one_line(&known.join(", "), 600)
+                )),
+            );
         }
-        Ok(known.iter().filter(|name| wanted.is_empty() || wanted.contains(&name.as_str())).cloned().collect())
+        Ok(known
+            .iter()
+            .filter(|name| wanted.is_empty() || wanted.contains(&name.as_str()))
+            .cloned()
+            .collect())
     }
 }
 
 fn read_folder(folder: &Path) -> Result<Tree> {
-    crate::folder::read_tree(folder, is_read).context(format!("KNV2001: cannot read {}", folder.display()))
+    crate::support::folder::read_tree(folder, is_read).context(format!("KNV2001: cannot read {}", folder.display()))
 }
 
 fn invalid(name: &str, report: &Report) -> Error {
-    Error::failed(format!("the hierarchy at \"{name}\" is not valid\n{}", report.to_string().trim_end()))
+    Error::failed(format!(
+        "the hierarchy at \"{name}\" is not valid\n{}",
+        report.to_string().trim_end()
+    ))
 }

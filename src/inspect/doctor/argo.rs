@@ -3,10 +3,10 @@
 use std::collections::HashSet;
 
 use super::Report;
-use crate::argo::{Api, ArgoSettings, ping};
-use crate::git::GitSettings;
 use crate::inspect::Level;
-use crate::text::count;
+use crate::outside::argo::{Api, ArgoSettings, ping};
+use crate::outside::git::GitSettings;
+use crate::support::text::count;
 
 pub(super) async fn check(argo: &ArgoSettings, git: &GitSettings, report: &mut Report) {
     for (webhook, answer) in ping(argo).await {
@@ -16,15 +16,30 @@ pub(super) async fn check(argo: &ArgoSettings, git: &GitSettings, report: &mut R
         }
     }
     let Some(api) = Api::new(argo) else { return };
-    let listed = api.specs().await.map_err(|error| error.during("cannot list the Applications"));
-    let Some(applications) = report.attempt("argo", listed) else { return };
-    let paths = applications.iter().flat_map(|application| application.values_files(&argo.origin));
+    let listed = api
+        .specs()
+        .await
+        .map_err(|error| error.during("cannot list the Applications"));
+    let Some(applications) = report.attempt("argo", listed) else {
+        return;
+    };
+    let paths = applications
+        .iter()
+        .flat_map(|application| application.values_files(&argo.origin));
     let files: HashSet<_> = paths.filter_map(|(path, _)| git.own_file(&path)).collect();
     let seen = format!("the token sees {}", count(applications.len(), "Application"));
     if files.is_empty() {
         let fix = "if tenants are published, check that argo.repo_url, git.branch and git.path match the Applications, and that the token may get those of their project";
-        report.found("argo", Level::Warning, format!("{seen}, and none reads a file of ours"), fix);
+        report.found(
+            "argo",
+            Level::Warning,
+            format!("{seen}, and none reads a file of ours"),
+            fix,
+        );
     } else {
-        report.ok("argo", format!("{seen}, which read {} of ours", count(files.len(), "file")));
+        report.ok(
+            "argo",
+            format!("{seen}, which read {} of ours", count(files.len(), "file")),
+        );
     }
 }

@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use super::Report;
-use crate::db::checks::Server;
-use crate::db::{Db, Slot};
-use crate::error::Result;
 use crate::inspect::Level;
+use crate::outside::postgres::checks::Server;
+use crate::outside::postgres::{Db, Slot};
 use crate::settings::Settings;
-use crate::text::{count, duration};
+use crate::support::error::Result;
+use crate::support::text::{count, duration};
 
 const NOTIFY_TIMEOUT: Duration = Duration::from_secs(3);
 
@@ -19,27 +19,59 @@ pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> 
         let found = (tx.server().await?, tx.missing_rights().await?, tx.old_queues().await?);
         tx.commit().await.map(|()| found)
     };
-    let Some((server, missing_rights, old_queues)) = report.attempt("connection", connect.await) else { return false };
-    report.ok("connection", format!("Postgres {}, a primary, as {}", server.version, server.role));
+    let Some((server, missing_rights, old_queues)) = report.attempt("connection", connect.await) else {
+        return false;
+    };
+    report.ok(
+        "connection",
+        format!("Postgres {}, a primary, as {}", server.version, server.role),
+    );
     for old in old_queues {
         let (level, evidence) = match (&old.triggers[..], old.writes) {
             ([], 0) => (Level::Info, "no write to it has been seen".to_owned()),
-            ([], writes) => (Level::Warning, format!("something else has written {} in it", count(writes, "row"))),
-            (triggers, _) => (Level::Warning, format!("these triggers still write to it: {}", triggers.join(", "))),
+            ([], writes) => (
+                Level::Warning,
+                format!("something else has written {} in it", count(writes, "row")),
+            ),
+            (triggers, _) => (
+                Level::Warning,
+                format!("these triggers still write to it: {}", triggers.join(", ")),
+            ),
         };
-        let message =
-            format!("the table {} is another renderer's queue, which fleetrender does not read; {evidence}", old.name);
-        report.found("old queue", level, message, "switch that renderer off, then drop its triggers and the table");
+        let message = format!(
+            "the table {} is another renderer's queue, which fleetrender does not read; {evidence}",
+            old.name
+        );
+        report.found(
+            "old queue",
+            level,
+            message,
+            "switch that renderer off, then drop its triggers and the table",
+        );
     }
     if !missing_rights.is_empty() {
-        let fix = format!("as the schema's owner, run `fleetrender migrate --grant {}`", server.role);
-        report.found("rights", Level::Problem, format!("{} lacks {}", server.role, missing_rights.join(", ")), fix);
+        let fix = format!(
+            "as the schema's owner, run `fleetrender migrate --grant {}`",
+            server.role
+        );
+        report.found(
+            "rights",
+            Level::Problem,
+            format!("{} lacks {}", server.role, missing_rights.join(", ")),
+            fix,
+        );
         return false;
     }
-    if report.attempt("migrations", async { db.checked().await?.commit().await }.await).is_none() {
+    if report
+        .attempt("migrations", async { db.checked().await?.commit().await }.await)
+        .is_none()
+    {
         return false;
     }
-    report.ok("rights", "the role has all that the daemon needs in the schema fleetrender");
+    report.ok(
+        "rights",
+        "the role has all that the daemon needs in the schema fleetrender",
+    );
     report.ok("migrations", "the schema fits this binary");
     let checked = check_queue(settings, db, &server, report).await;
     report.attempt("queue", checked).is_some()
@@ -49,26 +81,50 @@ async fn check_queue(settings: &Settings, db: &Db, server: &Server, report: &mut
     let mut tx = db.read().await?;
     let (triggers_notify, state) = (tx.triggers_notify().await?, tx.slot_state(Slot::HelmRender).await?);
     tx.commit().await?;
-    if state.lease_left().is_some() && settings.setup(Slot::HelmRender).is_ok_and(|setup| state.has_other_setup(&setup))
+    if state.lease_left().is_some()
+        && settings
+            .setup(Slot::HelmRender)
+            .is_ok_and(|setup| state.has_other_setup(&setup))
     {
-        let message = format!("{} holds the lease with another source or git target", state.worker.unwrap_or_default());
-        report.found("queue", Level::Warning, message, "run this with the daemon's settings, or stop that daemon");
+        let message = format!(
+            "{} holds the lease with another source or git target",
+            state.worker.unwrap_or_default()
+        );
+        report.found(
+            "queue",
+            Level::Warning,
+            message,
+            "run this with the daemon's settings, or stop that daemon",
+        );
     }
 
     let poll = duration(settings.poll_interval);
     if triggers_notify && server.allows_two_phase {
         let message = "the server allows two-phase commit, and a transaction that fires our triggers can't be prepared";
-        report.found("notify", Level::Warning, message, "run `fleetrender migrate --no-notify`");
+        report.found(
+            "notify",
+            Level::Warning,
+            message,
+            "run `fleetrender migrate --no-notify`",
+        );
     }
     if !triggers_notify || !settings.database()?.listen {
-        report.ok("notify", format!("switched off; the poll finds each change within {poll}"));
+        report.ok(
+            "notify",
+            format!("switched off; the poll finds each change within {poll}"),
+        );
     } else if does_notify_arrive(db).await.unwrap_or(false) {
         report.ok("notify", "it arrives");
     } else {
         let message = format!(
             "it does not arrive, as behind PgBouncer in transaction mode; a change waits up to {poll} for the poll"
         );
-        report.found("notify", Level::Warning, message, "connect directly, or set database.listen to false");
+        report.found(
+            "notify",
+            Level::Warning,
+            message,
+            "connect directly, or set database.listen to false",
+        );
     }
     Ok(())
 }
@@ -80,5 +136,7 @@ async fn does_notify_arrive(db: &Db) -> Result<bool> {
     let mut tx = db.write().await?;
     tx.notify(&channel).await?;
     tx.commit().await?;
-    tokio::time::timeout(NOTIFY_TIMEOUT, listener.next()).await.unwrap_or(Ok(false))
+    tokio::time::timeout(NOTIFY_TIMEOUT, listener.next())
+        .await
+        .unwrap_or(Ok(false))
 }

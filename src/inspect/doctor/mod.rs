@@ -6,9 +6,9 @@ mod remote;
 mod source;
 
 use super::{Finding, Level};
-use crate::db::Db;
-use crate::error::{Error, Result};
+use crate::outside::postgres::Db;
 use crate::settings::Settings;
+use crate::support::error::{Error, Result};
 
 /// A check that others depend on stops them when it fails, and only them.
 pub async fn doctor(settings: &Settings, db: &Db) -> Vec<Finding> {
@@ -54,7 +54,10 @@ impl Report {
             _ => "check database.url, and that Postgres is up",
         };
         // A hint that sends people to this command is of no use here.
-        let hint = error.hint.as_deref().filter(|hint| !hint.contains("fleetrender doctor"));
+        let hint = error
+            .hint
+            .as_deref()
+            .filter(|hint| !hint.contains("fleetrender doctor"));
         self.found(topic, Level::Problem, &error.message, hint.unwrap_or(fallback));
     }
 

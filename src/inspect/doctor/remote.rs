@@ -1,29 +1,36 @@
 //! The remote, and the right to push to it.
 
 use super::Report;
-use crate::db::Db;
-use crate::error::Result;
-use crate::git::{GitSettings, Repository};
 use crate::inspect::Level;
+use crate::outside::git::{GitSettings, Repository};
+use crate::outside::postgres::Db;
 use crate::pass::preview::preview;
 use crate::settings::Settings;
-use crate::text::short;
+use crate::support::error::Result;
+use crate::support::text::short;
 
 pub(super) async fn check(git: &GitSettings, report: &mut Report) -> Result<()> {
     let mut repository = Repository::open(git)?;
-    let (tip, tree) = repository.read_tip(|objects, tip| Ok((tip, objects.tree(tip, &[])?))).await?;
+    let (tip, tree) = repository
+        .read_tip(|objects, tip| Ok((tip, objects.tree(tip, &[])?)))
+        .await?;
     let place = tip.map_or_else(
         || "does not exist yet; the first pass makes it".to_owned(),
         |tip| format!("is at {}", short(&tip.to_string())),
     );
     report.ok("git", format!("the branch {} of {} {place}", git.branch, git.url));
 
-    let commit = repository.commit(tip, tree, "Never pushed: made by fleetrender doctor\n").await?;
+    let commit = repository
+        .commit(tip, tree, "Never pushed: made by fleetrender doctor\n")
+        .await?;
     if git.signing.is_some() {
         report.ok("git", "the key signs commits");
     }
     repository.rehearse_push(commit, tip).await?;
-    report.ok("git", "a dry run of a push is accepted; branch protection shows only in a real one");
+    report.ok(
+        "git",
+        "a dry run of a push is accepted; branch protection shows only in a real one",
+    );
     Ok(())
 }
 

@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 
 use super::Report;
-use crate::compose::Wanted;
-use crate::db::checks::SourceTable;
-use crate::db::{Db, Tx};
-use crate::error::Result;
-use crate::fleet::{FilePath, Published, TenantId};
+use crate::core::compose::Wanted;
+use crate::core::fleet::{FilePath, Published, TenantId};
 use crate::inspect::Level;
+use crate::outside::postgres::checks::SourceTable;
+use crate::outside::postgres::{Db, Tx};
 use crate::pass::gather::{open_source, read_wanted};
 use crate::pass::inputs::current_recipe;
 use crate::settings::Settings;
-use crate::text::{count, duration};
+use crate::support::error::Result;
+use crate::support::text::{count, duration};
 
 pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> Result<()> {
     let recipe = current_recipe(settings, None).await?;
@@ -20,8 +20,10 @@ pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> 
     let wanted = read_wanted(&mut tx, settings, &recipe, &shape, &Published::default()).await?;
     let tables = tx.tables_read().await?;
 
-    let bad: BTreeMap<_, _> =
-        wanted.iter().filter_map(|(tenant, entry)| Some((tenant, entry.as_ref().err()?))).collect();
+    let bad: BTreeMap<_, _> = wanted
+        .iter()
+        .filter_map(|(tenant, entry)| Some((tenant, entry.as_ref().err()?)))
+        .collect();
     match bad.first_key_value() {
         None => report.ok("source", format!("the query returns {}", count(wanted.len(), "tenant"))),
         Some((tenant, problem)) => {
@@ -30,7 +32,12 @@ pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> 
                 bad.len(),
                 count(wanted.len(), "tenant")
             );
-            report.found("source", Level::Warning, message, "mend the rows; `fleetrender diff` lists them");
+            report.found(
+                "source",
+                Level::Warning,
+                message,
+                "mend the rows; `fleetrender diff` lists them",
+            );
         }
     }
     let tenants: Vec<&str> = wanted.keys().map(TenantId::as_str).collect();
@@ -63,7 +70,11 @@ async fn check_triggers(
     } else if let Some(problem) = &table.problem {
         found(Level::Problem, problem.clone(), choose);
     } else if !table.is_watched && !table.deaf.is_empty() {
-        found(Level::Problem, format!("{name} has no trigger, so its changes show up to {late} late"), choose);
+        found(
+            Level::Problem,
+            format!("{name} has no trigger, so its changes show up to {late} late"),
+            choose,
+        );
     } else if !table.deaf.is_empty() {
         let tenant = table
             .tenant_column
@@ -95,9 +106,15 @@ async fn check_triggers(
 async fn check_capacity(settings: &Settings, tx: &mut Tx, wanted: &Wanted, report: &mut Report) -> Result<()> {
     let capacity = settings.capacity;
     let mut batches: BTreeMap<&FilePath, u64> = BTreeMap::new();
-    wanted.values().flatten().for_each(|entry| *batches.entry(&entry.main().file).or_default() += 1);
+    wanted
+        .values()
+        .flatten()
+        .for_each(|entry| *batches.entry(&entry.main().file).or_default() += 1);
     batches.retain(|path, tenants| capacity.is_exceeded_by(path.batch_number().unwrap_or_default(), *tenants));
-    let limits = format!("{} batches of {} in a cluster", capacity.batches_per_cluster, capacity.tenants_per_batch);
+    let limits = format!(
+        "{} batches of {} in a cluster",
+        capacity.batches_per_cluster, capacity.tenants_per_batch
+    );
     match batches.first_key_value() {
         None => report.ok("capacity", format!("within {limits}")),
         Some((path, tenants)) => {
@@ -121,7 +138,12 @@ async fn check_capacity(settings: &Settings, tx: &mut Tx, wanted: &Wanted, repor
         {
             let message =
                 format!("groudon.allocate goes by {batches} batches of {tenants}, but the settings say {limits}");
-            report.found("capacity", Level::Warning, message, "run `fleetrender migrate` with these settings");
+            report.found(
+                "capacity",
+                Level::Warning,
+                message,
+                "run `fleetrender migrate` with these settings",
+            );
         }
     }
     Ok(())
@@ -129,7 +151,10 @@ async fn check_capacity(settings: &Settings, tx: &mut Tx, wanted: &Wanted, repor
 
 /// So that a fix can be pasted into a shell.
 fn shell_word(word: &str) -> String {
-    if word.chars().all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | ',')) {
+    if word
+        .chars()
+        .all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | ','))
+    {
         word.to_owned()
     } else {
         format!("'{}'", word.replace('\'', "'\\''"))

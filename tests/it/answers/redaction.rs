@@ -22,14 +22,24 @@ fn a_redacted_value_shows_only_in_the_files() {
     );
     world.wait_for_slot("a held change and a bad row", |slot| slot.held == 2);
 
-    for command in [&["status"][..], &["history"], &["why", "acme"], &["why", "bolt"], &["doctor"], &["diff"]] {
+    for command in [
+        &["status"][..],
+        &["history"],
+        &["why", "acme"],
+        &["why", "bolt"],
+        &["doctor"],
+        &["diff"],
+    ] {
         for flags in [&[][..], &["--json"]] {
             let output = world.run(&[command, flags].concat());
             assert!(matches!(output.code, 0 | 3), "{output:?}");
             assert_lacks(&format!("{output:?}"), SECRET);
         }
     }
-    assert_eq!(world.run(&["why", "acme", "--json"]).json()["entry"]["database"]["host"], "<redacted>");
+    assert_eq!(
+        world.run(&["why", "acme", "--json"]).json()["entry"]["database"]["host"],
+        "<redacted>"
+    );
     let page = daemon.get("/?tenant=acme").body;
     assert_contains(&page, "database.host");
     assert_lacks(&page, SECRET);
@@ -40,7 +50,10 @@ fn a_redacted_value_shows_only_in_the_files() {
     assert_lacks(&daemon.log(), SECRET);
 
     // Postgres quotes the value that it can't cast.
-    world.set("source.query", "select tenant, cluster, \"database.host\"::int as batch from groudon.fleet");
+    world.set(
+        "source.query",
+        "select tenant, cluster, \"database.host\"::int as batch from groudon.fleet",
+    );
     for command in [&["why", "acme"][..], &["doctor"]] {
         let said = world.run(command).stdout;
         assert_contains(&said, "invalid input syntax");

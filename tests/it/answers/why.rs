@@ -24,7 +24,10 @@ fn it_says_why_a_tenant_is_not_in_the_reference_source() {
     expect(&world, "unplaced", "not_in_source", "not allocated");
     expect(&world, "'; select 1 --", "not_in_source", "no such tenant");
     for name in ["tenant-acme", "ACME"] {
-        assert_contains(&world.run(&["why", name]).success().stdout, "did you mean the tenant acme?");
+        assert_contains(
+            &world.run(&["why", name]).success().stdout,
+            "did you mean the tenant acme?",
+        );
     }
 }
 
@@ -54,10 +57,19 @@ fn it_follows_a_change_from_the_row_to_the_commit() {
     expect(&world, "acme", "failing", "the branch is frozen");
     world.remote.accept_pushes();
     world.render();
-    assert_eq!(expect(&world, "acme", "published", "as stopped")["published"]["commit"], world.remote.tip().unwrap());
-    assert_eq!(expect(&world, "bolt", "published", "as live")["published"]["commit"], first);
+    assert_eq!(
+        expect(&world, "acme", "published", "as stopped")["published"]["commit"],
+        world.remote.tip().unwrap()
+    );
+    assert_eq!(
+        expect(&world, "bolt", "published", "as live")["published"]["commit"],
+        first
+    );
 
-    world.db.sql_unannounced("groudon.tenant_databases", "update groudon.tenant_databases set port = 1");
+    world.db.sql_unannounced(
+        "groudon.tenant_databases",
+        "update groudon.tenant_databases set port = 1",
+    );
     expect(&world, "bolt", "unannounced", "no request waits");
 
     world.set("guard.max_disruptions", "0");
@@ -65,7 +77,10 @@ fn it_follows_a_change_from_the_row_to_the_commit() {
     world.db.sql("delete from groudon.tenant_databases");
     world.run(&["render"]).exits(3);
     expect(&world, "acme", "held", "no row in groudon.tenant_databases");
-    assert_eq!(expect(&world, "bolt", "held", "guard.max_disruptions")["hold"]["action"], "remove");
+    assert_eq!(
+        expect(&world, "bolt", "held", "guard.max_disruptions")["hold"]["action"],
+        "remove"
+    );
 
     world.set("source.query", "select * from misspelt");
     expect(&world, "acme", "failing", "\"misspelt\" does not exist");

@@ -27,13 +27,19 @@ impl Objects {
     }
 
     pub fn of_tenants(&self) -> impl Iterator<Item = (&String, &Value)> {
-        self.0.iter().filter(|(_, object)| object["metadata"]["annotations"]["fleetrender.io/tenant"].is_string())
+        self.0
+            .iter()
+            .filter(|(_, object)| object["metadata"]["annotations"]["fleetrender.io/tenant"].is_string())
     }
 
     /// Of the tenants' objects that are not being deleted.
     pub fn uids(&self) -> BTreeMap<String, Value> {
-        let living = self.of_tenants().filter(|(_, object)| object["metadata"]["deletionTimestamp"].is_null());
-        living.map(|(key, object)| (key.clone(), object["metadata"]["uid"].clone())).collect()
+        let living = self
+            .of_tenants()
+            .filter(|(_, object)| object["metadata"]["deletionTimestamp"].is_null());
+        living
+            .map(|(key, object)| (key.clone(), object["metadata"]["uid"].clone()))
+            .collect()
     }
 
     pub fn has_namespace(&self, tenant: &str) -> bool {
@@ -55,7 +61,8 @@ impl Objects {
     pub fn route(&self, tenant: &str) -> Option<&str> {
         let host = format!("{tenant}.cluster-0.api.example.com ");
         let map = self.get("ConfigMap/edge/tenant-map")["data"]["tenants.conf"].as_str()?;
-        map.lines().find_map(|line| line.trim().strip_prefix(&host)?.strip_suffix(';'))
+        map.lines()
+            .find_map(|line| line.trim().strip_prefix(&host)?.strip_suffix(';'))
     }
 }
 
@@ -65,10 +72,19 @@ impl std::fmt::Debug for Objects {
         for application in self.of_kind("Application") {
             let (name, status) = (&application["metadata"]["name"], &application["status"]);
             let (sync, operation) = (&status["sync"], &status["operationState"]);
-            write!(f, "\n{name}: {} at {}, {}", sync["status"], sync["revisions"], status["health"]["status"])?;
-            write!(f, "; {} {} {}", operation["phase"], operation["message"], status["conditions"])?;
+            write!(
+                f,
+                "\n{name}: {} at {}, {}",
+                sync["status"], sync["revisions"], status["health"]["status"]
+            )?;
+            write!(
+                f,
+                "; {} {} {}",
+                operation["phase"], operation["message"], status["conditions"]
+            )?;
         }
-        self.of_tenants().try_for_each(|(key, object)| write!(f, "\n{key} of {}", owner(object)))
+        self.of_tenants()
+            .try_for_each(|(key, object)| write!(f, "\n{key} of {}", owner(object)))
     }
 }
 
@@ -80,7 +96,9 @@ pub fn key(object: &Value) -> String {
 
 /// The Application that would prune it.
 pub fn owner(object: &Value) -> &str {
-    let id = object["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"].as_str().unwrap_or_default();
+    let id = object["metadata"]["annotations"]["argocd.argoproj.io/tracking-id"]
+        .as_str()
+        .unwrap_or_default();
     id.split(':').next().unwrap_or_default()
 }
 
@@ -109,9 +127,13 @@ spec:
       schema: {{openAPIV3Schema: {{type: object, x-kubernetes-preserve-unknown-fields: true}}}}"
         ));
     }
-    lab.kubectl(&["wait", "crd", "--all", "--for=condition=Established", "--timeout=120s"]).success();
+    lab.kubectl(&["wait", "crd", "--all", "--for=condition=Established", "--timeout=120s"])
+        .success();
 
-    let kubeconfig = lab.kubectl(&["config", "view", "--flatten", "--output=json"]).success().json();
+    let kubeconfig = lab
+        .kubectl(&["config", "view", "--flatten", "--output=json"])
+        .success()
+        .json();
     let cluster = &kubeconfig["clusters"][0]["cluster"];
     let config = json!({
         "bearerToken": kubeconfig["users"][0]["user"]["token"],
@@ -143,7 +165,10 @@ kind: ValidatingAdmissionPolicyBinding
 metadata: {{name: autopilot}}
 spec: {{policyName: autopilot, validationActions: [Deny]}}"#
     ));
-    let attempt = || lab.kubectl_with_input(&["create", "--dry-run=server", "--filename=-"], budget).stderr;
+    let attempt = || {
+        lab.kubectl_with_input(&["create", "--dry-run=server", "--filename=-"], budget)
+            .stderr
+    };
     eventually("the policy to take effect", attempt, |answer| answer.contains(REFUSAL));
 }
 
@@ -186,7 +211,11 @@ fn status_due(object: &Value, is_well: bool) -> Option<Value> {
             "availableReplicas": replicas,
         })),
         "ExternalSecret" if object["status"].is_null() => {
-            let (status, message) = if is_well { ("True", "secret synced") } else { ("False", "secret not found") };
+            let (status, message) = if is_well {
+                ("True", "secret synced")
+            } else {
+                ("False", "secret not found")
+            };
             Some(json!({"conditions": [{"type": "Ready", "status": status, "message": message}]}))
         }
         "Gateway" if object["status"].is_null() => Some(json!({"conditions": met(["Accepted", "Programmed"])})),

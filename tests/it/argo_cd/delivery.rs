@@ -14,8 +14,11 @@ const STAGGER: Duration = Duration::from_secs(40);
 const SLOWEST_POLL: Duration = Duration::from_secs(540);
 
 #[test]
+#[ignore = "slow: scripts/test --full runs it"]
 fn webhooks_beat_the_poll_and_what_is_stuck_or_sick_is_named() {
-    let Some(lab) = Lab::enter_with(&[("LAB_DEFAULT_POLLING", "1")]) else { return };
+    let Some(lab) = Lab::enter_with(&[("LAB_DEFAULT_POLLING", "1")]) else {
+        return;
+    };
     let (url, webhooks, secret) = (lab.argocd_url.clone(), lab.webhooks.clone(), lab.webhook_secret.clone());
     let settings = [
         ("argo.url", &*url),
@@ -26,8 +29,14 @@ fn webhooks_beat_the_poll_and_what_is_stuck_or_sick_is_named() {
     let mut pipeline = Pipeline::start(lab, None, &[], &settings, &[("globex", 0)]);
     // The output of a test that passes in the lab is not shown.
     let record = |name: &str, times: &[Duration]| {
-        let figures = format!("INSERT to Namespace: median {:.1?} of {times:.1?}\n", times[times.len() / 2]);
-        write_file(&Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("argo-cd-{name}.txt")), figures);
+        let figures = format!(
+            "INSERT to Namespace: median {:.1?} of {times:.1?}\n",
+            times[times.len() / 2]
+        );
+        write_file(
+            &Path::new(env!("CARGO_TARGET_TMPDIR")).join(format!("argo-cd-{name}.txt")),
+            figures,
+        );
     };
 
     let mut times = Vec::from_iter((0..5).flat_map(|n| times_to_namespace(&pipeline, &[&format!("told{n}")])));
@@ -43,7 +52,10 @@ fn webhooks_beat_the_poll_and_what_is_stuck_or_sick_is_named() {
 
     pipeline.daemon.stop().success();
     pipeline.daemon = pipeline.run.clone().unset("argo.webhooks").daemon();
-    record("without-webhooks", &times_to_namespace(&pipeline, &["untold0", "untold1", "untold2"]));
+    record(
+        "without-webhooks",
+        &times_to_namespace(&pipeline, &["untold0", "untold1", "untold2"]),
+    );
 }
 
 /// Inserts the tenants `STAGGER` apart. The shortest time comes first.
@@ -54,7 +66,10 @@ fn times_to_namespace(pipeline: &Pipeline, tenants: &[&str]) -> Vec<Duration> {
         for ((inserted, took), tenant) in runs.iter_mut().zip(tenants) {
             *took = took.or(objects.has_namespace(tenant).then(|| inserted.elapsed()));
         }
-        if let Some(tenant) = tenants.get(runs.len()).filter(|_| start.elapsed() >= STAGGER * runs.len() as u32) {
+        if let Some(tenant) = tenants
+            .get(runs.len())
+            .filter(|_| start.elapsed() >= STAGGER * runs.len() as u32)
+        {
             runs.push((Instant::now(), None));
             pipeline.world.db.add_tenant(tenant);
         }
@@ -67,7 +82,10 @@ fn times_to_namespace(pipeline: &Pipeline, tenants: &[&str]) -> Vec<Duration> {
 
 /// Plays the kubelet meanwhile.
 fn wait(pipeline: &Pipeline, tenant: &str, timeout: &str) -> Output {
-    let wait = pipeline.world.fleetrender(&["wait", tenant, "--timeout", timeout]).spawn();
+    let wait = pipeline
+        .world
+        .fleetrender(&["wait", tenant, "--timeout", timeout])
+        .spawn();
     pipeline.wait_for("`wait` to end", |_| !wait.is_running());
     wait.wait()
 }
@@ -83,15 +101,24 @@ fn wait_tells_a_good_tenant_from_its_sick_neighbour(pipeline: &Pipeline) {
         db.count("fleetrender.deliveries where tenant = 'sick' and status = 'applied' and message like 'Degraded%'")
             == 1
     });
-    wait(pipeline, "sick", "2s").exits(1).says("ExternalSecret tenant-sick/").says("secret not found");
+    wait(pipeline, "sick", "2s")
+        .exits(1)
+        .says("ExternalSecret tenant-sick/")
+        .says("secret not found");
 
     db.add_tenant_at("good", 0, 1);
     assert_contains(&wait(pipeline, "good", "90s").success().stdout, "serving since");
 }
 
 fn doctor_checks_the_webhooks_secret_and_the_applications(pipeline: &Pipeline) {
-    let findings =
-        |secret: &str| pipeline.run.instead(&["doctor", CONFIG]).set("argo.webhook_secret", secret).run().stdout;
+    let findings = |secret: &str| {
+        pipeline
+            .run
+            .instead(&["doctor", CONFIG])
+            .set("argo.webhook_secret", secret)
+            .run()
+            .stdout
+    };
     let right = findings(&pipeline.lab.webhook_secret);
     assert_eq!(right.matches("accepts a ping").count(), 2, "{right}");
     assert_contains(&right, "which read 2 files of ours");
@@ -102,7 +129,9 @@ fn doctor_checks_the_webhooks_secret_and_the_applications(pipeline: &Pipeline) {
 fn a_removal_ends_when_the_tenant_has_left_the_cluster(pipeline: &Pipeline) {
     let db = &pipeline.world.db;
     db.sql("delete from groudon.tenants where id = 'told0'");
-    pipeline.wait_for("the row of told0 to go", |_| db.count("fleetrender.deliveries where tenant = 'told0'") == 0);
+    pipeline.wait_for("the row of told0 to go", |_| {
+        db.count("fleetrender.deliveries where tenant = 'told0'") == 0
+    });
     let objects = pipeline.wait_for("a new look", |_| true);
     assert!(!objects.has_namespace("told0"));
     assert_eq!(objects.route("told0"), None);
@@ -113,19 +142,35 @@ fn a_refusal_behind_a_healthy_application_is_stuck_until_mended(pipeline: &Pipel
     pipeline.add_refused_object(-2);
     world.db.add_tenant("late");
     let objects = pipeline.wait_for("late to be stuck", |_| {
-        world.db.count("fleetrender.deliveries where tenant = 'late' and status = 'stuck' and object is not null") == 1
+        world
+            .db
+            .count("fleetrender.deliveries where tenant = 'late' and status = 'stuck' and object is not null")
+            == 1
     });
-    assert_eq!(objects.get("Application/argocd/cluster-0-networking")["status"]["health"]["status"], "Healthy");
+    assert_eq!(
+        objects.get("Application/argocd/cluster-0-networking")["status"]["health"]["status"],
+        "Healthy"
+    );
     assert_eq!(objects.route("late"), None);
     // Errors are redacted by this revision, which the recordings lack.
     let operation = &objects.get("Application/argocd/cluster-0-networking")["status"]["operationState"];
-    assert_eq!(operation["syncResult"]["revisions"][1].as_str().map(str::len), Some(40), "{operation}");
+    assert_eq!(
+        operation["syncResult"]["revisions"][1].as_str().map(str::len),
+        Some(40),
+        "{operation}"
+    );
     let why = world.run(&["why", "late"]).stdout;
-    assert_contains(&why, "stuck in cluster-0-networking: PodDisruptionBudget kube-system/kube-dns");
+    assert_contains(
+        &why,
+        "stuck in cluster-0-networking: PodDisruptionBudget kube-system/kube-dns",
+    );
     assert_contains(&why, REFUSAL);
     world.run(&["wait", "globex", "--timeout=1s"]).success();
 
-    pipeline.lab.kubectl(&["delete", "validatingadmissionpolicybinding", "autopilot"]).success();
+    pipeline
+        .lab
+        .kubectl(&["delete", "validatingadmissionpolicybinding", "autopilot"])
+        .success();
     wait(pipeline, "late", "120s").success();
     let stuck = || pipeline.daemon.metric("fleetrender_stuck_tenants", &[]);
     eventually("nothing to be stuck", stuck, |stuck| *stuck == Some(0.0));

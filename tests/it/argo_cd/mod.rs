@@ -14,6 +14,7 @@ use cluster::{REFUSAL, owner};
 use pipeline::Pipeline;
 
 #[test]
+#[ignore = "slow: scripts/test --full runs it"]
 fn a_row_becomes_a_tenant_that_neither_a_neighbour_nor_an_accident_can_stop() {
     let Some(lab) = Lab::enter() else { return };
     let pipeline = Pipeline::start(lab, None, &[], &[], &[("globex", 0), ("initech", 1), ("umbrella", 2)]);
@@ -26,6 +27,7 @@ fn a_row_becomes_a_tenant_that_neither_a_neighbour_nor_an_accident_can_stop() {
 }
 
 #[test]
+#[ignore = "slow: scripts/test --full runs it"]
 fn moves_lose_no_object_and_a_refused_object_does_not_stop_the_tenant_map() {
     let Some(lab) = Lab::enter() else { return };
     // The guard would hold the moves of so large a share of a small fleet.
@@ -44,21 +46,32 @@ fn moves_lose_no_object_and_a_refused_object_does_not_stop_the_tenant_map() {
 }
 
 #[test]
+#[ignore = "slow: scripts/test --full runs it"]
 fn a_tenant_that_changes_group_gets_the_new_quota_and_loses_the_old() {
     let Some(lab) = Lab::enter() else { return };
     let query = "select f.*, case t.name when 'upgraded' then 'paid' else 'free' end as group
                  from groudon.fleet f join groudon.tenants t on t.id = f.tenant";
-    let pipeline =
-        Pipeline::start(lab, None, &["--hierarchy"], &[("source.query", query)], &[("acme", 0), ("bolt", 0)]);
+    let pipeline = Pipeline::start(
+        lab,
+        None,
+        &["--hierarchy"],
+        &[("source.query", query)],
+        &[("acme", 0), ("bolt", 0)],
+    );
     let quotas = || {
         let list = pipeline.lab.get(&["resourcequotas", "--all-namespaces"]);
         let name = |quota: &serde_json::Value| {
-            ["namespace", "name"].map(|key| quota["metadata"][key].as_str().unwrap().to_owned()).join("/")
+            ["namespace", "name"]
+                .map(|key| quota["metadata"][key].as_str().unwrap().to_owned())
+                .join("/")
         };
         Vec::from_iter(list["items"].as_array().unwrap().iter().map(name))
     };
     assert_eq!(quotas(), ["tenant-acme/free", "tenant-bolt/free"]);
-    pipeline.world.db.sql("update groudon.tenants set name = 'upgraded' where id = 'acme'");
+    pipeline
+        .world
+        .db
+        .sql("update groudon.tenants set name = 'upgraded' where id = 'acme'");
     pipeline.settle();
     assert_eq!(quotas(), ["tenant-acme/paid", "tenant-bolt/free"]);
 }
@@ -83,7 +96,10 @@ fn a_tenant_is_added_upgraded_stopped_and_removed(pipeline: &Pipeline) -> String
     assert_eq!(objects.route("acme"), Some("tenant-acme"));
     let applications = objects.of_kind("Application").count();
     figures += &format!("Rendered for the INSERT, of {applications} Applications: {rendered:?}\n");
-    assert_eq!(Vec::from_iter(rendered), ["cluster-0-batch-0", "cluster-0-namespaces", "cluster-0-networking"]);
+    assert_eq!(
+        Vec::from_iter(rendered),
+        ["cluster-0-batch-0", "cluster-0-namespaces", "cluster-0-networking"]
+    );
 
     let rendered = pipeline.rendered_for(|| _ = db.sql(&upgrade("acme", "3.0")));
     assert!(pipeline.settle().runs("acme", "3.0"));
@@ -106,7 +122,10 @@ fn a_tenant_is_added_upgraded_stopped_and_removed(pipeline: &Pipeline) -> String
 fn the_daemon_s_application_gets_the_entry_schema(pipeline: &Pipeline) {
     let key = "ConfigMap/fleetrender/fleetrender-migrate";
     let objects = pipeline.wait_for(key, |objects| !objects.get(key).is_null());
-    assert_contains(objects.get(key)["data"]["entry.schema.json"].as_str().unwrap(), "secretRef");
+    assert_contains(
+        objects.get(key)["data"]["entry.schema.json"].as_str().unwrap(),
+        "secretRef",
+    );
 }
 
 fn a_sick_tenant_stops_no_neighbour(pipeline: &Pipeline) {
@@ -118,12 +137,23 @@ fn a_sick_tenant_stops_no_neighbour(pipeline: &Pipeline) {
 
     db.sql(&(upgrade("globex", "3.1") + &Database::tenant_sql("newcomer", 0, 0)));
     let objects = pipeline.settle();
-    assert!(objects.runs("globex", "3.1") && objects.runs("newcomer", "2.10"), "{objects:?}");
+    assert!(
+        objects.runs("globex", "3.1") && objects.runs("newcomer", "2.10"),
+        "{objects:?}"
+    );
 
     db.sql(&(upgrade("globex", "3.2") + &upgrade("sick", "3.2")));
     let objects = pipeline.settle();
-    assert!(objects.runs("globex", "3.2") && objects.runs("sick", "3.2"), "{objects:?}");
-    assert!(objects.deployments("sick", "/status/readyReplicas").iter().all(|ready| ready.is_null()));
+    assert!(
+        objects.runs("globex", "3.2") && objects.runs("sick", "3.2"),
+        "{objects:?}"
+    );
+    assert!(
+        objects
+            .deployments("sick", "/status/readyReplicas")
+            .iter()
+            .all(|ready| ready.is_null())
+    );
 }
 
 fn truncate_deletes_nothing(pipeline: &Pipeline) {
@@ -134,12 +164,20 @@ fn truncate_deletes_nothing(pipeline: &Pipeline) {
 
     world.db.sql("truncate groudon.tenants cascade");
     world.wait_until_idle();
-    assert_eq!(world.db.value("select held from fleetrender.queue where slot = 'helm_render'"), tenants.to_string());
+    assert_eq!(
+        world
+            .db
+            .value("select held from fleetrender.queue where slot = 'helm_render'"),
+        tenants.to_string()
+    );
 
     // Once Argo CD has reached a later commit, it has seen whatever the pass did.
     let tip = world.remote.push_files(&[("README.md", "later")]);
     let objects = pipeline.settle_on(&tip, batches);
-    assert_eq!((objects.route("globex"), objects.uids()), (Some("tenant-globex"), before));
+    assert_eq!(
+        (objects.route("globex"), objects.uids()),
+        (Some("tenant-globex"), before)
+    );
 }
 
 fn twenty_moves_lose_no_object(pipeline: &Pipeline) {
@@ -160,7 +198,9 @@ fn twenty_moves_lose_no_object(pipeline: &Pipeline) {
         let after = pipeline.settle();
         assert_eq!(after.uids(), before.uids());
         for (id, batch) in places {
-            let inside = after.of_tenants().filter(|(key, _)| key.contains(&format!("/tenant-{id}/")));
+            let inside = after
+                .of_tenants()
+                .filter(|(key, _)| key.contains(&format!("/tenant-{id}/")));
             let owners: BTreeSet<_> = inside.map(|(_, object)| owner(object)).collect();
             assert_eq!(Vec::from_iter(owners), [format!("cluster-0-batch-{batch}")]);
             // Or its Pods would have restarted.
@@ -172,11 +212,15 @@ fn twenty_moves_lose_no_object(pipeline: &Pipeline) {
 fn a_refused_object_does_not_stop_the_tenant_map(pipeline: &Pipeline) {
     pipeline.add_refused_object(0);
     pipeline.wait_for("the budget to be refused", |objects| {
-        objects.get("Application/argocd/cluster-0-networking")["status"]["operationState"].to_string().contains(REFUSAL)
+        objects.get("Application/argocd/cluster-0-networking")["status"]["operationState"]
+            .to_string()
+            .contains(REFUSAL)
     });
 
     pipeline.world.db.add_tenant("late");
-    pipeline.wait_for("late in the tenant map", |objects| objects.route("late") == Some("tenant-late"));
+    pipeline.wait_for("late in the tenant map", |objects| {
+        objects.route("late") == Some("tenant-late")
+    });
 }
 
 fn upgrade(tenant: &str, tag: &str) -> String {

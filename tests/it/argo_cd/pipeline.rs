@@ -52,7 +52,9 @@ impl Pipeline {
             url
         };
         let url = serve(&world.remote, "fleet.git");
-        let source_url = charts.as_ref().map_or(url.clone(), |charts| serve(charts, "charts.git"));
+        let source_url = charts
+            .as_ref()
+            .map_or(url.clone(), |charts| serve(charts, "charts.git"));
         let init = ["init", "scaffold", "--repo-url", &url, "--source-url", &source_url];
         world.run(&[&init, init_flags].concat()).success();
         let scaffold = read_folder(&world.home.join("scaffold"));
@@ -68,13 +70,22 @@ impl Pipeline {
             }
         }
 
-        tenants.iter().for_each(|(id, batch)| world.db.add_tenant_at(id, 0, *batch));
+        tenants
+            .iter()
+            .for_each(|(id, batch)| world.db.add_tenant_at(id, 0, *batch));
         let run = world.fleetrender(&["run", CONFIG]);
         let run = run.set("argo.repo_url", &url).set_all(settings);
         let daemon = run.daemon();
         world.wait_until_idle();
         lab.apply(&scaffold["argo-production/app-of-apps.yaml"]);
-        let pipeline = Self { daemon, run, _hosts: hosts, charts, world, lab };
+        let pipeline = Self {
+            daemon,
+            run,
+            _hosts: hosts,
+            charts,
+            world,
+            lab,
+        };
         pipeline.settle();
         pipeline
     }
@@ -93,7 +104,8 @@ spec: {{maxUnavailable: 1}}
 "
         );
         cluster::protect_kube_system(&self.lab, &budget);
-        self.charts().push_files(&[("argo-source/base_networking/templates/budget.yaml", &budget)]);
+        self.charts()
+            .push_files(&[("argo-source/base_networking/templates/budget.yaml", &budget)]);
     }
 
     #[track_caller]
@@ -115,17 +127,29 @@ spec: {{maxUnavailable: 1}}
     pub fn settle(&self) -> Objects {
         self.world.wait_until_idle();
         let tip = self.world.remote.tip().unwrap();
-        let batches = self.world.db.column("select 'cluster-0-batch-' || batch from groudon.fleet");
+        let batches = self
+            .world
+            .db
+            .column("select 'cluster-0-batch-' || batch from groudon.fleet");
         self.settle_on(&tip, batches)
     }
 
     #[track_caller]
     pub fn settle_on(&self, tip: &str, batches: Vec<String>) -> Objects {
-        let others = ["app-of-apps", "observability-agent", "cluster-0-namespaces", "cluster-0-networking"];
+        let others = [
+            "app-of-apps",
+            "observability-agent",
+            "cluster-0-namespaces",
+            "cluster-0-networking",
+        ];
         let expected: BTreeSet<&str> = batches.iter().map(String::as_str).chain(others).collect();
         self.wait_for(&format!("{expected:?} to be Synced at {tip}"), |objects| {
             // The daemon's own Application waits for a migration Job, which no kubelet runs.
-            let applications = || objects.of_kind("Application").filter(|a| a["metadata"]["name"] != "fleetrender");
+            let applications = || {
+                objects
+                    .of_kind("Application")
+                    .filter(|a| a["metadata"]["name"] != "fleetrender")
+            };
             let names: BTreeSet<_> = applications().filter_map(|a| a["metadata"]["name"].as_str()).collect();
             names == expected && applications().all(|application| is_synced(application, tip))
         })
@@ -148,6 +172,9 @@ spec: {{maxUnavailable: 1}}
 pub fn is_synced(application: &Value, tip: &str) -> bool {
     let sync = &application["status"]["sync"];
     let is_at_tip = sync["revision"] == tip
-        || sync["revisions"].as_array().and_then(|all| all.last()).is_some_and(|last| last == tip);
+        || sync["revisions"]
+            .as_array()
+            .and_then(|all| all.last())
+            .is_some_and(|last| last == tip);
     is_at_tip && sync["status"] == "Synced" && application["operation"].is_null()
 }

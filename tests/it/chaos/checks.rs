@@ -15,7 +15,10 @@ fn revision(tenant: &Tenant) -> u64 {
 }
 
 fn revisions(files: &Files) -> BTreeMap<String, u64> {
-    tenants_in(files).into_iter().map(|(id, tenant)| (id, revision(&tenant))).collect()
+    tenants_in(files)
+        .into_iter()
+        .map(|(id, tenant)| (id, revision(&tenant)))
+        .collect()
 }
 
 /// A row for which no request waits must be on the remote. This is checked all along, since the next write
@@ -28,13 +31,20 @@ pub fn audit_the_queue_until(stop: &AtomicBool, world: &World) -> u64 {
     );
     let mut audits = 0;
     while !stop.load(Ordering::Relaxed) {
-        let rows = world.db.try_sql(&served).inspect_err(|error| assert_is_an_outage(error)).unwrap_or_default();
+        let rows = world
+            .db
+            .try_sql(&served)
+            .inspect_err(|error| assert_is_an_outage(error))
+            .unwrap_or_default();
         if !rows.is_empty() {
             let published = revisions(&world.remote.files());
             for row in rows {
                 let (tenant, wanted) = (&row[0], row[1].parse().ok());
                 let has = published.get(tenant).copied();
-                assert!(has >= wanted, "no request waits for {tenant} at {wanted:?}, but the remote has {has:?}");
+                assert!(
+                    has >= wanted,
+                    "no request waits for {tenant} at {wanted:?}, but the remote has {has:?}"
+                );
             }
             audits += 1;
         }
@@ -45,12 +55,25 @@ pub fn audit_the_queue_until(stop: &AtomicBool, world: &World) -> u64 {
 
 pub fn git_comes_to_equal_the_database(world: &World) {
     let slot = world.wait_until_idle();
-    assert_eq!(slot.held, 0, "{:?}", world.db.sql("select subject, reason from fleetrender.holds"));
+    assert_eq!(
+        slot.held,
+        0,
+        "{:?}",
+        world.db.sql("select subject, reason from fleetrender.holds")
+    );
     let rows = format!("select tenant, 'cluster-' || cluster, batch, {REVISION} from groudon.fleet order by 1");
     let as_row = |(id, tenant): (String, Tenant)| {
-        vec![id, tenant.cluster.clone(), tenant.batch.to_string(), revision(&tenant).to_string()]
+        vec![
+            id,
+            tenant.cluster.clone(),
+            tenant.batch.to_string(),
+            revision(&tenant).to_string(),
+        ]
     };
-    assert_eq!(world.remote.tenants().into_iter().map(as_row).collect::<Vec<_>>(), world.db.sql(&rows));
+    assert_eq!(
+        world.remote.tenants().into_iter().map(as_row).collect::<Vec<_>>(),
+        world.db.sql(&rows)
+    );
 
     // Byte for byte too, so the edits by hand are gone. Only git remembers a cluster that has been emptied.
     world.run(&["render", "--out", "expected"]).success();
@@ -59,7 +82,11 @@ pub fn git_comes_to_equal_the_database(world: &World) {
         files.retain(|path, text| path.ends_with("-values.yaml") && !text.ends_with("tenants: {}\n"));
         files
     };
-    eventually_eq("the generated files", generated, read_folder(&world.home.join("expected")));
+    eventually_eq(
+        "the generated files",
+        generated,
+        read_folder(&world.home.join("expected")),
+    );
 }
 
 pub fn no_commit_holds_older_rows_than_its_parent(world: &World, history: &[Commit]) {
@@ -70,9 +97,16 @@ pub fn no_commit_holds_older_rows_than_its_parent(world: &World, history: &[Comm
         for (tenant, revision) in &now {
             assert!(!gone.contains(tenant), "{id} brings back {tenant}");
             let before = parent.get(tenant).unwrap_or(&0);
-            assert!(revision >= before, "{id} takes {tenant} back from revision {before} to {revision}");
+            assert!(
+                revision >= before,
+                "{id} takes {tenant} back from revision {before} to {revision}"
+            );
             if let Some(twin) = twin_of(tenant) {
-                assert_eq!(now.get(&twin), Some(revision), "{id} has half of a transaction on {tenant} and {twin}");
+                assert_eq!(
+                    now.get(&twin),
+                    Some(revision),
+                    "{id} has half of a transaction on {tenant} and {twin}"
+                );
             }
         }
         gone.extend(parent.into_keys().filter(|tenant| !now.contains_key(tenant)));

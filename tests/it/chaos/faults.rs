@@ -63,7 +63,10 @@ pub fn schedule(random: &mut Rng, count: usize) -> Vec<Round> {
             is_for_the_leader: random.u8(..4) > 0,
         };
         let steps = faults.drain(..size).map(step).collect();
-        rounds.push(Round { steps, thaws_late: random.bool() });
+        rounds.push(Round {
+            steps,
+            thaws_late: random.bool(),
+        });
     }
     rounds
 }

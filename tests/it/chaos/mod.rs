@@ -30,8 +30,10 @@ const SETTINGS: [(&str, &str); 5] = [
 ];
 
 fn number_from(variable: &str, default: u64) -> u64 {
-    let parse =
-        |text: String| text.parse().unwrap_or_else(|_| panic!("{variable} must be a whole number, not {text:?}"));
+    let parse = |text: String| {
+        text.parse()
+            .unwrap_or_else(|_| panic!("{variable} must be a whole number, not {text:?}"))
+    };
     std::env::var(variable).map_or(default, parse)
 }
 
@@ -47,7 +49,14 @@ impl Drop for StopOnDrop<'_> {
 #[test]
 fn under_faults_no_commit_goes_back_none_is_lost_and_git_ends_equal_to_the_database() {
     let seed = number_from("CHAOS_SEED", 1);
-    let count = number_from("CHAOS_FAULTS", if std::env::var_os("SLOW_TESTS").is_some() { 1000 } else { 27 });
+    let count = number_from(
+        "CHAOS_FAULTS",
+        if std::env::var_os("SLOW_TESTS").is_some() {
+            1000
+        } else {
+            27
+        },
+    );
     println!("CHAOS_SEED={seed} CHAOS_FAULTS={count}");
     let mut random = fastrand::Rng::with_seed(seed);
     let rounds = faults::schedule(&mut random, count as usize);
@@ -76,7 +85,10 @@ fn under_faults_no_commit_goes_back_none_is_lost_and_git_ends_equal_to_the_datab
             stage.play(round);
         }
         drop(stopper);
-        (writers.into_iter().map(|writer| writer.join().unwrap()).sum::<u64>(), auditor.join().unwrap())
+        (
+            writers.into_iter().map(|writer| writer.join().unwrap()).sum::<u64>(),
+            auditor.join().unwrap(),
+        )
     });
 
     checks::git_comes_to_equal_the_database(world);
@@ -87,8 +99,21 @@ fn under_faults_no_commit_goes_back_none_is_lost_and_git_ends_equal_to_the_datab
     assert!(audits > 0, "the queue was never compared with the remote");
 
     let mut kinds = BTreeMap::new();
-    rounds.iter().flat_map(|round| &round.steps).for_each(|step| *kinds.entry(step.fault).or_insert(0) += 1);
-    let ours = commits.iter().filter(|commit| commit.trailer("Fleet-Pass").is_some()).count();
-    println!("{count} faults in {} rounds and {:.0?}: {kinds:?}", rounds.len(), started.elapsed());
-    println!("{writes} writes; {ours} commits by the replicas, {} by a person; {audits} audits", commits.len() - ours);
+    rounds
+        .iter()
+        .flat_map(|round| &round.steps)
+        .for_each(|step| *kinds.entry(step.fault).or_insert(0) += 1);
+    let ours = commits
+        .iter()
+        .filter(|commit| commit.trailer("Fleet-Pass").is_some())
+        .count();
+    println!(
+        "{count} faults in {} rounds and {:.0?}: {kinds:?}",
+        rounds.len(),
+        started.elapsed()
+    );
+    println!(
+        "{writes} writes; {ours} commits by the replicas, {} by a person; {audits} audits",
+        commits.len() - ours
+    );
 }

@@ -19,7 +19,11 @@ pub struct Person<'a> {
 
 impl<'a> Person<'a> {
     pub fn new(remote: &'a Remote) -> Self {
-        Self { remote, commits: Vec::new(), notes: String::new() }
+        Self {
+            remote,
+            commits: Vec::new(),
+            notes: String::new(),
+        }
     }
 
     pub fn push_a_note(&mut self) {
@@ -36,7 +40,11 @@ impl<'a> Person<'a> {
     fn append(&mut self, path: &str, line: &str) {
         let push = || {
             let commit = self.commit_on_the_tip(path, line);
-            (self.remote.try_git(&["push", ".", &format!("{commit}:refs/heads/main")]), commit)
+            (
+                self.remote
+                    .try_git(&["push", ".", &format!("{commit}:refs/heads/main")]),
+                commit,
+            )
         };
         let (_, commit) = eventually("the person's push to land", push, |(push, _)| push.code == 0);
         self.commits.push(commit);
@@ -50,16 +58,28 @@ impl<'a> Person<'a> {
         let blob = repository.blob(text.as_bytes()).unwrap();
         let parent = repository.find_commit(tip.parse().unwrap()).unwrap();
         let mut update = TreeUpdateBuilder::new();
-        let tree = update.upsert(path, blob, FileMode::Blob).create_updated(&repository, &parent.tree().unwrap());
+        let tree = update
+            .upsert(path, blob, FileMode::Blob)
+            .create_updated(&repository, &parent.tree().unwrap());
         let tree = repository.find_tree(tree.unwrap()).unwrap();
         let author = Signature::now(NAME, "operator@localhost").unwrap();
-        repository.commit(None, &author, &author, "Edit by hand", &tree, &[&parent]).unwrap().to_string()
+        repository
+            .commit(None, &author, &author, "Edit by hand", &tree, &[&parent])
+            .unwrap()
+            .to_string()
     }
 
     pub fn assert_nothing_is_lost(&self, history: &[Commit]) {
         let on_the_branch: BTreeSet<_> = history.iter().map(|commit| &commit.id).collect();
-        let lost: Vec<_> = self.commits.iter().filter(|commit| !on_the_branch.contains(commit)).collect();
-        assert!(lost.is_empty(), "the person's commits {lost:?} are no longer on the branch");
+        let lost: Vec<_> = self
+            .commits
+            .iter()
+            .filter(|commit| !on_the_branch.contains(commit))
+            .collect();
+        assert!(
+            lost.is_empty(),
+            "the person's commits {lost:?} are no longer on the branch"
+        );
         assert_eq!(self.remote.files().remove(NOTES).unwrap_or_default(), self.notes);
     }
 }

@@ -10,7 +10,10 @@ use crate::support::{Daemon, Signal, World, eventually, find_program};
 pub fn detach_the_remote(world: &mut World) {
     let url = format!("file://{}", world.remote.url());
     if let Some(setsid) = find_program("setsid") {
-        let config = format!("[remote \"{url}\"]\nreceivepack = {} -w git receive-pack\n", setsid.display());
+        let config = format!(
+            "[remote \"{url}\"]\nreceivepack = {} -w git receive-pack\n",
+            setsid.display()
+        );
         world.write(".gitconfig", &config);
     }
     world.set("git.url", &url);
@@ -34,7 +37,12 @@ impl<'a> Stage<'a> {
     pub fn new(world: &'a World) -> Self {
         let replicas = [0, 1].map(|replica| start(world, replica));
         replicas.iter().for_each(|replica| drop(replica.address()));
-        Self { world, replicas, is_frozen: [false; 2], person: Person::new(&world.remote) }
+        Self {
+            world,
+            replicas,
+            is_frozen: [false; 2],
+            person: Person::new(&world.remote),
+        }
     }
 
     pub fn play(&mut self, round: &Round) {
@@ -45,8 +53,14 @@ impl<'a> Stage<'a> {
         // So that the last fault has its time too.
         sleep(round.steps[0].delay);
         self.before_each_push("true");
-        let late = self.is_frozen.iter().position(|is_frozen| *is_frozen).filter(|_| round.thaws_late);
-        (0..2).filter(|replica| Some(*replica) != late).for_each(|replica| self.thaw(replica));
+        let late = self
+            .is_frozen
+            .iter()
+            .position(|is_frozen| *is_frozen)
+            .filter(|_| round.thaws_late);
+        (0..2)
+            .filter(|replica| Some(*replica) != late)
+            .for_each(|replica| self.thaw(replica));
         let tip = self.world.remote.tip();
         let look = || (self.world.remote.tip(), self.world.db.slot());
         eventually("the replicas to publish again", look, |(now, _)| *now != tip);
@@ -54,7 +68,10 @@ impl<'a> Stage<'a> {
     }
 
     fn inject(&mut self, step: &Step) {
-        let (server, replica) = (&self.world.db.server, self.leader() ^ usize::from(!step.is_for_the_leader));
+        let (server, replica) = (
+            &self.world.db.server,
+            self.leader() ^ usize::from(!step.is_for_the_leader),
+        );
         match step.fault {
             Fault::Kill => {
                 self.replicas[replica].kill();
@@ -91,7 +108,9 @@ impl<'a> Stage<'a> {
     /// The person is exempt.
     fn before_each_push(&self, command: &str) {
         let is_exempt = format!("[ \"$(git log -1 --format=%an \"$new\")\" = {} ]", person::NAME);
-        self.world.remote.hook("pre-receive", &format!("read -r _ new _\n{is_exempt} || {command}"));
+        self.world
+            .remote
+            .hook("pre-receive", &format!("read -r _ new _\n{is_exempt} || {command}"));
     }
 
     /// Also fails if the replica has ended by itself.

@@ -43,9 +43,16 @@ pub fn write_until(stop: &AtomicBool, db: &Database, writer: u64, mut random: Rn
 
 /// Nothing that the replicas do may fail a writer.
 pub fn assert_is_an_outage(error: &str) {
-    let outages =
-        ["error communicating with database", "terminating connection", "the database system is", "SSLRequest"];
-    assert!(outages.iter().any(|words| error.contains(words)), "a client of the database failed: {error}");
+    let outages = [
+        "error communicating with database",
+        "terminating connection",
+        "the database system is",
+        "SSLRequest",
+    ];
+    assert!(
+        outages.iter().any(|words| error.contains(words)),
+        "a client of the database failed: {error}"
+    );
 }
 
 fn next_write(random: &mut Rng, writer: u64, turn: u64) -> String {

@@ -50,7 +50,10 @@ fn write_old(site: &Site) {
                 }},
             },
         });
-        write_file(&old.join(format!("control/sets/{chart}.yml")), serde_yaml::to_string(&set).unwrap());
+        write_file(
+            &old.join(format!("control/sets/{chart}.yml")),
+            serde_yaml::to_string(&set).unwrap(),
+        );
         write_file(
             &old.join(format!("helm/{chart}/Chart.yaml")),
             format!("apiVersion: v2\nname: {chart}\nversion: 1.0.0"),
@@ -61,8 +64,14 @@ fn write_old(site: &Site) {
 }
 
 fn touched(differences: &Value) -> Vec<Value> {
-    let touched = differences.as_array().unwrap().iter().filter(|difference| difference["effect"] != "added");
-    touched.map(|difference| json!([difference["effect"], difference["name"], difference["to"]])).collect()
+    let touched = differences
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|difference| difference["effect"] != "added");
+    touched
+        .map(|difference| json!([difference["effect"], difference["name"], difference["to"]]))
+        .collect()
 }
 
 #[test]
@@ -95,13 +104,25 @@ fn what_a_replacement_would_rename_delete_move_and_change_is_listed() {
     );
 
     // What does not render must not pass for what does not exist.
-    write_file(&site.home.join("old/helm/edge/templates/all.yaml"), "{{ fail \"broken\" }}");
+    write_file(
+        &site.home.join("old/helm/edge/templates/all.yaml"),
+        "{{ fail \"broken\" }}",
+    );
     let output = site.check(&["--against=old"]);
-    assert_prints(output.exits(3), &["tenants-cluster-0-0 -> cluster-0-batch-0", "the comparison is incomplete"]);
+    assert_prints(
+        output.exits(3),
+        &[
+            "tenants-cluster-0-0 -> cluster-0-batch-0",
+            "the comparison is incomplete",
+        ],
+    );
 }
 
 #[test]
 fn a_set_up_does_not_differ_from_itself() {
     let Some(site) = Site::small() else { return };
-    assert_prints(site.check(&["--against=new"]).success(), &["Applications: no difference", "Objects: no difference"]);
+    assert_prints(
+        site.check(&["--against=new"]).success(),
+        &["Applications: no difference", "Objects: no difference"],
+    );
 }

@@ -8,16 +8,23 @@ use crate::support::{Invocation, Scratch, World};
 #[test]
 fn the_scaffold_as_written_has_no_findings() {
     let Some(site) = Site::init(&[]) else { return };
-    assert_prints(site.check(&[]).success(), &["0 findings", "for a sample fleet", "Not checked: Application loki"]);
+    assert_prints(
+        site.check(&[]).success(),
+        &["0 findings", "for a sample fleet", "Not checked: Application loki"],
+    );
 }
 
 #[test]
 fn the_scaffold_has_no_findings_with_staging_every_switch_and_real_values() {
-    let Some(site) = Site::init(&["--staging", "--source-url", "https://example.com/charts.git"]) else { return };
+    let Some(site) = Site::init(&["--staging", "--source-url", "https://example.com/charts.git"]) else {
+        return;
+    };
     let world = World::migrated();
     world.db.add_tenant("acme");
     world.db.add_tenant("Globex \"Inc\"");
-    world.db.update_instance("Globex \"Inc\"", "namespace = 'globex', status = 'stopped'");
+    world
+        .db
+        .update_instance("Globex \"Inc\"", "namespace = 'globex', status = 'stopped'");
     world.run(&["render", "--out=out"]).success();
     fs::rename(world.home.join("out/clusters"), site.path("argo-production/clusters")).unwrap();
     site.write(
@@ -26,7 +33,10 @@ fn the_scaffold_has_no_findings_with_staging_every_switch_and_real_values() {
 awsSecrets: {enabled: true, roleArn: 'arn:aws:iam::123456789012:role/secrets'}
 router: {tlsSecret: edge, reservedAddress: true}",
     );
-    site.write("argo-production/values/observability-agent.yaml", "credentialsSecret: stores");
+    site.write(
+        "argo-production/values/observability-agent.yaml",
+        "credentialsSecret: stores",
+    );
     site.replace(
         "argo-production/values/fleetrender.yaml",
         "\nimage:",
@@ -38,7 +48,10 @@ image:",
     // In staging the batches own the Namespaces, so the last ApplicationSet goes.
     site.write("argo-staging/values/base.yaml", "ownNamespace: true");
     let sets = fs::read_to_string(site.path("argo-staging/app/Applicationset.yaml")).unwrap();
-    site.write("argo-staging/app/Applicationset.yaml", sets.rsplit_once("\n---\n").unwrap().0);
+    site.write(
+        "argo-staging/app/Applicationset.yaml",
+        sets.rsplit_once("\n---\n").unwrap().0,
+    );
     // Each repository in a checkout of its own.
     fs::create_dir(site.path("charts")).unwrap();
     fs::rename(site.path("argo-source"), site.path("charts/argo-source")).unwrap();
@@ -47,7 +60,11 @@ image:",
 
     assert_findings(&report, &[]);
     assert_eq!(report["used_sample"], false);
-    assert_eq!(report["not_checked"].as_array().unwrap().len(), 3, "only the makers' charts: {report}");
+    assert_eq!(
+        report["not_checked"].as_array().unwrap().len(),
+        3,
+        "only the makers' charts: {report}"
+    );
 }
 
 #[test]
@@ -75,8 +92,14 @@ kind: ConfigMap
 metadata: {name: after, annotations: {helm.sh/hook: post-upgrade, helm.sh/hook-weight: "-5"}}
 "#,
     );
-    site.write("argo-production/app/quota.yaml", "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: all}\n");
-    site.write("argo-production/values/base.yaml", "api: {resources: {requests: {cpu: 63m, memory: 500Mi}}}");
+    site.write(
+        "argo-production/app/quota.yaml",
+        "apiVersion: v1\nkind: ResourceQuota\nmetadata: {name: all}\n",
+    );
+    site.write(
+        "argo-production/values/base.yaml",
+        "api: {resources: {requests: {cpu: 63m, memory: 500Mi}}}",
+    );
 
     assert_prints(
         site.check(&["--no-autopilot"]).success(),
@@ -87,6 +110,12 @@ metadata: {name: after, annotations: {helm.sh/hook: post-upgrade, helm.sh/hook-w
 #[test]
 fn a_folder_with_nothing_to_check_is_wrong_usage() {
     let home = Scratch::default();
-    Invocation::new(&home, &["check", "."]).run().exits(2).says("fleetrender init");
-    Invocation::new(&home, &["check", "absent"]).run().exits(2).says("cannot read absent");
+    Invocation::new(&home, &["check", "."])
+        .run()
+        .exits(2)
+        .says("fleetrender init");
+    Invocation::new(&home, &["check", "absent"])
+        .run()
+        .exits(2)
+        .says("cannot read absent");
 }

@@ -25,12 +25,21 @@ fn the_budget_that_stopped_every_tenant_map_is_found_with_its_file_object_and_fi
         &report,
         &[
             ["no-wave", FILE, BUDGET, "wave 0", "argocd.argoproj.io/sync-wave"],
-            ["autopilot-namespace", FILE, BUDGET, "kube-system", "a namespace of yours"],
+            [
+                "autopilot-namespace",
+                FILE,
+                BUDGET,
+                "kube-system",
+                "a namespace of yours",
+            ],
             ["ahead-of-map", MAP, THE_MAP, "still shows Healthy", "wave -1"],
         ],
     );
     assert_eq!(report["findings"][0]["application"], "cluster-0-networking");
-    assert_prints(site.check(&[]).exits(3), &[&format!("no-wave {FILE}\n  {BUDGET}"), "fix: add the", "3 findings"]);
+    assert_prints(
+        site.check(&[]).exits(3),
+        &[&format!("no-wave {FILE}\n  {BUDGET}"), "fix: add the", "3 findings"],
+    );
 }
 
 #[test]
@@ -66,15 +75,63 @@ fn mistakes_in_charts_are_each_found_once() {
     assert_findings(
         &report,
         &[
-            ["autopilot-requests", TENANTS, "Deployment tenant-acme/api on cluster-0", drift, "request 76m"],
-            ["autopilot-requests", FILE, "Pod edge/vague on cluster-0", "container main", "both cpu and memory"],
-            ["ahead-of-map", FILE, "Role edge/early on cluster-0", "wave -2", "after -1"],
-            ["ahead-of-map", FILE, "RoleBinding edge/beside on cluster-0", "wave -1", "after -1"],
-            ["ahead-of-map", FILE, "ServiceAccount edge/hook on cluster-0", "PreSync", "PostSync"],
-            ["name-too-long", FILE, &format!("Service edge/{long} on cluster-0"), "64 characters", "shorten"],
-            ["unstable-output", FILE, "Secret edge/random on cluster-0", "two runs", "random"],
+            [
+                "autopilot-requests",
+                TENANTS,
+                "Deployment tenant-acme/api on cluster-0",
+                drift,
+                "request 76m",
+            ],
+            [
+                "autopilot-requests",
+                FILE,
+                "Pod edge/vague on cluster-0",
+                "container main",
+                "both cpu and memory",
+            ],
+            [
+                "ahead-of-map",
+                FILE,
+                "Role edge/early on cluster-0",
+                "wave -2",
+                "after -1",
+            ],
+            [
+                "ahead-of-map",
+                FILE,
+                "RoleBinding edge/beside on cluster-0",
+                "wave -1",
+                "after -1",
+            ],
+            [
+                "ahead-of-map",
+                FILE,
+                "ServiceAccount edge/hook on cluster-0",
+                "PreSync",
+                "PostSync",
+            ],
+            [
+                "name-too-long",
+                FILE,
+                &format!("Service edge/{long} on cluster-0"),
+                "64 characters",
+                "shorten",
+            ],
+            [
+                "unstable-output",
+                FILE,
+                "Secret edge/random on cluster-0",
+                "two runs",
+                "random",
+            ],
             ["map-size", MAP, THE_MAP, "85% of the 1048576", "fewer tenants"],
-            ["two-owners", NAMESPACES, "Namespace tenant-acme on cluster-0", "cluster-0-batch-0", "one place"],
+            [
+                "two-owners",
+                NAMESPACES,
+                "Namespace tenant-acme on cluster-0",
+                "cluster-0-batch-0",
+                "one place",
+            ],
         ],
     );
     assert_eq!(report["findings"][0]["count"], 2, "the API stands for the deriver too");
@@ -83,15 +140,26 @@ fn mistakes_in_charts_are_each_found_once() {
 #[test]
 fn mistakes_in_values_files_and_applications_are_each_found_once() {
     let Some(site) = Site::small() else { return };
-    let [copy, nested, networking] = ["batch-0-copy-values.yaml", "old/batch-0-values.yaml", "networking-values.yaml"]
-        .map(|name| format!("{CLUSTER}/{name}"));
+    let [copy, nested, networking] = [
+        "batch-0-copy-values.yaml",
+        "old/batch-0-values.yaml",
+        "networking-values.yaml",
+    ]
+    .map(|name| format!("{CLUSTER}/{name}"));
     let backup = format!("{CLUSTER}.bak/batch-0-values.yaml");
     for stray in [&copy, &nested, &backup] {
         site.write(stray, &batch_file("cluster-0", 0, "acme"));
     }
-    site.write(&format!("{CLUSTER}/batch-1-values.yaml"), &batch_file("cluster-0", 1, "globex"));
+    site.write(
+        &format!("{CLUSTER}/batch-1-values.yaml"),
+        &batch_file("cluster-0", 1, "globex"),
+    );
     let broken = "argo-production/clusters/cluster-1/batch-0-values.yaml";
-    fs::copy(site.path("argo-production/optional/loki.yaml"), site.path("argo-production/app/loki.yaml")).unwrap();
+    fs::copy(
+        site.path("argo-production/optional/loki.yaml"),
+        site.path("argo-production/app/loki.yaml"),
+    )
+    .unwrap();
     site.write(broken, "tenants: [");
     site.replace(SETS, "}}-namespaces\"", &format!("}}}}-{}\"", "n".repeat(44)));
     site.replace(SETS, "ServerSideApply=true, ", "");
@@ -104,9 +172,27 @@ fn mistakes_in_values_files_and_applications_are_each_found_once() {
             ["stray-file", &copy, "", "would become an Application", "delete it"],
             ["stray-file", &nested, "", "would become an Application", "delete it"],
             ["stray-file", &backup, "", "would become an Application", "delete it"],
-            ["two-owners", "argo-production/optional/loki.yaml", "", "two Applications have this name", "own name"],
-            ["values-file", broken, "", "stops its whole ApplicationSet", "restore it"],
-            ["files-disagree", &networking, "tenant globex", "deletes its Namespace tenant-globex", "revert"],
+            [
+                "two-owners",
+                "argo-production/optional/loki.yaml",
+                "",
+                "two Applications have this name",
+                "own name",
+            ],
+            [
+                "values-file",
+                broken,
+                "",
+                "stops its whole ApplicationSet",
+                "restore it",
+            ],
+            [
+                "files-disagree",
+                &networking,
+                "tenant globex",
+                "deletes its Namespace tenant-globex",
+                "revert",
+            ],
             ["name-too-long", SETS, "", "54 characters", "shorten"],
             ["map-size", MAP, THE_MAP, "of the 262144", "ServerSideApply=true"],
         ],
@@ -124,9 +210,21 @@ fn values_that_no_generator_reads_and_charts_that_fail_are_found() {
     assert_findings(
         &site.check(&["--json"]).exits(3).json(),
         &[
-            ["unused-values", "clusters", "", "clusters/cluster-0/batch-0-values.yaml", "git.path"],
+            [
+                "unused-values",
+                "clusters",
+                "",
+                "clusters/cluster-0/batch-0-values.yaml",
+                "git.path",
+            ],
             ["render", SETS, "", "values/base.yaml is not here", "add the file"],
-            ["render", "argo-source/base_networking", "", "not a lowercase DNS name", "correct the chart"],
+            [
+                "render",
+                "argo-source/base_networking",
+                "",
+                "not a lowercase DNS name",
+                "correct the chart",
+            ],
         ],
     );
 }

@@ -21,8 +21,13 @@ struct Site {
 
 impl Site {
     fn init(flags: &[&str]) -> Option<Self> {
-        let site = Self { helm: require_program("helm")?, home: Scratch::default() };
-        Invocation::new(&site.home, &[&["init", "new"], flags].concat()).run().success();
+        let site = Self {
+            helm: require_program("helm")?,
+            home: Scratch::default(),
+        };
+        Invocation::new(&site.home, &[&["init", "new"], flags].concat())
+            .run()
+            .success();
         Some(site)
     }
 
@@ -52,7 +57,9 @@ impl Site {
     }
 
     fn check(&self, flags: &[&str]) -> Output {
-        Invocation::new(&self.home, &[&["check", "new"], flags].concat()).path(self.helm.parent().unwrap()).run()
+        Invocation::new(&self.home, &[&["check", "new"], flags].concat())
+            .path(self.helm.parent().unwrap())
+            .run()
     }
 }
 
@@ -87,7 +94,11 @@ fn assert_findings(report: &Value, expected: &[[&str; 5]]) {
                 && text("message").contains(message)
                 && text("fix").contains(fix)
         };
-        assert!(findings.iter().any(is_it), "no {code} for {object:?} in {file}: {:#}", report["findings"]);
+        assert!(
+            findings.iter().any(is_it),
+            "no {code} for {object:?} in {file}: {:#}",
+            report["findings"]
+        );
     }
     assert_eq!(findings.len(), expected.len(), "{:#}", report["findings"]);
 }

@@ -34,7 +34,10 @@ pub fn recorded(name: &str) -> Value {
 /// The recording, as the Application of another file and at another revision.
 pub fn application(recording: &Value, file: &str, revision: &str) -> Value {
     let mut application = recording.clone();
-    let name = file.trim_start_matches("clusters/").trim_end_matches("-values.yaml").replace('/', "-");
+    let name = file
+        .trim_start_matches("clusters/")
+        .trim_end_matches("-values.yaml")
+        .replace('/', "-");
     application["metadata"]["name"] = name.into();
     application["metadata"].as_object_mut().unwrap().remove("labels");
     application["spec"]["sources"][1]["repoURL"] = REPOSITORY.into();
@@ -46,14 +49,25 @@ pub fn application(recording: &Value, file: &str, revision: &str) -> Value {
 }
 
 fn event(kind: &str, application: &Value) -> String {
-    format!("data: {} \n\n", json!({"result": {"type": kind, "application": application}}))
+    format!(
+        "data: {} \n\n",
+        json!({"result": {"type": kind, "application": application}})
+    )
 }
 
 impl Argo {
     pub fn serve(authority: &Authority, token: &str) -> Self {
-        let state = Arc::new(Mutex::new(State { token: token.to_owned(), ..State::default() }));
+        let state = Arc::new(Mutex::new(State {
+            token: token.to_owned(),
+            ..State::default()
+        }));
         let shared = Arc::clone(&state);
-        Self { listener: serve(Some(authority), move |request| answer(request, &mut shared.lock().unwrap())), state }
+        Self {
+            listener: serve(Some(authority), move |request| {
+                answer(request, &mut shared.lock().unwrap())
+            }),
+            state,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -66,14 +80,21 @@ impl Argo {
 
     pub fn put(&self, application: Value) {
         let mut state = self.state();
-        state.streams.retain(|stream| stream.send(event("MODIFIED", &application)).is_ok());
-        state.applications.insert(application["metadata"]["name"].as_str().unwrap().to_owned(), application);
+        state
+            .streams
+            .retain(|stream| stream.send(event("MODIFIED", &application)).is_ok());
+        state.applications.insert(
+            application["metadata"]["name"].as_str().unwrap().to_owned(),
+            application,
+        );
     }
 
     pub fn delete(&self, name: &str) {
         let mut state = self.state();
         let application = state.applications.remove(name).unwrap();
-        state.streams.retain(|stream| stream.send(event("DELETED", &application)).is_ok());
+        state
+            .streams
+            .retain(|stream| stream.send(event("DELETED", &application)).is_ok());
     }
 }
 
@@ -82,7 +103,10 @@ fn answer(request: &Request, state: &mut State) -> Reply {
         |status, body: &Value| Reply::Send(status, format!("Content-Type: application/json\r\n\r\n{body}").into());
     state.requests += 1;
     if request.header("authorization") != format!("Bearer {}", state.token) {
-        return send("401 Unauthorized", &json!({"code": 16, "message": "invalid session: token is expired"}));
+        return send(
+            "401 Unauthorized",
+            &json!({"code": 16, "message": "invalid session: token is expired"}),
+        );
     }
     match request.target.split('?').next().unwrap().trim_start_matches("/api/v1/") {
         "applications" => {
@@ -95,7 +119,10 @@ fn answer(request: &Request, state: &mut State) -> Reply {
         "stream/applications" => {
             let (stream, parts) = channel();
             stream.send(":\n".into()).unwrap();
-            state.applications.values().for_each(|application| stream.send(event("ADDED", application)).unwrap());
+            state
+                .applications
+                .values()
+                .for_each(|application| stream.send(event("ADDED", application)).unwrap());
             state.streams.push(stream);
             Reply::Stream(parts)
         }

@@ -1,6 +1,6 @@
 //! From the commit to the cluster, against recorded replies. `argo_cd::delivery` has the real Argo CD.
 
-mod argo;
+pub mod argo;
 mod removals;
 mod stale_verdicts;
 mod tracking;

@@ -7,41 +7,73 @@ use crate::support::{assert_contains, eventually_eq};
 
 #[test]
 fn a_removal_has_a_row_until_every_application_has_dropped_the_tenant() {
-    let Some((world, argo, _authority)) = tracked_world() else { return };
+    let Some((world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     let (synced, daemon) = (recorded("synced"), world.daemon());
     add(&world, "stays");
     let both = add(&world, "acme");
-    [BATCH, NETWORKING].into_iter().for_each(|file| argo.put(application(&synced, file, &both)));
+    [BATCH, NETWORKING]
+        .into_iter()
+        .for_each(|file| argo.put(application(&synced, file, &both)));
     expect(&world, "acme", "applied | true");
 
     world.db.sql("delete from groudon.tenants where id = 'acme'");
     world.wait_until_idle();
-    assert_eq!(world.db.value("select status from fleetrender.deliveries where tenant = 'acme'"), "on_its_way");
+    assert_eq!(
+        world
+            .db
+            .value("select status from fleetrender.deliveries where tenant = 'acme'"),
+        "on_its_way"
+    );
     expect(&world, "acme", "on_its_way | false | Argo CD has not seen the commit");
-    assert_eq!(world.db.column("select tenant from fleetrender.deliveries where is_removal"), ["acme"]);
+    assert_eq!(
+        world
+            .db
+            .column("select tenant from fleetrender.deliveries where is_removal"),
+        ["acme"]
+    );
 
     let removed = world.remote.tip().unwrap();
     argo.put(application(&synced, BATCH, &removed));
     argo.put(application(&recorded("refused"), NETWORKING, &removed));
     expect(&world, "acme", "stuck | false | PodDisruptionBudget");
-    assert_contains(&world.run(&["why", "acme"]).stdout, "acme: its removal is stuck in cluster-0-networking");
+    assert_contains(
+        &world.run(&["why", "acme"]).stdout,
+        "acme: its removal is stuck in cluster-0-networking",
+    );
     let status = world.run(&["status", "--json"]).exits(3).json();
-    assert_eq!([&status["deliveries"]["stuck"], &status["deliveries"]["applied"], &status["fleet"]["tenants"]], [1; 3]);
+    assert_eq!(
+        [
+            &status["deliveries"]["stuck"],
+            &status["deliveries"]["applied"],
+            &status["fleet"]["tenants"]
+        ],
+        [1; 3]
+    );
 
     daemon.stop().success();
     let daemon = world.daemon();
     daemon.wait_for_metric("fleetrender_stuck_tenants", &[], 1.0);
     argo.put(application(&synced, NETWORKING, &removed));
-    eventually_eq("the rows", || world.db.column("select tenant from fleetrender.deliveries"), ["stays"]);
+    eventually_eq(
+        "the rows",
+        || world.db.column("select tenant from fleetrender.deliveries"),
+        ["stays"],
+    );
     assert_eq!(world.run(&["why", "acme", "--json"]).json()["verdict"], "not_in_source");
 }
 
 #[test]
 fn the_last_tenant_of_a_batch_goes_with_its_application() {
-    let Some((world, argo, _authority)) = tracked_world() else { return };
+    let Some((world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     let (synced, _daemon) = (recorded("synced"), world.daemon());
     let first = add(&world, "acme");
-    [BATCH, NETWORKING].into_iter().for_each(|file| argo.put(application(&synced, file, &first)));
+    [BATCH, NETWORKING]
+        .into_iter()
+        .for_each(|file| argo.put(application(&synced, file, &first)));
     expect(&world, "acme", "applied | true");
 
     world.db.sql("delete from groudon.tenants");
@@ -56,14 +88,18 @@ fn the_last_tenant_of_a_batch_goes_with_its_application() {
 
 #[test]
 fn a_removal_outlasts_an_outage_and_a_list_with_no_application() {
-    let Some((world, argo, _authority)) = tracked_world() else { return };
+    let Some((world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     argo.state().token = "another".into();
     let daemon = world.daemon();
     daemon.wait_for_metric("fleetrender_argo_unreachable", &[], 1.0);
     add(&world, "acme");
     world.db.sql("delete from groudon.tenants");
     world.wait_until_idle();
-    let row = world.db.value("select concat_ws(' ', status, is_removal, commit) from fleetrender.deliveries");
+    let row = world
+        .db
+        .value("select concat_ws(' ', status, is_removal, commit) from fleetrender.deliveries");
     assert_eq!(row, format!("unknown t {}", world.remote.tip().unwrap()));
 
     world.write("token", "another");
@@ -75,7 +111,9 @@ fn a_removal_outlasts_an_outage_and_a_list_with_no_application() {
 
 #[test]
 fn no_lock_of_the_trackers_makes_a_pass_wait() {
-    let Some((world, _argo, _authority)) = tracked_world() else { return };
+    let Some((world, _argo, _authority)) = tracked_world() else {
+        return;
+    };
     let _daemon = world.daemon();
     add(&world, "acme");
     world.db.sql("delete from groudon.tenants");

@@ -24,7 +24,11 @@ pub(super) fn expect(world: &World, tenant: &str, start: &str) {
         "select concat_ws(' | ', status, ready::text, object, message) from fleetrender.deliveries where tenant = '{tenant}'"
     );
     let what = format!("{tenant} to be {start}");
-    eventually(&what, || world.db.column(&select), |rows| rows.len() == 1 && rows[0].starts_with(start));
+    eventually(
+        &what,
+        || world.db.column(&select),
+        |rows| rows.len() == 1 && rows[0].starts_with(start),
+    );
 }
 
 pub(super) fn add(world: &World, tenant: &str) -> String {
@@ -35,17 +39,26 @@ pub(super) fn add(world: &World, tenant: &str) -> String {
 
 #[test]
 fn a_tenant_is_ready_only_once_its_present_row_is_applied_and_healthy() {
-    let Some((world, argo, _authority)) = tracked_world() else { return };
+    let Some((world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     let [synced, refused, uncomparable, sick] = ["synced", "refused", "uncomparable", "sick"].map(recorded);
     let daemon = world.daemon();
     let first = add(&world, "acme");
-    expect(&world, "acme", "stuck | false | no batch Application reads clusters/cluster-0/batch-0");
+    expect(
+        &world,
+        "acme",
+        "stuck | false | no batch Application reads clusters/cluster-0/batch-0",
+    );
 
     // A later commit by somebody else does as well as ours.
     let later = world.remote.push_files(&[("README.md", "later")]);
     argo.put(application(&synced, BATCH, &later));
     argo.put(application(&synced, NETWORKING, &first));
-    assert_contains(&world.run(&["wait", "acme", "--timeout=60s"]).success().stdout, "acme: serving since");
+    assert_contains(
+        &world.run(&["wait", "acme", "--timeout=60s"]).success().stdout,
+        "acme: serving since",
+    );
     daemon.wait_for_metric("fleetrender_request_to_applied_seconds_count", &[], 1.0);
 
     let second = add(&world, "sick");
@@ -61,15 +74,27 @@ fn a_tenant_is_ready_only_once_its_present_row_is_applied_and_healthy() {
     quoting["status"]["conditions"][0]["message"] = "cannot pull ghcr.io/plastic-labs/honcho".into();
     argo.put(quoting);
     expect(&world, "sick", "stuck | false | cannot pull ");
-    assert_eq!(world.db.count("fleetrender.tracked t where t::text like '%plastic-labs%'"), 0);
+    assert_eq!(
+        world
+            .db
+            .count("fleetrender.tracked t where t::text like '%plastic-labs%'"),
+        0
+    );
     argo.put(application(&sick, BATCH, &second));
     assert_eq!(refused["status"]["health"]["status"], "Healthy");
     argo.put(application(&refused, NETWORKING, &second));
-    expect(&world, "sick", "stuck | false | PodDisruptionBudget kube-system/kube-dns");
+    expect(
+        &world,
+        "sick",
+        "stuck | false | PodDisruptionBudget kube-system/kube-dns",
+    );
     let status = world.run(&["status"]).exits(3).stdout.clone();
     assert_contains(&status, "1 tenant stuck in cluster-0-networking");
     assert_contains(&status, "kube-system is managed");
-    assert_contains(&daemon.get("/").body, r#"class="stuck" title="batch 0: 2 tenants, 1 applied, 1 stuck""#);
+    assert_contains(
+        &daemon.get("/").body,
+        r#"class="stuck" title="batch 0: 2 tenants, 1 applied, 1 stuck""#,
+    );
     daemon.wait_for_metric("fleetrender_stuck_tenants", &[], 1.0);
     expect(&world, "acme", "applied | true");
 
@@ -80,15 +105,26 @@ fn a_tenant_is_ready_only_once_its_present_row_is_applied_and_healthy() {
     expect(&world, "acme", "applied | true");
 
     argo.put(application(&synced, NETWORKING, &second));
-    expect(&world, "sick", "applied | false | Deployment tenant-sick/api | Progressing");
-    world.run(&["wait", "sick", "--timeout=1ms"]).exits(1).says("not healthy in cluster-0-batch-0: Deployment");
-    argo.state().applications.insert("cluster-0-batch-0".into(), application(&synced, BATCH, &second));
+    expect(
+        &world,
+        "sick",
+        "applied | false | Deployment tenant-sick/api | Progressing",
+    );
+    world
+        .run(&["wait", "sick", "--timeout=1ms"])
+        .exits(1)
+        .says("not healthy in cluster-0-batch-0: Deployment");
+    argo.state()
+        .applications
+        .insert("cluster-0-batch-0".into(), application(&synced, BATCH, &second));
     expect(&world, "sick", "applied | true");
 
     world.run(&["pause"]).success();
     world.db.update_instance("acme", "status = 'stopped'");
     assert_eq!(
-        world.db.value("select status || ready from fleetrender.deliveries where tenant = 'acme'"),
+        world
+            .db
+            .value("select status || ready from fleetrender.deliveries where tenant = 'acme'"),
         "waitingfalse"
     );
     world.run(&["wait", "acme", "--timeout=1ms"]).exits(1).says("paused");
@@ -97,7 +133,10 @@ fn a_tenant_is_ready_only_once_its_present_row_is_applied_and_healthy() {
     for file in [BATCH, NETWORKING] {
         argo.put(application(&synced, file, &world.remote.tip().unwrap()));
     }
-    assert_contains(&world.run(&["wait", "acme", "--timeout=60s"]).success().stdout, "stopped since");
+    assert_contains(
+        &world.run(&["wait", "acme", "--timeout=60s"]).success().stdout,
+        "stopped since",
+    );
     expect(&world, "acme", "applied | false");
 
     daemon.stop().success();
@@ -107,7 +146,9 @@ fn a_tenant_is_ready_only_once_its_present_row_is_applied_and_healthy() {
 
 #[test]
 fn what_cannot_be_seen_is_unknown_until_the_authority_and_the_token_are_right() {
-    let Some((world, argo, _authority)) = tracked_world() else { return };
+    let Some((world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     let synced = recorded("synced");
     let daemon = world.fleetrender(&["run"]).unset("argo.ca_file").daemon();
     let first = add(&world, "acme");
@@ -115,7 +156,9 @@ fn what_cannot_be_seen_is_unknown_until_the_authority_and_the_token_are_right() 
     expect(&world, "acme", "unknown | false | cannot follow Argo CD");
     daemon.stop().success();
 
-    [BATCH, NETWORKING].into_iter().for_each(|file| argo.put(application(&synced, file, &first)));
+    [BATCH, NETWORKING]
+        .into_iter()
+        .for_each(|file| argo.put(application(&synced, file, &first)));
     let daemon = world.daemon();
     expect(&world, "acme", "applied | true");
 
@@ -123,10 +166,17 @@ fn what_cannot_be_seen_is_unknown_until_the_authority_and_the_token_are_right() 
     argo.state().streams.clear();
     daemon.wait_for_metric("fleetrender_argo_unreachable", &[], 1.0);
     let second = add(&world, "globex");
-    expect(&world, "globex", "unknown | false | cannot follow Argo CD: it answered 401");
+    expect(
+        &world,
+        "globex",
+        "unknown | false | cannot follow Argo CD: it answered 401",
+    );
     expect(&world, "acme", "applied | true");
     assert_contains(&world.run(&["status"]).success().stdout, "renew argo.token");
-    assert_contains(&world.run(&["why", "acme"]).stdout, "that is what was last seen: cannot follow Argo CD");
+    assert_contains(
+        &world.run(&["why", "acme"]).stdout,
+        "that is what was last seen: cannot follow Argo CD",
+    );
 
     // Both happen while no stream is open.
     argo.put(application(&synced, BATCH, &second));
@@ -138,7 +188,9 @@ fn what_cannot_be_seen_is_unknown_until_the_authority_and_the_token_are_right() 
 
 #[test]
 fn a_whole_fleet_takes_two_requests_and_one_reason_is_one_problem() {
-    let Some((world, argo, _authority)) = tracked_world() else { return };
+    let Some((world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     let [synced, refused] = ["synced", "refused"].map(recorded);
     world.db.populate(2400);
     world.db.sql(
@@ -149,18 +201,34 @@ fn a_whole_fleet_takes_two_requests_and_one_reason_is_one_problem() {
     world.render();
     let tip = world.remote.tip().unwrap();
     for file in world.remote.paths() {
-        argo.put(application(if file.contains("networking") { &refused } else { &synced }, &file, &tip));
+        argo.put(application(
+            if file.contains("networking") { &refused } else { &synced },
+            &file,
+            &tip,
+        ));
     }
     assert!(argo.state().applications.len() >= 2400);
 
     let _daemon = world.daemon();
-    eventually_eq("stuck tenants", || world.db.count("fleetrender.deliveries where status = 'stuck'"), 2400);
+    eventually_eq(
+        "stuck tenants",
+        || world.db.count("fleetrender.deliveries where status = 'stuck'"),
+        2400,
+    );
     let problems = world.run(&["status", "--json"]).exits(3).json()["deliveries"]["problems"].take();
-    assert_eq!((&problems[0]["tenants"], &problems[0]["applications"]), (&json!(2400), &json!(5)), "{problems}");
+    assert_eq!(
+        (&problems[0]["tenants"], &problems[0]["applications"]),
+        (&json!(2400), &json!(5)),
+        "{problems}"
+    );
 
     for file in world.remote.paths().iter().filter(|file| file.contains("networking")) {
         argo.put(application(&synced, file, &tip));
     }
-    eventually_eq("applied tenants", || world.db.count("fleetrender.deliveries where status = 'applied'"), 2400);
+    eventually_eq(
+        "applied tenants",
+        || world.db.count("fleetrender.deliveries where status = 'applied'"),
+        2400,
+    );
     assert_eq!(argo.state().requests, 2);
 }

@@ -9,30 +9,43 @@ use crate::support::{assert_contains, assert_lacks, eventually};
 
 #[test]
 fn a_commit_that_argo_cd_never_sees_is_reported() {
-    let Some((world, argo, _authority)) = tracked_world() else { return };
+    let Some((world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     let (synced, daemon) = (recorded("synced"), world.daemon());
     let first = add(&world, "acme");
-    [BATCH, NETWORKING].into_iter().for_each(|file| argo.put(application(&synced, file, &first)));
+    [BATCH, NETWORKING]
+        .into_iter()
+        .for_each(|file| argo.put(application(&synced, file, &first)));
     add(&world, "late");
     expect(&world, "late", "on_its_way | false | Argo CD has not seen the commit");
     assert_contains(&world.run(&["status"]).success().stdout, "All is well");
 
-    world.db.sql("update fleetrender.published set published_at = published_at - interval '16 minutes'");
+    world
+        .db
+        .sql("update fleetrender.published set published_at = published_at - interval '16 minutes'");
 
     let status = world.run(&["status"]).success().stdout.clone();
-    assert_contains(&status, "1 tenant on the way for over 15m in cluster-0-batch-0: Argo CD has not seen");
+    assert_contains(
+        &status,
+        "1 tenant on the way for over 15m in cluster-0-batch-0: Argo CD has not seen",
+    );
     let oldest = || daemon.metric("fleetrender_oldest_on_its_way_seconds", &[]);
     eventually("the metric to show it", oldest, |seconds| *seconds >= Some(960.0));
 }
 
 #[test]
 fn an_outage_of_git_keeps_the_stream_and_ends_by_itself() {
-    let Some((world, argo, _authority)) = tracked_world() else { return };
+    let Some((world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     let synced = recorded("synced");
     world.db.add_tenant("acme");
     world.render();
     let tip = world.remote.tip().unwrap();
-    [BATCH, NETWORKING].into_iter().for_each(|file| argo.put(application(&synced, file, &tip)));
+    [BATCH, NETWORKING]
+        .into_iter()
+        .for_each(|file| argo.put(application(&synced, file, &tip)));
     let (here, away) = (world.remote.path(), world.remote.path().with_extension("away"));
     std::fs::rename(&here, &away).unwrap();
 
@@ -47,11 +60,15 @@ fn an_outage_of_git_keeps_the_stream_and_ends_by_itself() {
 
 #[test]
 fn an_old_error_does_not_show_a_hidden_value_that_git_no_longer_has() {
-    let Some((world, argo, _authority)) = tracked_world() else { return };
+    let Some((world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     world.db.add_tenant("acme");
     world.render();
     let first = world.remote.tip().unwrap();
-    world.db.sql("update groudon.honcho_versions set image_repository = 'example.com/other'");
+    world
+        .db
+        .sql("update groudon.honcho_versions set image_repository = 'example.com/other'");
     world.render();
     let second = world.remote.tip().unwrap();
     let mut refused = application(&recorded("refused"), BATCH, &second);
@@ -70,11 +87,18 @@ fn an_old_error_does_not_show_a_hidden_value_that_git_no_longer_has() {
 
 #[test]
 fn doctor_names_a_wrong_token_and_a_wrong_repository() {
-    let Some((mut world, argo, _authority)) = tracked_world() else { return };
+    let Some((mut world, argo, _authority)) = tracked_world() else {
+        return;
+    };
     world.db.add_tenant("acme");
     world.render();
-    [BATCH, NETWORKING].into_iter().for_each(|file| argo.put(application(&recorded("synced"), file, "")));
-    assert_contains(&world.run(&["doctor"]).success().stdout, "2 Applications, which read 2 files of ours");
+    [BATCH, NETWORKING]
+        .into_iter()
+        .for_each(|file| argo.put(application(&recorded("synced"), file, "")));
+    assert_contains(
+        &world.run(&["doctor"]).success().stdout,
+        "2 Applications, which read 2 files of ours",
+    );
 
     world.set("argo.repo_url", "https://example.com/other.git");
     assert_contains(&world.run(&["doctor"]).exits(3).stdout, "none reads a file of ours");

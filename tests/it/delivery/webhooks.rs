@@ -16,11 +16,21 @@ fn each_push_is_told_signed_and_tried_again_while_a_silent_webhook_delays_nothin
             return Reply::Silence;
         }
         let tag = hmac::sign(&hmac::Key::new(hmac::HMAC_SHA256, b"hush"), &request.body);
-        assert_eq!(request.header("x-hub-signature-256"), format!("sha256={}", hex(tag.as_ref())));
+        assert_eq!(
+            request.header("x-hub-signature-256"),
+            format!("sha256={}", hex(tag.as_ref()))
+        );
         assert_eq!(request.header("x-github-event"), "push");
         let mut heard = heard.lock().unwrap();
         heard.push(serde_json::from_slice::<Value>(&request.body).unwrap());
-        Reply::Send(if heard.len() == 1 { "503 Service Unavailable" } else { "200 OK" }, b"Server: x\r\n\r\n".into())
+        Reply::Send(
+            if heard.len() == 1 {
+                "503 Service Unavailable"
+            } else {
+                "200 OK"
+            },
+            b"Server: x\r\n\r\n".into(),
+        )
     });
     let address = format!("http://127.0.0.1:{}", server.port());
     let mut world = World::migrated();
@@ -45,7 +55,15 @@ fn each_push_is_told_signed_and_tried_again_while_a_silent_webhook_delays_nothin
         world.remote.wait_for_tenant(tenant);
     }
     let tip = world.remote.tip().unwrap();
-    eventually("the last push to be told", || calls.lock().unwrap().last().unwrap()["after"].clone(), |id| *id == tip);
-    assert_eq!(daemon.metric("fleetrender_webhook_failures_total", &[]), Some(0.0), "the silent one is still tried");
+    eventually(
+        "the last push to be told",
+        || calls.lock().unwrap().last().unwrap()["after"].clone(),
+        |id| *id == tip,
+    );
+    assert_eq!(
+        daemon.metric("fleetrender_webhook_failures_total", &[]),
+        Some(0.0),
+        "the silent one is still tried"
+    );
     world.run(&["wait", "acme"]).exits(2).says("set argo.url");
 }

@@ -26,18 +26,33 @@ fn nothing_exposes_the_page_and_monitoring_is_optional() {
 fn the_image_is_of_the_crates_version_by_default() {
     let Some(chart) = Chart::open() else { return };
     let objects = chart.render("production", "");
-    let image = format!("registry.example.com/platform/fleetrender:{}", env!("CARGO_PKG_VERSION"));
+    let image = format!(
+        "registry.example.com/platform/fleetrender:{}",
+        env!("CARGO_PKG_VERSION")
+    );
     assert_eq!(objects.daemon_pod()["spec"]["containers"][0]["image"], image);
 }
 
 #[test]
 fn selectors_find_the_daemon_and_not_the_migration() {
     let Some(chart) = Chart::open() else { return };
-    let objects = chart.render("production", "podLabels: {app.kubernetes.io/component: mine, team: platform}");
+    let objects = chart.render(
+        "production",
+        "podLabels: {app.kubernetes.io/component: mine, team: platform}",
+    );
     for kind in ["Deployment", "PodDisruptionBudget", "PodMonitor"] {
-        let wanted = objects.get(kind, "fleetrender")["spec"]["selector"]["matchLabels"].as_object().unwrap();
-        let selects = |pod: &Value| wanted.iter().all(|(key, value)| pod["metadata"]["labels"][key] == *value);
-        assert!(selects(objects.daemon_pod()) && !selects(objects.migration_pod()), "{kind}");
+        let wanted = objects.get(kind, "fleetrender")["spec"]["selector"]["matchLabels"]
+            .as_object()
+            .unwrap();
+        let selects = |pod: &Value| {
+            wanted
+                .iter()
+                .all(|(key, value)| pod["metadata"]["labels"][key] == *value)
+        };
+        assert!(
+            selects(objects.daemon_pod()) && !selects(objects.migration_pod()),
+            "{kind}"
+        );
     }
 }
 
@@ -54,11 +69,17 @@ fn a_change_of_settings_or_files_replaces_the_pods() {
 #[test]
 fn settings_keep_their_digits_and_their_port() {
     let Some(chart) = Chart::open() else { return };
-    let objects = chart.render("production", "settings: {git: {branch: '1.10'}, http: {listen: '[::]:8080'}}");
+    let objects = chart.render(
+        "production",
+        "settings: {git: {branch: '1.10'}, http: {listen: '[::]:8080'}}",
+    );
     let settings = text(&objects.get("ConfigMap", "fleetrender")["data"]["fleetrender.yaml"]);
     assert_contains(settings, "installation_id: 87654321\n");
     assert_contains(settings, "branch: \"1.10\"\n");
-    assert_eq!(objects.daemon_pod()["spec"]["containers"][0]["ports"][0]["containerPort"], 8080);
+    assert_eq!(
+        objects.daemon_pod()["spec"]["containers"][0]["ports"][0]["containerPort"],
+        8080
+    );
 }
 
 #[test]
@@ -70,8 +91,14 @@ fn wrong_values_are_refused_by_name() {
         ("image: {tag: 1.10}", "tag"),
         ("settings: {git: {url: ''}}", "settings.git.url is required"),
         ("settings: {git.token: hunter2}", "git.token"),
-        ("settings: {database: {url: 'postgres://me:hunter2@db/fleet'}}", "settings.database.url has a password"),
-        ("settings: {http: {listen: '127.0.0.1:9464'}}", "probes come to the pod's address"),
+        (
+            "settings: {database: {url: 'postgres://me:hunter2@db/fleet'}}",
+            "settings.database.url has a password",
+        ),
+        (
+            "settings: {http: {listen: '127.0.0.1:9464'}}",
+            "probes come to the pod's address",
+        ),
         ("secrets: {git.token: {name: git}}", "key"),
         ("secrets: {git.token_file: {name: git, key: token}}", "git.token_file"),
         ("alerts: {enabled: true}", "alerts.runbookUrl is required"),
@@ -85,13 +112,20 @@ fn wrong_values_are_refused_by_name() {
 fn no_setting_that_has_a_file_twin_may_be_put_in_the_config_map() {
     let Some(chart) = Chart::open() else { return };
     let settings = own_file("docs/settings.md");
-    let twins = settings.lines().filter_map(|line| Some(line.strip_prefix("| `")?.split_once("_file`")?.0));
+    let twins = settings
+        .lines()
+        .filter_map(|line| Some(line.strip_prefix("| `")?.split_once("_file`")?.0));
     let public = ["database.url", "git.ssh.known_hosts", "argo.ca"];
     let secrets = Vec::from_iter(twins.filter(|key| !public.contains(key)));
     assert!(secrets.contains(&"git.token"), "{secrets:?}");
     for key in secrets {
-        let values = key.rsplit('.').fold("hunter2".to_owned(), |inner, name| format!("{{{name}: {inner}}}"));
+        let values = key
+            .rsplit('.')
+            .fold("hunter2".to_owned(), |inner, name| format!("{{{name}: {inner}}}"));
         let refusal = format!("settings.{key} would be stored in a ConfigMap");
-        chart.template("staging", &format!("settings: {values}")).exits(1).says(&refusal);
+        chart
+            .template("staging", &format!("settings: {values}"))
+            .exits(1)
+            .says(&refusal);
     }
 }

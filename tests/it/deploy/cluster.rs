@@ -14,22 +14,32 @@ kind: Namespace
 metadata: {name: fleetrender, labels: {pod-security.kubernetes.io/warn: restricted}}";
 
 #[test]
+#[ignore = "slow: scripts/test --full runs it"]
 fn the_api_server_takes_each_example_at_the_restricted_level_of_pod_security() {
     let Some(lab) = Lab::enter() else { return };
     let Some(chart) = Chart::open() else { return };
     lab.apply(RESTRICTED_NAMESPACE);
     let dry_run = |manifests: &str| {
-        let apply = ["apply", "--dry-run=server", "--validate=strict", "--warnings-as-errors", "--filename=-"];
+        let apply = [
+            "apply",
+            "--dry-run=server",
+            "--validate=strict",
+            "--warnings-as-errors",
+            "--filename=-",
+        ];
         lab.kubectl_with_input(&apply, manifests)
     };
     for example in EXAMPLES {
         let manifests = chart.template(example, WITHOUT_OPERATOR).success().stdout.clone();
         dry_run(&manifests).success();
-        dry_run(&manifests.replace("runAsNonRoot: true", "runAsNonRoot: false")).exits(1).says("PodSecurity");
+        dry_run(&manifests.replace("runAsNonRoot: true", "runAsNonRoot: false"))
+            .exits(1)
+            .says("PodSecurity");
     }
 }
 
 #[test]
+#[ignore = "slow: scripts/test --full runs it"]
 fn argo_cd_starts_the_daemon_only_after_the_migration() {
     let Some(lab) = Lab::enter() else { return };
     let remote = Remote::default();
@@ -37,7 +47,10 @@ fn argo_cd_starts_the_daemon_only_after_the_migration() {
         for (path, content) in read_folder(&repository_root().join("deploy/chart")) {
             write_file(&clone.join(path), content);
         }
-        write_file(&clone.join("production.yaml"), own_file("deploy/examples/production.yaml"));
+        write_file(
+            &clone.join("production.yaml"),
+            own_file("deploy/examples/production.yaml"),
+        );
     });
     std::os::unix::fs::symlink(remote.path(), lab.git_root.join("chart.git")).unwrap();
     lab.apply(RESTRICTED_NAMESPACE);
@@ -67,17 +80,30 @@ fn argo_cd_starts_the_daemon_only_after_the_migration() {
     lab.apply(&application.to_string());
 
     let waits_for_job = |message: &str| message.starts_with("waiting for completion of hook batch/Job");
-    eventually("the hook", operation, |state| state["message"].as_str().is_some_and(waits_for_job));
+    eventually("the hook", operation, |state| {
+        state["message"].as_str().is_some_and(waits_for_job)
+    });
     assert_eq!(objects(), ["ConfigMap fleetrender-migrate", "Job fleetrender-migrate"]);
 
     // As the Job's controller would, had a pod run.
     let (time, met) = ("2025-01-01T00:00:00Z", |kind| json!({"type": kind, "status": "True"}));
     let conditions = [met("SuccessCriteriaMet"), met("Complete")];
     let done = json!({"status": {"startTime": time, "completionTime": time, "succeeded": 1, "conditions": conditions}});
-    let patch = ["patch", "job/fleetrender-migrate", "--namespace=fleetrender", "--subresource=status", "--type=merge"];
-    lab.kubectl(&[&patch[..], &["--patch", &done.to_string()]].concat()).success();
+    let patch = [
+        "patch",
+        "job/fleetrender-migrate",
+        "--namespace=fleetrender",
+        "--subresource=status",
+        "--type=merge",
+    ];
+    lab.kubectl(&[&patch[..], &["--patch", &done.to_string()]].concat())
+        .success();
 
     eventually("the sync to succeed", operation, |state| state["phase"] == "Succeeded");
-    let lasting = ["ConfigMap fleetrender", "ConfigMap fleetrender-dashboard", "Deployment fleetrender"];
+    let lasting = [
+        "ConfigMap fleetrender",
+        "ConfigMap fleetrender-dashboard",
+        "Deployment fleetrender",
+    ];
     eventually_eq("what is left", objects, lasting);
 }

@@ -22,7 +22,9 @@ fn services() -> Option<Value> {
 fn command(service: &Value, folder: &Path, addresses: &[(&str, String)]) -> Command {
     let localise = |value| {
         let unescaped = text(value).replace("$$", "$");
-        addresses.iter().fold(unescaped, |text, (theirs, ours)| text.replace(theirs, ours))
+        addresses
+            .iter()
+            .fold(unescaped, |text, (theirs, ours)| text.replace(theirs, ours))
     };
     let mut words: Vec<_> = items(&service["entrypoint"]).map(localise).collect();
     if words.is_empty() {
@@ -32,18 +34,31 @@ fn command(service: &Value, folder: &Path, addresses: &[(&str, String)]) -> Comm
     let variables = service["environment"].as_object().into_iter().flatten();
     let variables: Vec<_> = variables.map(|(name, value)| (name, localise(value))).collect();
     let mut everything = words.iter().chain(variables.iter().map(|(_, value)| value));
-    assert!(everything.all(|word| !word.contains("0.0.0.0")), "it would listen beyond loopback");
+    assert!(
+        everything.all(|word| !word.contains("0.0.0.0")),
+        "it would listen beyond loopback"
+    );
 
     let path = format!("{}:{}", Postgres::program("").display(), std::env::var("PATH").unwrap());
     let mut command = Command::new(&words[0]);
-    command.args(&words[1..]).current_dir(folder).env_clear().env("PATH", path).env("HOME", folder).envs(variables);
+    command
+        .args(&words[1..])
+        .current_dir(folder)
+        .env_clear()
+        .env("PATH", path)
+        .env("HOME", folder)
+        .envs(variables);
     command
 }
 
 #[test]
 fn compose_publishes_ports_on_loopback_only() {
     let Some(services) = services() else { return };
-    let ports = services.as_object().unwrap().values().flat_map(|service| items(&service["ports"]));
+    let ports = services
+        .as_object()
+        .unwrap()
+        .values()
+        .flat_map(|service| items(&service["ports"]));
     assert_eq!(Vec::from_iter(ports.map(|port| &port["host_ip"])), ["127.0.0.1"; 3]);
 }
 
@@ -69,14 +84,22 @@ fn the_services_commands_publish_a_small_fleet_and_can_be_run_again() {
 
     let commit = world.wait_until_idle().last_commit.unwrap();
     let mut git = Command::new("git");
-    let log = run(git.arg("-C").arg(volume.join("fleet.git")).args(["log", "--format=%H %s", "main"]));
-    assert!(log.success().stdout.starts_with(&format!("{commit} Add 120 tenants")), "{log:?}");
+    let log = run(git
+        .arg("-C")
+        .arg(volume.join("fleet.git"))
+        .args(["log", "--format=%H %s", "main"]));
+    assert!(
+        log.success().stdout.starts_with(&format!("{commit} Add 120 tenants")),
+        "{log:?}"
+    );
     eventually_eq("the status page", || daemon.get("/").status, 200);
 }
 
 #[test]
 fn the_dockerfile_passes_hadolint() {
-    let Some(hadolint) = require_program("hadolint") else { return };
+    let Some(hadolint) = require_program("hadolint") else {
+        return;
+    };
     run(Command::new(hadolint).arg(repository_root().join("deploy/Dockerfile"))).success();
 }
 
@@ -84,7 +107,9 @@ fn the_dockerfile_passes_hadolint() {
 #[test]
 fn the_package_and_the_images_build_have_every_file_that_is_embedded() {
     let mut cargo = Command::new(env!("CARGO"));
-    let package = run(cargo.current_dir(repository_root()).args(["package", "--list", "--allow-dirty", "--locked"]));
+    let package = run(cargo
+        .current_dir(repository_root())
+        .args(["package", "--list", "--allow-dirty", "--locked"]));
     let ignored = own_file(".dockerignore");
     let has = |file: &str, path: Option<&str>| path.is_some_and(|path| Path::new(file).starts_with(path));
     let is_ignored = |file: &&str| {
@@ -96,9 +121,16 @@ fn the_package_and_the_images_build_have_every_file_that_is_embedded() {
     let embedded = regex::Regex::new(r#"include_(?:dir|str)!\("(?:\$CARGO_MANIFEST_DIR/|(?:\.\./)+)([^"]+)"#).unwrap();
     let sources = crate::support::read_folder(&repository_root().join("src"));
     let sources = sources.iter().filter(|(path, _)| !path.ends_with("tests.rs"));
-    let paths = Vec::from_iter(sources.flat_map(|(_, text)| embedded.captures_iter(text)).map(|it| it[1].to_owned()));
+    let paths = Vec::from_iter(
+        sources
+            .flat_map(|(_, text)| embedded.captures_iter(text))
+            .map(|it| it[1].to_owned()),
+    );
     assert!(paths.contains(&"deploy/chart".to_owned()), "{paths:?}");
     for path in paths {
-        assert!(package.stdout.lines().any(|file| has(file, Some(&path))), "the package lacks {path}");
+        assert!(
+            package.stdout.lines().any(|file| has(file, Some(&path))),
+            "the package lacks {path}"
+        );
     }
 }

@@ -35,7 +35,10 @@ impl Chart {
     /// None if the test must be skipped.
     #[track_caller]
     fn open() -> Option<Self> {
-        Some(Self { helm: require_program("helm")?, home: Scratch::default() })
+        Some(Self {
+            helm: require_program("helm")?,
+            home: Scratch::default(),
+        })
     }
 
     /// Runs Helm with an example's values, and then these.
@@ -44,8 +47,15 @@ impl Chart {
         let more = self.home.join("values.yaml");
         std::fs::write(&more, values).unwrap();
         let mut helm = Command::new(&self.helm);
-        helm.current_dir(repository_root()).env_clear().env("HOME", &*self.home).args(arguments);
-        helm.args(["deploy/chart", "--namespace=fleetrender", &format!("--values=deploy/examples/{example}.yaml")]);
+        helm.current_dir(repository_root())
+            .env_clear()
+            .env("HOME", &*self.home)
+            .args(arguments);
+        helm.args([
+            "deploy/chart",
+            "--namespace=fleetrender",
+            &format!("--values=deploy/examples/{example}.yaml"),
+        ]);
         run(helm.arg("--values").arg(more))
     }
 
@@ -58,7 +68,11 @@ impl Chart {
     fn render(&self, example: &str, values: &str) -> Objects {
         let output = self.template(example, values);
         let documents = serde_yaml::Deserializer::from_str(&output.success().stdout);
-        Objects(documents.map(|document| Value::deserialize(document).unwrap()).collect())
+        Objects(
+            documents
+                .map(|document| Value::deserialize(document).unwrap())
+                .collect(),
+        )
     }
 }
 
@@ -67,7 +81,10 @@ struct Objects(Vec<Value>);
 impl Objects {
     #[track_caller]
     fn get(&self, kind: &str, name: &str) -> &Value {
-        let found = self.0.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
+        let found = self
+            .0
+            .iter()
+            .find(|object| object["kind"] == kind && object["metadata"]["name"] == name);
         found.unwrap_or_else(|| panic!("no {kind} {name} among {:?}", self.kinds()))
     }
 

@@ -12,18 +12,25 @@ fn container(objects: &Objects, pod: &Value, root: &Scratch, secret: impl Fn(&st
     for mount in items(&container["volumeMounts"]) {
         let folder = rooted(text(&mount["mountPath"]));
         std::fs::create_dir_all(&folder).unwrap();
-        let volume = items(&pod["spec"]["volumes"]).find(|volume| volume["name"] == mount["name"]).unwrap();
+        let volume = items(&pod["spec"]["volumes"])
+            .find(|volume| volume["name"] == mount["name"])
+            .unwrap();
         if let Some(name) = volume["configMap"]["name"].as_str() {
             for (file, content) in objects.get("ConfigMap", name)["data"].as_object().unwrap() {
                 write_file(&folder.join(file), text(content));
             }
         }
         for source in items(&volume["projected"]["sources"]).map(|source| &source["secret"]) {
-            write_file(&folder.join(text(&source["items"][0]["path"])), secret(text(&source["name"])));
+            write_file(
+                &folder.join(text(&source["items"][0]["path"])),
+                secret(text(&source["name"])),
+            );
         }
     }
     let arguments: Vec<_> = items(&container["args"]).map(text).collect();
-    let call = Invocation::new(root, &arguments).env("TMPDIR", rooted("/tmp")).set("http.listen", "127.0.0.1:0");
+    let call = Invocation::new(root, &arguments)
+        .env("TMPDIR", rooted("/tmp"))
+        .set("http.listen", "127.0.0.1:0");
     items(&container["env"]).fold(call, |call, variable| {
         let path = text(&variable["value"]);
         assert!(is_mounted(pod, path), "{path} is on the read-only root");
@@ -57,13 +64,22 @@ fn each_example_migrates_and_then_publishes() {
             _ => "a local remote asks for no key".to_owned(),
         };
 
-        container(&objects, objects.migration_pod(), &job_root, secret).run().success();
+        container(&objects, objects.migration_pod(), &job_root, secret)
+            .run()
+            .success();
         world.db.add_tenant("acme");
         let daemon = container(&objects, objects.daemon_pod(), &daemon_root, secret).daemon();
 
         world.wait_until_idle();
-        assert_eq!(world.remote.paths()[0], format!("{example}/clusters/cluster-0/batch-0-values.yaml"));
-        eventually_eq("readiness", || daemon.get(probe(&objects, "readinessProbe")).status, 200);
+        assert_eq!(
+            world.remote.paths()[0],
+            format!("{example}/clusters/cluster-0/batch-0-values.yaml")
+        );
+        eventually_eq(
+            "readiness",
+            || daemon.get(probe(&objects, "readinessProbe")).status,
+            200,
+        );
         daemon.stop().success();
         let is_on_the_root = |file: &String| !is_mounted(objects.daemon_pod(), &format!("/{file}"));
         assert_eq!(read_folder(&daemon_root).into_keys().find(is_on_the_root), None);

@@ -29,7 +29,11 @@ pub struct Cluster {
 
 impl Cluster {
     pub fn start() -> Self {
-        let runtime = tokio::runtime::Builder::new_multi_thread().worker_threads(2).enable_all().build().unwrap();
+        let runtime = tokio::runtime::Builder::new_multi_thread()
+            .worker_threads(2)
+            .enable_all()
+            .build()
+            .unwrap();
         let socket = runtime.block_on(UdpSocket::bind("127.0.0.1:0")).unwrap();
         let cluster = Self {
             dns: socket.local_addr().unwrap(),
@@ -44,7 +48,9 @@ impl Cluster {
                 socket.send_to(&dns_answer(&query[..length]), asker).await.unwrap();
             }
         });
-        (0..BACK_ENDS.into()).map(back_end).for_each(|address| cluster.start_api(address));
+        (0..BACK_ENDS.into())
+            .map(back_end)
+            .for_each(|address| cluster.start_api(address));
         cluster
     }
 
@@ -59,8 +65,12 @@ impl Cluster {
             let namespace = headers["x-tenant-namespace"].to_str().unwrap();
             json!({ "address": address, "namespace": namespace, "uri": uri.to_string(), "body": body }).to_string()
         };
-        let listener = self.runtime.block_on(TcpListener::bind((address, self.api_port))).unwrap();
-        self.runtime.spawn(axum::serve(listener, axum::Router::new().fallback(echo)).into_future());
+        let listener = self
+            .runtime
+            .block_on(TcpListener::bind((address, self.api_port)))
+            .unwrap();
+        self.runtime
+            .spawn(axum::serve(listener, axum::Router::new().fallback(echo)).into_future());
     }
 }
 
@@ -74,7 +84,9 @@ fn dns_answer(query: &[u8]) -> Vec<u8> {
         at = end;
     }
     let name = labels.join(".");
-    let number = name.strip_prefix("api.ns-").and_then(|rest| rest.strip_suffix(".svc.cluster.local")?.parse().ok());
+    let number = name
+        .strip_prefix("api.ns-")
+        .and_then(|rest| rest.strip_suffix(".svc.cluster.local")?.parse().ok());
     let (id, question) = (&query[..2], &query[HEADER..at + 5]);
     match number {
         Some(number) => {

@@ -30,7 +30,10 @@ pub struct Manifests(Vec<Value>);
 
 impl Manifests {
     fn object(&self, kind: &str, name: &str) -> &Value {
-        self.0.iter().find(|object| object["kind"] == kind && object["metadata"]["name"] == name).unwrap()
+        self.0
+            .iter()
+            .find(|object| object["kind"] == kind && object["metadata"]["name"] == name)
+            .unwrap()
     }
 
     pub fn deployment(&self) -> &Value {
@@ -42,7 +45,13 @@ impl Manifests {
     }
 
     fn map_version(&self) -> &str {
-        self.tenant_map("tenants.conf").rsplit_once("default ").unwrap().1.split_once(';').unwrap().0
+        self.tenant_map("tenants.conf")
+            .rsplit_once("default ")
+            .unwrap()
+            .1
+            .split_once(';')
+            .unwrap()
+            .0
     }
 }
 
@@ -54,7 +63,15 @@ impl Edge {
         // Like a load balancer, it reuses a connection when it may.
         let client = reqwest::Client::builder().no_proxy().timeout(PATIENCE).build().unwrap();
         let (cluster, world) = (Cluster::start(), World::migrated());
-        Some(Self { cluster, world, helm, nginx, client, port: free_port(), admin_port: free_port() })
+        Some(Self {
+            cluster,
+            world,
+            helm,
+            nginx,
+            client,
+            port: free_port(),
+            admin_port: free_port(),
+        })
     }
 
     pub fn render(&mut self, rows: &[Value]) -> Manifests {
@@ -76,11 +93,19 @@ impl Edge {
         });
         let mut template = Command::new(&self.helm);
         template.env_clear().env("HOME", &*self.world.home);
-        template.arg("template").arg(repository_root().join("scaffold/argo-source/base_networking"));
-        template.arg("--values").arg(out.join("clusters/cluster-0/networking-values.yaml"));
+        template
+            .arg("template")
+            .arg(repository_root().join("assets/scaffold/argo-source/base_networking"));
+        template
+            .arg("--values")
+            .arg(out.join("clusters/cluster-0/networking-values.yaml"));
         let output = run(template.args(["--values", &self.world.write("loopback.yaml", &loopback.to_string())]));
         let documents = serde_yaml::Deserializer::from_str(&output.success().stdout);
-        Manifests(documents.map(|document| Value::deserialize(document).unwrap()).collect())
+        Manifests(
+            documents
+                .map(|document| Value::deserialize(document).unwrap())
+                .collect(),
+        )
     }
 
     /// Runs the Deployment's own command, with its volumes under the test's folder.
@@ -90,15 +115,21 @@ impl Edge {
             write_file(&volumes.join("config").join(name), text.as_str().unwrap());
         }
         self.mount_map(manifests.tenant_map("tenants.conf"));
-        let words = manifests.deployment()["spec"]["template"]["spec"]["containers"][0]["command"].as_array().unwrap();
-        let words = words.iter().map(|word| match word.as_str().unwrap().strip_prefix("/edge/") {
-            Some(path) => volumes.join(path),
-            None => word.as_str().unwrap().into(),
-        });
+        let words = manifests.deployment()["spec"]["template"]["spec"]["containers"][0]["command"]
+            .as_array()
+            .unwrap();
+        let words = words
+            .iter()
+            .map(|word| match word.as_str().unwrap().strip_prefix("/edge/") {
+                Some(path) => volumes.join(path),
+                None => word.as_str().unwrap().into(),
+            });
         let programs = self.nginx.parent().unwrap().canonicalize().unwrap();
         give_to_server(&volumes);
         let mut container = unprivileged("/bin/sh");
-        container.current_dir(&volumes).env("PATH", format!("{}:/usr/bin:/bin", programs.display()));
+        container
+            .current_dir(&volumes)
+            .env("PATH", format!("{}:/usr/bin:/bin", programs.display()));
         // nginx opens /dev/stdout anew, so its user must own what is behind it.
         let proxy = Process::spawn(container.args(["-c", r#"exec "$@" >access.log"#, "sh"]).args(words));
         self.wait_for_map(manifests);
@@ -120,7 +151,9 @@ impl Edge {
         let workers = || accepting_workers(proxy.pid());
         let old = eventually("all workers", workers, |pids| pids.len() == WORKERS);
         self.mount_map(manifests.tenant_map("tenants.conf"));
-        eventually("only new workers", workers, |pids| pids.iter().all(|pid| !old.contains(pid)));
+        eventually("only new workers", workers, |pids| {
+            pids.iter().all(|pid| !old.contains(pid))
+        });
         self.wait_for_map(manifests);
     }
 
@@ -132,15 +165,22 @@ impl Edge {
     /// `None` if nothing listens.
     pub fn admin(&self, path: &str) -> Option<String> {
         let request = self.client.get(format!("http://127.0.0.1:{}{path}", self.admin_port));
-        self.cluster.runtime.block_on(async { request.send().await.ok()?.text().await.ok() })
+        self.cluster
+            .runtime
+            .block_on(async { request.send().await.ok()?.text().await.ok() })
     }
 
     /// Posts "hello" to a tenant, and gives the status and the body. nginx retries no POST.
     pub fn ask(&self, name: &str, path: &str) -> (u16, Value) {
         let request = self.client.post(format!("http://127.0.0.1:{}{path}", self.port));
-        let request = request.header("host", format!("{name}.cluster-0.api.example.com")).body("hello");
+        let request = request
+            .header("host", format!("{name}.cluster-0.api.example.com"))
+            .body("hello");
         self.cluster.runtime.block_on(async {
-            let response = request.send().await.unwrap_or_else(|error| panic!("{name} got no answer: {error:?}"));
+            let response = request
+                .send()
+                .await
+                .unwrap_or_else(|error| panic!("{name} got no answer: {error:?}"));
             // A reload would race with the next request on a kept connection, too seldom for a test to see.
             assert_eq!(response.headers()["connection"], "close");
             (response.status().as_u16(), response.json().await.unwrap())
@@ -155,5 +195,8 @@ fn accepting_workers(pid: i32) -> Vec<i32> {
         return vec![pid];
     }
     let children = read(&format!("task/{pid}/children"));
-    children.split_whitespace().flat_map(|child| accepting_workers(child.parse().unwrap())).collect()
+    children
+        .split_whitespace()
+        .flat_map(|child| accepting_workers(child.parse().unwrap()))
+        .collect()
 }

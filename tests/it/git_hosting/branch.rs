@@ -69,7 +69,9 @@ fn a_deleted_branch_is_made_again_with_the_whole_fleet() {
 fn a_deleted_branch_is_not_made_again_without_its_held_tenants() {
     let world = World::published(&["acme", "bolt"]);
     let tip = world.remote.tip().unwrap();
-    world.db.sql("delete from groudon.tenant_databases where tenant_id = 'bolt'");
+    world
+        .db
+        .sql("delete from groudon.tenant_databases where tenant_id = 'bolt'");
     let _daemon = world.daemon_with(QUICK);
     assert_eq!(world.db.slot().held, 1);
 

@@ -11,7 +11,10 @@ use crate::support::{
 };
 
 fn cached_repository(world: &World) -> PathBuf {
-    let head = read_folder(&world.cache_dir()).into_keys().find(|path| path.ends_with("/HEAD")).unwrap();
+    let head = read_folder(&world.cache_dir())
+        .into_keys()
+        .find(|path| path.ends_with("/HEAD"))
+        .unwrap();
     world.cache_dir().join(head).parent().unwrap().to_owned()
 }
 
@@ -42,14 +45,25 @@ fn survives(damage: impl Fn(&Path)) {
             assert_eq!(world.remote.tenant_ids(), tenants);
         }
     }
-    assert_eq!(world.db.column("select error from fleetrender.renders where outcome = 'failed'"), [""; 0]);
+    assert_eq!(
+        world
+            .db
+            .column("select error from fleetrender.renders where outcome = 'failed'"),
+        [""; 0]
+    );
     world.remote.git(&["fsck", "--strict"]);
 }
 
 #[test]
 fn stale_locks_fail_no_pass() {
     survives(|repository| {
-        for lock in ["refs/heads/tip.lock", "shallow.lock", "packed-refs.lock", "config.lock", "HEAD.lock"] {
+        for lock in [
+            "refs/heads/tip.lock",
+            "shallow.lock",
+            "packed-refs.lock",
+            "config.lock",
+            "HEAD.lock",
+        ] {
             write_file(&repository.join(lock), "");
         }
     });
@@ -92,22 +106,35 @@ fn a_full_disk_publishes_nothing_partial_and_is_outlived() {
     let world = world_with_a_newcomer();
     fs::create_dir(world.cache_dir()).unwrap();
     let wrapper = [&unshare[..], &["sh", "-c", ON_A_FULL_DISK, "sh"]].concat();
-    let daemon = Daemon::from(Process::spawn(&mut world.fleetrender(&["run"]).set_all(QUICK).command(&wrapper)));
+    let daemon = Daemon::from(Process::spawn(
+        &mut world.fleetrender(&["run"]).set_all(QUICK).command(&wrapper),
+    ));
 
     let error = wait_for_error(&world);
     assert_contains(&error, "No space left on device");
     assert_contains(&error, "git.cache_dir");
     assert_eq!(world.remote.tip(), None);
     // The small disk is mounted only in the daemon's namespace.
-    let ballast = format!("/proc/{}/root{}/ballast", descendants(&daemon)[0].pid, world.cache_dir().display());
+    let ballast = format!(
+        "/proc/{}/root{}/ballast",
+        descendants(&daemon)[0].pid,
+        world.cache_dir().display()
+    );
     fs::remove_file(&ballast).unwrap();
     world.wait_until_idle();
 
-    let filled = io::copy(&mut io::Read::take(io::repeat(0), 1 << 20), &mut File::create(&ballast).unwrap());
+    let filled = io::copy(
+        &mut io::Read::take(io::repeat(0), 1 << 20),
+        &mut File::create(&ballast).unwrap(),
+    );
     assert_eq!(filled.unwrap_err().kind(), io::ErrorKind::StorageFull);
     world.db.add_tenant("bolt");
     // Throwing the cache away may itself make enough room.
-    eventually("a pass on the full disk", || world.db.slot(), |slot| slot.attempts > 0 || slot.status == "idle");
+    eventually(
+        "a pass on the full disk",
+        || world.db.slot(),
+        |slot| slot.attempts > 0 || slot.status == "idle",
+    );
     fs::remove_file(&ballast).unwrap();
     world.remote.wait_for_tenants(&["acme", "bolt"]);
     assert_eq!(world.remote.commits().len(), 2);

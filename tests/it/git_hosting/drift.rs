@@ -9,7 +9,11 @@ const DRIFTED: &str = "fleetrender_drifted_files_total";
 fn each_kind_of_hand_edit_is_put_right_and_counted() {
     let world = World::published(&["acme", "bolt"]);
     let (daemon, files) = (world.daemon_with(QUICK), world.remote.files());
-    let edits = [Some(files[BATCH].replace("2.10", "9.99")), Some(format!("{}# A note\n", files[BATCH])), None];
+    let edits = [
+        Some(files[BATCH].replace("2.10", "9.99")),
+        Some(format!("{}# A note\n", files[BATCH])),
+        None,
+    ];
 
     for (count, text) in (1..).zip(edits) {
         let edit = world.remote.push_edit("Edit by hand", |clone| match text {
@@ -29,7 +33,10 @@ fn each_kind_of_hand_edit_is_put_right_and_counted() {
 #[test]
 fn a_pass_for_another_tenant_puts_the_edit_right_too() {
     let world = World::published(&["acme"]);
-    let (daemon, before) = (world.daemon_with(&[("render.poll_interval", "3600s")]), world.remote.file(BATCH));
+    let (daemon, before) = (
+        world.daemon_with(&[("render.poll_interval", "3600s")]),
+        world.remote.file(BATCH),
+    );
     world.remote.push_files(&[(BATCH, &before.replace("2.10", "9.99"))]);
 
     world.db.add_tenant_at("bolt", 1, 0);
@@ -42,7 +49,9 @@ fn a_pass_for_another_tenant_puts_the_edit_right_too() {
 fn an_edit_beside_our_files_is_not_drift() {
     let world = World::published(&["acme"]);
     let daemon = world.daemon_with(QUICK);
-    world.remote.push_files(&[("clusters/cluster-0/README.md", "Ours to keep")]);
+    world
+        .remote
+        .push_files(&[("clusters/cluster-0/README.md", "Ours to keep")]);
     world.db.add_tenant("bolt");
     world.wait_until_idle();
 

@@ -35,7 +35,10 @@ impl Github {
             run(Command::new(&openssl).current_dir(&*keys).args(words.split(' '))).success();
         }
         let public_key = fs::read(keys.join("app.der")).unwrap();
-        let (host, issued) = (Arc::new(Host::serve(&world.remote, None)), Arc::new(Mutex::new(Vec::new())));
+        let (host, issued) = (
+            Arc::new(Host::serve(&world.remote, None)),
+            Arc::new(Mutex::new(Vec::new())),
+        );
         host.admit("x-access-token", &new_token());
         let (its_host, its_tokens) = (Arc::clone(&host), Arc::clone(&issued));
         let endpoint = serve(None, move |request| {
@@ -45,17 +48,31 @@ impl Github {
                     let token = new_token();
                     its_host.admit("x-access-token", &token);
                     its_tokens.lock().unwrap().push(token.clone());
-                    ("201 Created", json!({"token": token, "expires_at": Timestamp::now() + token_life}))
+                    (
+                        "201 Created",
+                        json!({"token": token, "expires_at": Timestamp::now() + token_life}),
+                    )
                 }
             };
             Reply::Send(status, format!("Content-Type: application/json\r\n\r\n{body}").into())
         });
         world.set("git.url", &host.url());
-        world.set("git.github_app.api_url", &format!("http://127.0.0.1:{}/api/v3", endpoint.port()));
+        world.set(
+            "git.github_app.api_url",
+            &format!("http://127.0.0.1:{}/api/v3", endpoint.port()),
+        );
         world.set("git.github_app.id", "1234");
         world.set("git.github_app.installation_id", "56");
-        world.set("git.github_app.private_key_file", keys.join("app.pem").to_str().unwrap());
-        Some(Self { host, issued, keys, _endpoint: endpoint })
+        world.set(
+            "git.github_app.private_key_file",
+            keys.join("app.pem").to_str().unwrap(),
+        );
+        Some(Self {
+            host,
+            issued,
+            keys,
+            _endpoint: endpoint,
+        })
     }
 
     fn issued(&self) -> Vec<String> {
@@ -67,18 +84,42 @@ fn check(request: &Request, public_key: &[u8]) -> Result<(), &'static str> {
     let require = |holds: bool, complaint| if holds { Ok(()) } else { Err(complaint) };
     let decode = |part: &str| URL_SAFE_NO_PAD.decode(part).unwrap();
     let parse = |bytes: &[u8]| serde_json::from_slice::<Value>(bytes).unwrap();
-    require(request.method == "POST" && request.target == "/api/v3/app/installations/56/access_tokens", "not found")?;
+    require(
+        request.method == "POST" && request.target == "/api/v3/app/installations/56/access_tokens",
+        "not found",
+    )?;
     require(!request.header("user-agent").is_empty(), "no user agent")?;
 
-    let jwt = request.header("authorization").strip_prefix("Bearer ").ok_or("no JWT")?;
+    let jwt = request
+        .header("authorization")
+        .strip_prefix("Bearer ")
+        .ok_or("no JWT")?;
     let (signed, signature) = jwt.rsplit_once('.').ok_or("no signature")?;
     let key = UnparsedPublicKey::new(&RSA_PKCS1_2048_8192_SHA256, public_key);
-    require(key.verify(signed.as_bytes(), &decode(signature)).is_ok(), "wrong signature")?;
+    require(
+        key.verify(signed.as_bytes(), &decode(signature)).is_ok(),
+        "wrong signature",
+    )?;
     let (header, claims) = signed.split_once('.').ok_or("no claims")?;
-    let (header, claims, now) = (parse(&decode(header)), parse(&decode(claims)), Timestamp::now().as_second());
-    require(header["alg"] == "RS256" && claims["iss"] == "1234", "wrong algorithm or issuer")?;
-    require(claims["iat"].as_i64().is_some_and(|issued| issued <= now), "issued in the future")?;
-    require(claims["exp"].as_i64().is_some_and(|end| (now + 1..=now + 600).contains(&end)), "wrong expiry")?;
+    let (header, claims, now) = (
+        parse(&decode(header)),
+        parse(&decode(claims)),
+        Timestamp::now().as_second(),
+    );
+    require(
+        header["alg"] == "RS256" && claims["iss"] == "1234",
+        "wrong algorithm or issuer",
+    )?;
+    require(
+        claims["iat"].as_i64().is_some_and(|issued| issued <= now),
+        "issued in the future",
+    )?;
+    require(
+        claims["exp"]
+            .as_i64()
+            .is_some_and(|end| (now + 1..=now + 600).contains(&end)),
+        "wrong expiry",
+    )?;
     let least = json!({"repositories": ["remote"], "permissions": {"contents": "write"}});
     require(parse(&request.body) == least, "asks for more than it needs")
 }
@@ -86,8 +127,14 @@ fn check(request: &Request, public_key: &[u8]) -> Result<(), &'static str> {
 #[test]
 fn one_token_serves_many_pushes_until_it_is_revoked() {
     let mut world = world_with_a_newcomer();
-    let Some(github) = Github::start(&mut world, SignedDuration::from_hours(1)) else { return };
-    let daemon = world.fleetrender(&["run"]).set_all(QUICK).env("RUST_LOG", "debug").daemon();
+    let Some(github) = Github::start(&mut world, SignedDuration::from_hours(1)) else {
+        return;
+    };
+    let daemon = world
+        .fleetrender(&["run"])
+        .set_all(QUICK)
+        .env("RUST_LOG", "debug")
+        .daemon();
     world.wait_until_idle();
     world.db.add_tenant("bolt");
     world.remote.wait_for_tenants(&["acme", "bolt"]);
@@ -108,7 +155,9 @@ fn one_token_serves_many_pushes_until_it_is_revoked() {
 #[test]
 fn a_token_that_is_about_to_expire_is_renewed_while_it_still_works() {
     let mut world = world_with_a_newcomer();
-    let Some(github) = Github::start(&mut world, SignedDuration::from_mins(2)) else { return };
+    let Some(github) = Github::start(&mut world, SignedDuration::from_mins(2)) else {
+        return;
+    };
     let daemon = world.daemon();
     let before = github.issued().len();
 
@@ -121,8 +170,12 @@ fn a_token_that_is_about_to_expire_is_renewed_while_it_still_works() {
 #[test]
 fn a_wrong_key_is_explained_and_the_right_one_is_picked_up() {
     let mut world = world_with_a_newcomer();
-    let Some(github) = Github::start(&mut world, SignedDuration::from_hours(1)) else { return };
-    let garbage = world.fleetrender(&["render"]).set("git.github_app.private_key_file", github.keys.join("app.der"));
+    let Some(github) = Github::start(&mut world, SignedDuration::from_hours(1)) else {
+        return;
+    };
+    let garbage = world
+        .fleetrender(&["render"])
+        .set("git.github_app.private_key_file", github.keys.join("app.der"));
     garbage.run().exits(1).says("GitHub App");
 
     let mounted = github.keys.join("other.pem");

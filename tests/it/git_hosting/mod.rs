@@ -28,7 +28,10 @@ fn world_with_a_newcomer() -> World {
 /// Waits for a failed pass, and returns the error on the queue row.
 #[track_caller]
 fn wait_for_error(world: &World) -> String {
-    world.wait_for_slot("a failed pass", |slot| slot.attempts > 0).last_error.unwrap()
+    world
+        .wait_for_slot("a failed pass", |slot| slot.attempts > 0)
+        .last_error
+        .unwrap()
 }
 
 fn new_token() -> String {
@@ -42,7 +45,10 @@ fn assert_kept_secret(world: &World, secret: &str, said: &str) {
     let dump = run(Command::new(Postgres::program("pg_dump")).args(["--data-only", &world.db.url()]));
     assert_lacks(&dump.success().stdout, secret);
     let files = read_folder(&world.home);
-    assert!(files.keys().any(|path| path.starts_with("cache/")), "there is no cache to look in");
+    assert!(
+        files.keys().any(|path| path.starts_with("cache/")),
+        "there is no cache to look in"
+    );
     for (path, text) in files {
         assert!(!text.contains(secret), "{path} has the secret");
     }
@@ -59,8 +65,15 @@ impl SshKey {
     fn create(folder: &Path, name: &str) -> Option<Self> {
         let path = folder.join(name);
         let mut keygen = Command::new(require_program("ssh-keygen")?);
-        run(keygen.args(["-q", "-t", "ed25519", "-N", "", "-C", name, "-f"]).arg(&path)).success();
+        run(keygen
+            .args(["-q", "-t", "ed25519", "-N", "", "-C", name, "-f"])
+            .arg(&path))
+        .success();
         let read = |path: &Path| std::fs::read_to_string(path).unwrap();
-        Some(Self { private: read(&path), public: read(&path.with_extension("pub")), path })
+        Some(Self {
+            private: read(&path),
+            public: read(&path.with_extension("pub")),
+            path,
+        })
     }
 }

@@ -18,7 +18,11 @@ fn processes() -> Vec<Running> {
     let listing = run(Command::new("ps").args(["-A", "-ww", "-o", "pid=", "-o", "ppid=", "-o", "args="]));
     let parse = |line: &str| {
         let words: Vec<_> = line.split_whitespace().collect();
-        Running { pid: words[0].parse().unwrap(), parent: words[1].parse().unwrap(), command: words[2..].join(" ") }
+        Running {
+            pid: words[0].parse().unwrap(),
+            parent: words[1].parse().unwrap(),
+            command: words[2..].join(" "),
+        }
     };
     listing.success().stdout.lines().map(parse).collect()
 }
@@ -27,7 +31,11 @@ fn processes() -> Vec<Running> {
 pub fn descendants(process: &Process) -> Vec<Running> {
     let (all, mut found, mut parents) = (processes(), Vec::new(), vec![process.pid()]);
     while !parents.is_empty() {
-        let children: Vec<_> = all.iter().filter(|other| parents.contains(&other.parent)).cloned().collect();
+        let children: Vec<_> = all
+            .iter()
+            .filter(|other| parents.contains(&other.parent))
+            .cloned()
+            .collect();
         parents = children.iter().map(|child| child.pid).collect();
         found.extend(children);
     }
@@ -36,7 +44,10 @@ pub fn descendants(process: &Process) -> Vec<Running> {
 
 /// By address and not by parent, which an orphan no longer has.
 fn clients_of(host: &Host) -> Vec<Running> {
-    processes().into_iter().filter(|process| process.command.contains(&host.url())).collect()
+    processes()
+        .into_iter()
+        .filter(|process| process.command.contains(&host.url()))
+        .collect()
 }
 
 #[test]
@@ -46,7 +57,12 @@ fn a_host_that_never_answers_fails_the_pass_and_leaves_no_process() {
     world.set("git.url", &host.url());
     host.set_fault(Fault::NeverAnswers);
 
-    world.fleetrender(&["render"]).set("git.timeout", "1s").run().exits(1).says("timed out after 1s");
+    world
+        .fleetrender(&["render"])
+        .set("git.timeout", "1s")
+        .run()
+        .exits(1)
+        .says("timed out after 1s");
     host.wait_for_unanswered_request();
     eventually_eq("git's processes", || clients_of(&host), []);
     assert_eq!(world.db.slot().status, "pending");
@@ -72,7 +88,11 @@ fn as_pid_one_it_leaves_no_zombie_and_recovers() {
     let world = world_with_a_newcomer();
     let host = Host::serve(&world.remote, None);
     host.set_fault(Fault::NeverAnswers);
-    let call = world.fleetrender(&["run"]).set_all(QUICK).set("git.url", host.url()).set("git.timeout", "2s");
+    let call = world
+        .fleetrender(&["run"])
+        .set_all(QUICK)
+        .set("git.url", host.url())
+        .set("git.timeout", "2s");
     let daemon = Daemon::from(Process::spawn(&mut call.command(&unshare)));
     assert_contains(&wait_for_error(&world), "timed out");
 
@@ -80,7 +100,11 @@ fn as_pid_one_it_leaves_no_zombie_and_recovers() {
     world.remote.wait_for_tenant("acme");
     world.run(&["pause"]).success();
     let is_git = |process: &Running| !process.command.starts_with(env!("CARGO_BIN_EXE_fleetrender"));
-    eventually_eq("git's processes", || Vec::from_iter(descendants(&daemon).into_iter().filter(is_git)), []);
+    eventually_eq(
+        "git's processes",
+        || Vec::from_iter(descendants(&daemon).into_iter().filter(is_git)),
+        [],
+    );
 
     // A container's runtime signals PID 1 alone.
     let init = rustix::process::Pid::from_raw(descendants(&daemon)[0].pid).unwrap();

@@ -17,9 +17,15 @@ fn a_protected_branch_fails_the_pass_after_one_push_and_keeps_the_request() {
     let mut world = world_with_a_newcomer();
     let host = hosted(&mut world);
     // Worded like a lost race, which it is not.
-    world.remote.refuse_pushes("GH006: Protected branch update failed; non-fast-forward, fetch first");
+    world
+        .remote
+        .refuse_pushes("GH006: Protected branch update failed; non-fast-forward, fetch first");
 
-    world.run(&["render"]).exits(1).says("GH006").says("if the branch is protected");
+    world
+        .run(&["render"])
+        .exits(1)
+        .says("GH006")
+        .says("if the branch is protected");
     assert_eq!(host.pushes(), 1);
     let slot = world.db.slot();
     assert_eq!((slot.status.as_str(), slot.attempts), ("pending", 1));
@@ -112,6 +118,9 @@ fn past_the_push_rate_changes_wait_and_go_out_together() {
 
     assert_eq!(world.remote.tenant_ids().len(), 8);
     // A slow machine only earns more pushes.
-    let (pushes, allowed) = (world.remote.commits().len() as u64, 6 + started.elapsed().as_secs() / 10);
+    let (pushes, allowed) = (
+        world.remote.commits().len() as u64,
+        6 + started.elapsed().as_secs() / 10,
+    );
     assert!(pushes <= allowed, "{pushes} pushes where {allowed} were allowed");
 }

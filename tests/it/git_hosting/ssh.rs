@@ -35,14 +35,24 @@ impl Sshd {
         );
         write_file(&folder.join("config"), config);
         let mut command = Command::new(unshare[0]);
-        command.current_dir(&*folder).args(&unshare[1..]).args(["sh", "-c", AS_GIT, "sh"]).arg(sshd);
+        command
+            .current_dir(&*folder)
+            .args(&unshare[1..])
+            .args(["sh", "-c", AS_GIT, "sh"])
+            .arg(sshd);
         let process = Process::spawn(command.args(["-D", "-e", "-f"]).arg(folder.join("config")));
         process.wait_for_log("Server listening");
 
         world.set("git.url", &format!("ssh://git@127.0.0.1:{port}{}", world.remote.url()));
         world.set("git.ssh.key_file", &format!("{home}/mounted key"));
         world.set("git.ssh.known_hosts_file", &format!("{home}/known hosts"));
-        let sshd = Self { _process: process, folder, port, client, stranger };
+        let sshd = Self {
+            _process: process,
+            folder,
+            port,
+            client,
+            stranger,
+        };
         sshd.mount(&sshd.client);
         sshd.pin(&host);
         Some(sshd)
@@ -54,7 +64,10 @@ impl Sshd {
     }
 
     fn pin(&self, key: &SshKey) {
-        write_file(&self.folder.join("known hosts"), format!("[127.0.0.1]:{} {}", self.port, key.public));
+        write_file(
+            &self.folder.join("known hosts"),
+            format!("[127.0.0.1]:{} {}", self.port, key.public),
+        );
     }
 }
 
@@ -66,10 +79,18 @@ fn a_key_and_host_keys_from_the_environment_work_and_no_copy_is_left() {
     let temporary = world.home.join("temporary files");
     fs::create_dir(&temporary).unwrap();
 
-    let render = world.fleetrender(&["render"]).env("TMPDIR", &temporary).env("RUST_LOG", "debug");
-    let render = render.unset("git.ssh.key_file").set("git.ssh.key", &sshd.client.private);
+    let render = world
+        .fleetrender(&["render"])
+        .env("TMPDIR", &temporary)
+        .env("RUST_LOG", "debug");
+    let render = render
+        .unset("git.ssh.key_file")
+        .set("git.ssh.key", &sshd.client.private);
     let known_hosts = fs::read_to_string(sshd.folder.join("known hosts")).unwrap();
-    let render = render.unset("git.ssh.known_hosts_file").set("git.ssh.known_hosts", known_hosts).run();
+    let render = render
+        .unset("git.ssh.known_hosts_file")
+        .set("git.ssh.known_hosts", known_hosts)
+        .run();
 
     render.success();
     assert_eq!(world.remote.tenant_ids(), ["acme"]);

@@ -12,12 +12,20 @@ fn https_works_with_a_token_and_only_with_a_trusted_certificate() {
     let (world, token) = (world_with_a_newcomer(), new_token());
     let host = Host::serve(&world.remote, Some(&authority));
     host.admit("deploy", &token);
-    let render = world.fleetrender(&["render"]).set("git.url", host.url()).set("git.username", "deploy");
+    let render = world
+        .fleetrender(&["render"])
+        .set("git.url", host.url())
+        .set("git.username", "deploy");
     let trusting = render.clone().env("GIT_SSL_CAINFO", authority.certificate());
 
     render.set("git.token", &token).run().exits(1).says("certificate");
     trusting.run().exits(1).says("credentials");
-    trusting.clone().set("git.token", new_token()).run().exits(1).says("Authentication failed");
+    trusting
+        .clone()
+        .set("git.token", new_token())
+        .run()
+        .exits(1)
+        .says("Authentication failed");
     assert_eq!(world.remote.tip(), None);
 
     trusting.set("git.token", &token).run().success();
@@ -32,9 +40,18 @@ fn a_rotated_token_is_read_again_and_neither_is_kept_anywhere() {
     write_file(&file, format!("{old}\n"));
     // Each of these would write the token down, if it were given the chance.
     world.write(".gitconfig", "[credential]\n\thelper = store\n");
-    let call = world.fleetrender(&["run"]).env("RUST_LOG", "debug").env("GIT_TRACE_REDACT", "0");
-    let call = call.env("GIT_TRACE_CURL", world.home.join("trace")).env("GIT_CURL_VERBOSE", "1");
-    let daemon = call.set_all(QUICK).set("git.url", host.url()).set("git.token_file", &file).daemon();
+    let call = world
+        .fleetrender(&["run"])
+        .env("RUST_LOG", "debug")
+        .env("GIT_TRACE_REDACT", "0");
+    let call = call
+        .env("GIT_TRACE_CURL", world.home.join("trace"))
+        .env("GIT_CURL_VERBOSE", "1");
+    let daemon = call
+        .set_all(QUICK)
+        .set("git.url", host.url())
+        .set("git.token_file", &file)
+        .daemon();
     world.wait_until_idle();
 
     host.admit("x-access-token", &new);
@@ -55,9 +72,17 @@ fn a_token_in_the_url_works_and_is_kept_nowhere() {
     for is_username in [false, true] {
         let (world, shim, token) = (world_with_a_newcomer(), GitShim::default(), new_token());
         let host = Host::serve(&world.remote, None);
-        let login = if is_username { token.clone() } else { format!("deploy:{token}") };
+        let login = if is_username {
+            token.clone()
+        } else {
+            format!("deploy:{token}")
+        };
         let url = host.url().replace("://", &format!("://{login}@"));
-        let render = world.fleetrender(&["render"]).set("git.url", url).shim(&shim).env("RUST_LOG", "debug");
+        let render = world
+            .fleetrender(&["render"])
+            .set("git.url", url)
+            .shim(&shim)
+            .env("RUST_LOG", "debug");
 
         host.admit("deploy", &new_token());
         let refused = render.run();
@@ -67,7 +92,11 @@ fn a_token_in_the_url_works_and_is_kept_nowhere() {
         accepted.success();
 
         assert_eq!(world.remote.tenant_ids(), ["acme"]);
-        assert_kept_secret(&world, &token, &format!("{refused:?} {accepted:?} {:?}", shim.calls("push")));
+        assert_kept_secret(
+            &world,
+            &token,
+            &format!("{refused:?} {accepted:?} {:?}", shim.calls("push")),
+        );
     }
 }
 
@@ -94,7 +123,11 @@ fn a_token_that_the_host_repeats_is_scrubbed_from_the_error() {
     let host = Host::serve(&world.remote, None);
     world.remote.refuse_pushes(&format!("{token} may not write here"));
 
-    let render = world.fleetrender(&["render"]).set("git.url", host.url()).set("git.token", &token).run();
+    let render = world
+        .fleetrender(&["render"])
+        .set("git.url", host.url())
+        .set("git.token", &token)
+        .run();
     assert_kept_secret(&world, &token, &render.exits(1).says("may not write here").stderr);
 }
 
@@ -107,7 +140,10 @@ fn a_redirect_does_not_take_the_token_to_another_host() {
     let first = serve(None, move |_| Reply::Send("302 Found", moved.clone().into()));
 
     let url = format!("http://127.0.0.1:{}/remote.git", first.port());
-    let render = world.fleetrender(&["render"]).set("git.url", url).set("git.token", &token);
+    let render = world
+        .fleetrender(&["render"])
+        .set("git.url", url)
+        .set("git.token", &token);
     render.run().exits(1).says("could not read Username");
     assert_eq!(world.remote.tip(), None);
 }

@@ -51,7 +51,10 @@ fn an_update_without_where_moves_no_tenant() {
 
 #[test]
 fn an_update_without_where_gives_no_tenant_another_namespace() {
-    let world = survive(30, "update groudon.honcho_instances set namespace = 'new-' || tenant_id");
+    let world = survive(
+        30,
+        "update groudon.honcho_instances set namespace = 'new-' || tenant_id",
+    );
     assert_eq!(held(&world), ids(0..30));
 }
 
@@ -76,7 +79,10 @@ fn deleting_eight_at_a_time_from_a_large_fleet_ends_at_the_budget() {
     world.db.add_tenant("unrelated");
     world.wait_until_idle();
 
-    assert_eq!(world.remote.tenant_ids(), [ids(24..80), vec!["unrelated".into()]].concat());
+    assert_eq!(
+        world.remote.tenant_ids(),
+        [ids(24..80), vec!["unrelated".into()]].concat()
+    );
     assert_eq!(held(&world), ids(24..80));
 }
 
@@ -91,12 +97,18 @@ fn swapping_every_tenant_for_as_many_others_takes_none_down() {
 fn a_missing_joined_row_takes_no_tenant_down() {
     let world = survive(10, "delete from groudon.tenant_databases where tenant_id = 't01'");
     assert_eq!(held(&world), ["t01"]);
-    assert_contains(&world.db.value("select reason from fleetrender.holds"), "tenant_databases");
+    assert_contains(
+        &world.db.value("select reason from fleetrender.holds"),
+        "tenant_databases",
+    );
 }
 
 #[test]
 fn claiming_another_tenants_namespace_takes_neither_down() {
-    let world = survive(10, "update groudon.honcho_instances set namespace = 'tenant-t07' where tenant_id = 't01'");
+    let world = survive(
+        10,
+        "update groudon.honcho_instances set namespace = 'tenant-t07' where tenant_id = 't01'",
+    );
     assert_eq!(held(&world), ["t01"]);
     assert_contains(&world.db.value("select reason from fleetrender.holds"), "t07");
 }
@@ -116,13 +128,20 @@ fn an_id_like_a_path_takes_no_tenant_down_and_names_no_file() {
 #[test]
 fn an_id_with_a_newline_takes_no_tenant_down_and_forges_no_trailer() {
     let id = "x\n\nFleet-Pass: forged";
-    let namespace = format!("update groudon.honcho_instances set namespace = 'x' where tenant_id = {}", quoted(id));
+    let namespace = format!(
+        "update groudon.honcho_instances set namespace = 'x' where tenant_id = {}",
+        quoted(id)
+    );
     let world = survive(10, &(Database::tenant_sql(id, 0, 0) + &namespace));
 
     assert_eq!(held(&world), [id]);
     assert_eq!(world.remote.tenants().len(), 11);
     let message = world.remote.last_commit().message;
-    assert_eq!(message.lines().filter(|line| line.starts_with("Fleet-Pass:")).count(), 1, "{message}");
+    assert_eq!(
+        message.lines().filter(|line| line.starts_with("Fleet-Pass:")).count(),
+        1,
+        "{message}"
+    );
 }
 
 #[test]
@@ -149,7 +168,10 @@ fn a_newcomer_cannot_take_the_namespace_of_a_tenant_whose_removal_is_held() {
 
     approve(&world, &["--tenant", "t01"]);
     world.run(&["render"]).exits(3);
-    assert_eq!(published_where(&world, |tenant| tenant.entry["namespace"] == "tenant-t01"), ["heir"]);
+    assert_eq!(
+        published_where(&world, |tenant| tenant.entry["namespace"] == "tenant-t01"),
+        ["heir"]
+    );
 }
 
 #[test]

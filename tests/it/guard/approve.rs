@@ -24,7 +24,9 @@ fn it_shows_what_is_held_and_releases_it_on_yes() {
     let world = with_held_removals();
     let output = world.fleetrender(&["approve"]).stdin("y\n").run();
     output.success().says("remove 15 tenants").says("[y/N]");
-    ids(0..15).iter().for_each(|id| assert_contains(&output.stdout, &format!("remove {id}")));
+    ids(0..15)
+        .iter()
+        .for_each(|id| assert_contains(&output.stdout, &format!("remove {id}")));
     assert_lacks(&output.stdout, "t15");
 
     world.render();
@@ -35,7 +37,12 @@ fn it_shows_what_is_held_and_releases_it_on_yes() {
 fn anything_but_yes_releases_nothing() {
     let world = with_held_removals();
     for answer in ["n\n", "\n", "", "yesterday\n"] {
-        world.fleetrender(&["approve"]).stdin(answer).run().exits(1).says("nothing was approved");
+        world
+            .fleetrender(&["approve"])
+            .stdin(answer)
+            .run()
+            .exits(1)
+            .says("nothing was approved");
     }
     render_publishes_nothing(&world);
     assert_eq!(world.db.count("fleetrender.actions"), 0);
@@ -44,7 +51,12 @@ fn anything_but_yes_releases_nothing() {
 #[test]
 fn what_is_held_while_the_question_is_open_is_not_released() {
     let world = with_held_removals();
-    let answer_later = ["sh", "-c", r#"{ until [ -e answer ]; do sleep 0.02; done; cat answer; } | "$@""#, "sh"];
+    let answer_later = [
+        "sh",
+        "-c",
+        r#"{ until [ -e answer ]; do sleep 0.02; done; cat answer; } | "$@""#,
+        "sh",
+    ];
     let prompt = Process::spawn(&mut world.fleetrender(&["approve"]).command(&answer_later));
     eventually("the question", || prompt.log(), |log| log.contains("[y/N]"));
 
@@ -123,7 +135,10 @@ fn tenant_narrows_the_set() {
 #[test]
 fn a_tenant_that_is_not_held_is_an_error_that_releases_nobody() {
     let world = with_held_removals();
-    world.run(&["approve", "--yes", "--tenant", "t00", "--tenant", "t19"]).exits(1).says("t19 is not held");
+    world
+        .run(&["approve", "--yes", "--tenant", "t00", "--tenant", "t19"])
+        .exits(1)
+        .says("t19 is not held");
     render_publishes_nothing(&world);
 }
 
@@ -131,7 +146,10 @@ fn a_tenant_that_is_not_held_is_an_error_that_releases_nobody() {
 fn a_cluster_at_a_time_makes_a_staged_rollout() {
     let world = with_held_changes();
     let _daemon = world.daemon();
-    world.run(&["approve", "--yes", "--cluster", "0,clutser-1"]).exits(1).says("clutser-1");
+    world
+        .run(&["approve", "--yes", "--cluster", "0,clutser-1"])
+        .exits(1)
+        .says("clutser-1");
     approve(&world, &["--cluster", "cluster-1"]);
     world.wait_until_idle();
     assert_eq!(published_on_port(&world, 6000), ids(10..20));
@@ -168,7 +186,11 @@ fn with_nothing_held_it_approves_nothing_in_advance() {
 fn it_records_who_approved_what_and_when() {
     let world = with_held_removals();
     let before = world.db.value("select now()");
-    world.fleetrender(&["approve", "--yes", "--tenant", "t03"]).env("USER", "oncall").run().success();
+    world
+        .fleetrender(&["approve", "--yes", "--tenant", "t03"])
+        .env("USER", "oncall")
+        .run()
+        .success();
     let recorded = world.db.sql(&format!(
         "select action, role = current_user, split_part(actor, '@', 1), acted_at between '{before}' and now(),
                 detail like '%t03%'

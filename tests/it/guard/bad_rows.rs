@@ -27,7 +27,9 @@ fn each_holds_only_a(statements: impl IntoIterator<Item = String>) {
         assert_eq!(held(&world), ["a"], "{sql}");
         assert_eq!(world.remote.tenant("a"), before, "{sql}");
         assert_eq!(world.remote.tenant("b").entry["size"], size, "{sql}");
-        world.db.sql("delete from fleet where tenant = 'a'; insert into fleet (tenant) values ('a')");
+        world
+            .db
+            .sql("delete from fleet where tenant = 'a'; insert into fleet (tenant) values ('a')");
     }
     world.db.sql("update fleet set size = 0");
     world.render();
@@ -77,7 +79,9 @@ fn an_entry_within_the_limits_is_published_and_can_be_read_again() {
 #[test]
 fn a_bad_newcomer_stays_out_of_every_file() {
     let world = loose_source();
-    world.db.sql("insert into fleet (tenant, cluster, problem) values ('c', 'west', 'not paid')");
+    world
+        .db
+        .sql("insert into fleet (tenant, cluster, problem) values ('c', 'west', 'not paid')");
     render_publishes_nothing(&world);
     world.run(&["render"]).exits(3).says("not paid");
 }
@@ -90,7 +94,9 @@ fn the_tenant_that_has_a_namespace_in_git_keeps_it_and_is_still_updated() {
 #[test]
 fn two_newcomers_never_share_a_namespace() {
     let world = loose_source();
-    world.db.sql("insert into fleet (tenant, namespace, batch) values ('c', 'same', 0), ('d', 'same', 1)");
+    world
+        .db
+        .sql("insert into fleet (tenant, namespace, batch) values ('c', 'same', 0), ('d', 'same', 1)");
     render_publishes_nothing(&world);
     assert_eq!(held(&world), ["c", "d"]);
 }
@@ -113,7 +119,9 @@ fn an_entry_that_fails_the_schema_is_held_and_its_batch_moves_on() {
     world.set("source.schema", &world.write("entry.json", schema));
     world.set("redact", "replicas");
     let before = world.remote.tenant("t00");
-    world.db.update_instance("t00", r#"overrides = '{"replicas": "several"}'"#);
+    world
+        .db
+        .update_instance("t00", r#"overrides = '{"replicas": "several"}'"#);
     world.db.update_instance("t01", r#"overrides = '{"replicas": 3}'"#);
     let output = world.run(&["render"]);
 
@@ -132,7 +140,12 @@ fn an_entry_that_fails_the_schema_is_held_and_its_batch_moves_on() {
 fn a_schema_that_cannot_be_used_is_a_wrong_setting() {
     let world = World::migrated();
     for path in [world.write("invalid.json", r#"{"type": 7}"#), "missing.json".into()] {
-        world.fleetrender(&["render"]).set("source.schema", path).run().exits(2).says("source.schema");
+        world
+            .fleetrender(&["render"])
+            .set("source.schema", path)
+            .run()
+            .exits(2)
+            .says("source.schema");
     }
 }
 

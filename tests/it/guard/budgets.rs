@@ -15,7 +15,12 @@ fn twenty_five_disruptions_are_published_and_the_next_is_held() {
 
     delete(&world.db, 25..26);
     render_publishes_nothing(&world);
-    world.run(&["render"]).exits(3).says("guard.max_disruptions").says("fleetrender approve").says("t25");
+    world
+        .run(&["render"])
+        .exits(3)
+        .says("guard.max_disruptions")
+        .says("fleetrender approve")
+        .says("t25");
 }
 
 #[test]
@@ -66,7 +71,14 @@ fn removals_and_every_kind_of_move_share_one_budget() {
 
 #[test]
 fn one_kind_over_its_budget_does_not_hold_the_others() {
-    let world = fleet_with(20, &[("guard.max_disruptions", "2"), ("guard.max_stops", "2"), ("guard.max_changes", "2")]);
+    let world = fleet_with(
+        20,
+        &[
+            ("guard.max_disruptions", "2"),
+            ("guard.max_stops", "2"),
+            ("guard.max_changes", "2"),
+        ],
+    );
     delete(&world.db, 0..3);
     set_status(&world.db, 3..5, "stopped");
     set_port(&world.db, 5..7, 6000);
@@ -236,7 +248,10 @@ fn a_hold_serves_its_request_and_ends_by_itself_when_the_rows_are_put_right() {
     let daemon = world.daemon();
     delete(&world.db, 0..8);
     let slot = world.wait_until_idle();
-    assert_eq!((slot.held, slot.waiting, slot.attempts, slot.last_error), (8, 0, 0, None));
+    assert_eq!(
+        (slot.held, slot.waiting, slot.attempts, slot.last_error),
+        (8, 0, 0, None)
+    );
     daemon.wait_for_metric("fleetrender_held_tenants", &[], 8.0);
 
     add(&world.db, 0..8);

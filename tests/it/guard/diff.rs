@@ -28,17 +28,29 @@ fn with_no_difference_it_exits_with_zero() {
     let world = fleet(2);
     assert_contains(&world.run(&["diff"]).success().stdout, "nothing");
     let report = world.run(&["diff", "--json"]).success().json();
-    assert_eq!([&report["changes"], &report["holds"], &report["patch"]], [&json!([]), &json!([]), &json!("")]);
+    assert_eq!(
+        [&report["changes"], &report["holds"], &report["patch"]],
+        [&json!([]), &json!([]), &json!("")]
+    );
 }
 
 #[test]
 fn it_shows_each_tenant_the_holds_and_a_patch() {
     let output = with_changes().run(&["diff"]);
     output.exits(3);
-    let by_tenant = ["remove t00", "update t01", "database.port: 5432 -> 6000", "move t02", "add t10"];
+    let by_tenant = [
+        "remove t00",
+        "update t01",
+        "database.port: 5432 -> 6000",
+        "move t02",
+        "add t10",
+    ];
     let holds = ["guard.max_stops", "stop t05"];
     let patch = [&format!("--- a/{BATCH_0}"), "+      port: 6000"];
-    [&by_tenant[..], &holds, &patch].concat().iter().for_each(|part| assert_contains(&output.stdout, part));
+    [&by_tenant[..], &holds, &patch]
+        .concat()
+        .iter()
+        .for_each(|part| assert_contains(&output.stdout, part));
     assert_lacks(&output.stdout, "state: \"stopped\"\n");
 }
 
@@ -47,13 +59,23 @@ fn json_names_each_change_and_each_hold() {
     let world = with_changes();
     let report = world.run(&["diff", "--json"]).exits(3).json();
     let pairs = |list: &str, [first, second]: [&str; 2]| {
-        json!(report[list].as_array().unwrap().iter().map(|item| [&item[first], &item[second]]).collect::<Vec<_>>())
+        json!(
+            report[list]
+                .as_array()
+                .unwrap()
+                .iter()
+                .map(|item| [&item[first], &item[second]])
+                .collect::<Vec<_>>()
+        )
     };
     assert_eq!(
         pairs("changes", ["tenant", "action"]),
         json!([["t00", "remove"], ["t01", "update"], ["t02", "move"], ["t10", "add"]])
     );
-    assert_eq!(pairs("holds", ["subject", "cause"]), json!([["t05", "stops"], ["t06", "stops"], ["t07", "stops"]]));
+    assert_eq!(
+        pairs("holds", ["subject", "cause"]),
+        json!([["t05", "stops"], ["t06", "stops"], ["t07", "stops"]])
+    );
     assert_eq!(report["tip"], json!(world.remote.tip()));
 }
 
@@ -61,10 +83,17 @@ fn json_names_each_change_and_each_hold() {
 fn its_patch_is_what_the_next_pass_commits() {
     let world = with_changes();
     let folder = Scratch::default();
-    world.remote.files().iter().for_each(|(path, text)| write_file(&folder.join(path), text));
+    world
+        .remote
+        .files()
+        .iter()
+        .for_each(|(path, text)| write_file(&folder.join(path), text));
     let report = world.run(&["diff", "--json"]).exits(3).json();
     let patch = world.write("next.patch", report["patch"].as_str().unwrap());
-    run(Command::new("git").args(["init", "--quiet", "--template="]).current_dir(&*folder)).success();
+    run(Command::new("git")
+        .args(["init", "--quiet", "--template="])
+        .current_dir(&*folder))
+    .success();
     run(Command::new("git").args(["apply", &patch]).current_dir(&*folder)).success();
     std::fs::remove_dir_all(folder.join(".git")).unwrap();
 

@@ -48,7 +48,11 @@ pub fn ids(numbers: Range<u32>) -> Vec<String> {
 }
 
 pub fn add_sql(numbers: Range<u32>) -> String {
-    numbers.clone().zip(ids(numbers)).map(|(n, id)| Database::tenant_sql(&id, n / 10, n % 10 / 5)).collect()
+    numbers
+        .clone()
+        .zip(ids(numbers))
+        .map(|(n, id)| Database::tenant_sql(&id, n / 10, n % 10 / 5))
+        .collect()
 }
 
 pub fn add(db: &Database, numbers: Range<u32>) {
@@ -56,11 +60,17 @@ pub fn add(db: &Database, numbers: Range<u32>) {
 }
 
 pub fn delete(db: &Database, numbers: Range<u32>) {
-    db.sql(&format!("delete from groudon.tenants where id = any ({})", array(numbers)));
+    db.sql(&format!(
+        "delete from groudon.tenants where id = any ({})",
+        array(numbers)
+    ));
 }
 
 pub fn update(db: &Database, table: &str, numbers: Range<u32>, assignments: &str) {
-    db.sql(&format!("update groudon.{table} set {assignments} where tenant_id = any ({})", array(numbers)));
+    db.sql(&format!(
+        "update groudon.{table} set {assignments} where tenant_id = any ({})",
+        array(numbers)
+    ));
 }
 
 pub fn set_status(db: &Database, numbers: Range<u32>, status: &str) {
@@ -85,15 +95,25 @@ pub fn published_stopped(world: &World) -> Vec<String> {
 }
 
 pub fn published_where(world: &World, accept: impl Fn(&Tenant) -> bool) -> Vec<String> {
-    world.remote.tenants().into_iter().filter(|(_, tenant)| accept(tenant)).map(|(id, _)| id).collect()
+    world
+        .remote
+        .tenants()
+        .into_iter()
+        .filter(|(_, tenant)| accept(tenant))
+        .map(|(id, _)| id)
+        .collect()
 }
 
 pub fn held(world: &World) -> Vec<String> {
-    world.db.column("select subject from fleetrender.holds where not is_file order by subject collate \"C\"")
+    world
+        .db
+        .column("select subject from fleetrender.holds where not is_file order by subject collate \"C\"")
 }
 
 pub fn held_files(world: &World) -> Vec<String> {
-    world.db.column("select subject from fleetrender.holds where is_file order by subject collate \"C\"")
+    world
+        .db
+        .column("select subject from fleetrender.holds where is_file order by subject collate \"C\"")
 }
 
 /// One pass, which must want attention and push nothing.
@@ -101,7 +121,12 @@ pub fn held_files(world: &World) -> Vec<String> {
 pub fn render_publishes_nothing(world: &World) {
     let tip = world.remote.tip();
     world.run(&["render"]).exits(3);
-    assert_eq!(world.remote.tip(), tip, "it pushed: {}", world.remote.last_commit().message);
+    assert_eq!(
+        world.remote.tip(),
+        tip,
+        "it pushed: {}",
+        world.remote.last_commit().message
+    );
 }
 
 #[track_caller]
@@ -111,7 +136,9 @@ pub fn approve(world: &World, flags: &[&str]) {
 
 /// A person replaces the branch by one commit with the same files and no trailer.
 pub fn squash(world: &World) {
-    let commit = world.remote.git(&["commit-tree", "main^{tree}", "-m", "Squash the history"]);
+    let commit = world
+        .remote
+        .git(&["commit-tree", "main^{tree}", "-m", "Squash the history"]);
     world.remote.git(&["update-ref", "refs/heads/main", &commit]);
 }
 
@@ -125,7 +152,10 @@ impl Production {
     pub fn of(world: &World) -> Self {
         let tenants = with_routes(&world.remote.files());
         assert!(!tenants.is_empty(), "nothing is published yet");
-        Self { commits: world.remote.commits().len(), tenants }
+        Self {
+            commits: world.remote.commits().len(),
+            tenants,
+        }
     }
 
     /// No tenant's place, entry or route has differed in any commit since.

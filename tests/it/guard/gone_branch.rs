@@ -67,7 +67,10 @@ fn a_new_repository_with_only_a_readme_does_not_drop_held_tenants() {
 
 #[test]
 fn a_latch_counts_after_a_squash_and_both_ways_out_keep_every_wanted_tenant() {
-    for way_out in ["update groudon.tenant_databases set port = 5432", "delete from fleetrender.published"] {
+    for way_out in [
+        "update groudon.tenant_databases set port = 5432",
+        "delete from fleetrender.published",
+    ] {
         let world = fleet(4);
         squash(&world);
         set_port(&world.db, 0..3, 6000);
@@ -87,10 +90,18 @@ fn a_latch_counts_on_a_branch_that_was_taken_over_after_a_shadow() {
     let old = neighbour_of(&world);
     [&old, &world].into_iter().for_each(|world| add(&world.db, 0..10));
     old.render();
-    world.fleetrender(&["render"]).set("git.branch", "shadow").run().success();
+    world
+        .fleetrender(&["render"])
+        .set("git.branch", "shadow")
+        .run()
+        .success();
     world.render();
     delete(&world.db, 0..3);
-    world.fleetrender(&["render"]).set("guard.max_disruptions", "2").run().exits(3);
+    world
+        .fleetrender(&["render"])
+        .set("guard.max_disruptions", "2")
+        .run()
+        .exits(3);
     delete_branch(&world);
     world.set("guard.max_disruptions", "25");
     assert_stays_gone(&world);

@@ -84,7 +84,11 @@ fn a_killed_workers_push_that_lands_after_its_successor_found_nothing_to_do_is_p
     push.open();
     landed.wait_until_reached();
     landed.open();
-    eventually_eq("the commits: the first, the late one and its repair", || world.remote.commits().len(), 3);
+    eventually_eq(
+        "the commits: the first, the late one and its repair",
+        || world.remote.commits().len(),
+        3,
+    );
     assert_eq!(world.remote.files(), files);
     assert_eq!(held(&world), NOBODY);
 }

@@ -64,7 +64,10 @@ fn nothing_lands_after_pause_has_returned() {
 fn request_makes_a_full_pass() {
     let world = fleet(2);
     let _daemon = world.daemon();
-    world.db.sql_unannounced("groudon.tenant_databases", "update groudon.tenant_databases set port = 6000");
+    world.db.sql_unannounced(
+        "groudon.tenant_databases",
+        "update groudon.tenant_databases set port = 6000",
+    );
     world.run(&["request"]).success();
     world.wait_until_idle();
     assert_eq!(published_on_port(&world, 6000), ids(0..2));
@@ -81,7 +84,10 @@ fn the_commands_record_who_and_when() {
         "select action, split_part(actor, '@', 1) from fleetrender.actions
          where slot = 'helm_render' and role = current_user and acted_at between '{before}' and now() order by acted_at"
     ));
-    assert_eq!(recorded, [["pause", "first"], ["request", "second"], ["resume", "third"]]);
+    assert_eq!(
+        recorded,
+        [["pause", "first"], ["request", "second"], ["resume", "third"]]
+    );
 }
 
 #[test]
@@ -91,8 +97,14 @@ fn an_update_of_the_queue_records_the_operators_own_role() {
     world.db.sql(&format!(
         "grant usage on schema fleetrender to {role}; grant select, update on fleetrender.queue to {role}"
     ));
-    world.db.session_as(&role).sql("update fleetrender.queue set status = 'disabled' where slot = 'helm_render'");
-    assert_eq!(world.db.sql("select action, role from fleetrender.actions"), [["pause", role.as_str()]]);
+    world
+        .db
+        .session_as(&role)
+        .sql("update fleetrender.queue set status = 'disabled' where slot = 'helm_render'");
+    assert_eq!(
+        world.db.sql("select action, role from fleetrender.actions"),
+        [["pause", role.as_str()]]
+    );
 }
 
 #[test]
@@ -102,7 +114,12 @@ fn pausing_the_other_slot_does_not_stop_publishing() {
     world.run(&["pause", "--slot", "nonsense"]).exits(2).says("helm_render");
     add(&world.db, 1..2);
     world.render();
-    assert_eq!(world.db.column("select slot from fleetrender.queue where status = 'disabled'"), ["cluster_manager"]);
+    assert_eq!(
+        world
+            .db
+            .column("select slot from fleetrender.queue where status = 'disabled'"),
+        ["cluster_manager"]
+    );
     assert_eq!(world.remote.tenant_ids(), ids(0..2));
 }
 

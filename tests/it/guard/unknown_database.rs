@@ -23,7 +23,10 @@ fn every_commit_has_a_pass_id_of_its_own() {
     add(&world.db, 2..3);
     world.render();
     let commits = world.remote.commits();
-    assert_ne!(commits[0].trailer("Fleet-Pass").unwrap(), commits[1].trailer("Fleet-Pass").unwrap());
+    assert_ne!(
+        commits[0].trailer("Fleet-Pass").unwrap(),
+        commits[1].trailer("Fleet-Pass").unwrap()
+    );
 }
 
 #[test]
@@ -181,7 +184,9 @@ fn another_renderers_files_are_replaced_only_with_approval() {
 #[test]
 fn a_repository_without_files_of_ours_needs_no_approval() {
     let world = World::migrated();
-    world.remote.push_files(&[("clusters/cluster-0/README.md", "The first cluster")]);
+    world
+        .remote
+        .push_files(&[("clusters/cluster-0/README.md", "The first cluster")]);
     add(&world.db, 0..2);
     world.render();
     assert_eq!(world.remote.tenant_ids(), ids(0..2));
@@ -192,7 +197,9 @@ fn the_last_pass_is_found_behind_many_commits_by_people() {
     let world = fleet(5);
     let mut tip = world.remote.tip().unwrap();
     for _ in 0..40 {
-        tip = world.remote.git(&["commit-tree", "main^{tree}", "-p", &tip, "-m", "Edit by hand"]);
+        tip = world
+            .remote
+            .git(&["commit-tree", "main^{tree}", "-p", &tip, "-m", "Edit by hand"]);
     }
     world.remote.git(&["update-ref", "refs/heads/main", &tip]);
     std::fs::remove_dir_all(world.cache_dir()).unwrap();
@@ -255,7 +262,11 @@ fn a_hold_made_under_another_address_outlasts_going_back() {
     delete(&world.db, 0..2);
     world.render();
     delete(&world.db, 2..4);
-    world.fleetrender(&["render"]).set("git.url", alias(&world, "renamed.git")).run().exits(3);
+    world
+        .fleetrender(&["render"])
+        .set("git.url", alias(&world, "renamed.git"))
+        .run()
+        .exits(3);
 
     world.set("guard.window", "1ms");
     render_publishes_nothing(&world);
@@ -269,7 +280,11 @@ fn a_branch_made_from_ours_starts_with_our_holds_and_cannot_end_them() {
     world.render();
     world.remote.git(&["branch", "renamed", "main"]);
     delete(&world.db, 7..10);
-    world.fleetrender(&["render"]).set("guard.max_disruptions", "2").run().exits(3);
+    world
+        .fleetrender(&["render"])
+        .set("guard.max_disruptions", "2")
+        .run()
+        .exits(3);
     let render = |branch: &str| world.fleetrender(&["render"]).set("git.branch", branch).run();
 
     render("older").success();

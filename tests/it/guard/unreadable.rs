@@ -6,16 +6,21 @@ use crate::support::World;
 const BOTCHED: &str = "tenants: [\n<<<<<<< HEAD\n";
 
 fn botch(world: &World, paths: &[&str]) {
-    world.remote.push_files(&paths.iter().map(|path| (*path, BOTCHED)).collect::<Vec<_>>());
+    world
+        .remote
+        .push_files(&paths.iter().map(|path| (*path, BOTCHED)).collect::<Vec<_>>());
 }
 
 #[test]
 fn a_file_is_rewritten_unasked_when_all_its_tenants_are_wanted() {
     let world = fleet(10);
     let files = world.remote.files();
-    for (path, text) in
-        [(BATCH_0, BOTCHED), (BATCH_1, "instances:\n- name: t05\n"), (BATCH_0, ""), (NETWORKING, BOTCHED)]
-    {
+    for (path, text) in [
+        (BATCH_0, BOTCHED),
+        (BATCH_1, "instances:\n- name: t05\n"),
+        (BATCH_0, ""),
+        (NETWORKING, BOTCHED),
+    ] {
         world.remote.push_files(&[(path, text)]);
         world.render();
         assert_eq!(world.remote.files(), files, "{path} was {text:?}");
@@ -34,11 +39,17 @@ fn deleting_tenants_whose_files_are_unreadable_takes_none_down() {
     world.db.add_tenant_at("unrelated", 1, 0);
     world.run(&["render"]).exits(3);
     assert!(world.remote.yaml("clusters/cluster-1/batch-0-values.yaml")["tenants"]["unrelated"].is_mapping());
-    assert_eq!([BATCH_0, BATCH_1, NETWORKING].map(|path| world.remote.file(path)), [BOTCHED, BOTCHED, &networking]);
+    assert_eq!(
+        [BATCH_0, BATCH_1, NETWORKING].map(|path| world.remote.file(path)),
+        [BOTCHED, BOTCHED, &networking]
+    );
 
     approve(&world, &[]);
     world.render();
-    assert_eq!(world.remote.tenant_ids(), [ids(10..30), vec!["unrelated".into()]].concat());
+    assert_eq!(
+        world.remote.tenant_ids(),
+        [ids(10..30), vec!["unrelated".into()]].concat()
+    );
 }
 
 #[test]
@@ -61,7 +72,10 @@ fn one_unwanted_tenant_keeps_its_file_as_it_is_while_other_batches_move_on() {
     assert_eq!(world.remote.file(BATCH_0), BOTCHED);
     assert_eq!(world.remote.yaml(BATCH_1)["tenants"]["t05"]["database"]["port"], 6000);
     let routes = &world.remote.yaml(NETWORKING)["tenants"];
-    assert!(routes["t00"].is_mapping() && routes["newcomer"].is_mapping(), "{routes:?}");
+    assert!(
+        routes["t00"].is_mapping() && routes["newcomer"].is_mapping(),
+        "{routes:?}"
+    );
 }
 
 #[test]

@@ -14,7 +14,10 @@ fn reading_reports_every_bad_file_and_no_missing_repo() {
         .with("cluster/g.yaml", &config_map("''"))
         .with("cluster/h.yaml", &config_map("a, labels: [a]"))
         .with("cluster/i.yaml", &(config_map("a") + "status: {phase: Active}"))
-        .with("cluster/j.yaml", &config_map("a, labels: {a: 1}, annotations: {b: yes}"));
+        .with(
+            "cluster/j.yaml",
+            &config_map("a, labels: {a: 1}, annotations: {b: yes}"),
+        );
     #[rustfmt::skip]
     repo.failure(&[
         "1045 cluster/i.yaml", "1054 cluster/j.yaml", "1054 cluster/j.yaml",
@@ -32,15 +35,33 @@ fn objects_are_checked_whatever_their_cluster() {
         .with("clusterregistry/c.yaml", &selector("ClusterSelector", "twice"))
         .with("cluster/a.yaml", &cluster_role(&marked("a", "managed: enabled")))
         .with("cluster/b.yaml", &cluster_role(&marked("b", "source-path: x")))
-        .with("cluster/c.yaml", &cluster_role("c, labels: {configsync.gke.io/x: a, a.tree.hnc.x-k8s.io/depth: '1'}"))
-        .with("cluster/d.yaml", &(cluster_role("a%b") + &cluster_role("'system:Fine'")))
+        .with(
+            "cluster/c.yaml",
+            &cluster_role("c, labels: {configsync.gke.io/x: a, a.tree.hnc.x-k8s.io/depth: '1'}"),
+        )
+        .with(
+            "cluster/d.yaml",
+            &(cluster_role("a%b") + &cluster_role("'system:Fine'")),
+        )
         .with("cluster/e.yaml", &cluster("e"))
         .with("cluster/f.yaml", &own("Sync", "f", "{}"))
-        .with("cluster/g.yaml", &definition("anvils.configsync.gke.io", "configsync.gke.io", ""))
-        .with("cluster/h.yaml", &(cluster_role("h, uid: x") + &cluster_role("i, uid: '', creationTimestamp: null")))
+        .with(
+            "cluster/g.yaml",
+            &definition("anvils.configsync.gke.io", "configsync.gke.io", ""),
+        )
+        .with(
+            "cluster/h.yaml",
+            &(cluster_role("h, uid: x") + &cluster_role("i, uid: '', creationTimestamp: null")),
+        )
         .with("cluster/i.yaml", &definition("anvil", "acme.com", ""))
-        .with("cluster/j.yaml", &definition("anvils.acme.com", "acme.com", "versions: v1"))
-        .with("namespaces/a/a.yaml", &config_map(&format!("a, namespace: b, {nowhere}")))
+        .with(
+            "cluster/j.yaml",
+            &definition("anvils.acme.com", "acme.com", "versions: v1"),
+        )
+        .with(
+            "namespaces/a/a.yaml",
+            &config_map(&format!("a, namespace: b, {nowhere}")),
+        )
         .with("namespaces/a/b.yaml", &object("v1", "Namespace", "b"))
         .with("namespaces/a/c.yaml", &config_map("Upper"))
         .with("namespaces/a/d.yaml", &object("extensions/v1beta1", "Ingress", "d"))
@@ -65,17 +86,29 @@ fn objects_are_checked_whatever_their_cluster() {
 fn there_is_exactly_one_repo_of_a_known_version() {
     let with_version = |version| own("Repo", "repo", &format!("{{version: {version}}}"));
     Repo::new().without("system").fails(&["1017 system/"]);
-    Repo::new().with("system/b.yaml", &with_version("1.0.0")).fails(&["2012 system/b.yaml system/repo.yaml"]);
-    Repo::new().with("system/repo.yaml", &with_version("2.0.0")).fails(&["1027 system/repo.yaml"]);
-    Repo::new().with("system/repo.yaml", &with_version("1.0")).fails(&["1006 system/repo.yaml"]);
-    Repo::new().with("system/repo.yaml", &(with_version("0.1.0") + "status: {a: b}")).run("vet").success();
+    Repo::new()
+        .with("system/b.yaml", &with_version("1.0.0"))
+        .fails(&["2012 system/b.yaml system/repo.yaml"]);
+    Repo::new()
+        .with("system/repo.yaml", &with_version("2.0.0"))
+        .fails(&["1027 system/repo.yaml"]);
+    Repo::new()
+        .with("system/repo.yaml", &with_version("1.0"))
+        .fails(&["1006 system/repo.yaml"]);
+    Repo::new()
+        .with("system/repo.yaml", &(with_version("0.1.0") + "status: {a: b}"))
+        .run("vet")
+        .success();
 }
 
 #[test]
 fn a_bad_cluster_selector_hides_the_objects_that_name_one() {
     let both = format!("b, annotations: {{{CM}/cluster-selector: s, {ON_CLUSTERS}: defaultcluster}}");
     let mut repo = Repo::new()
-        .with("cluster/a.yaml", &cluster_role(&marked("a", "cluster-selector: missing")))
+        .with(
+            "cluster/a.yaml",
+            &cluster_role(&marked("a", "cluster-selector: missing")),
+        )
         .with("cluster/b.yaml", &cluster_role(&both));
     repo.fails(&["1013 cluster/a.yaml", "1066 cluster/b.yaml"]);
     for (code, invalid) in [
@@ -87,11 +120,15 @@ fn a_bad_cluster_selector_hides_the_objects_that_name_one() {
         (1014, "{matchExpressions: [{key: a, operator: Gt, values: ['1']}]}"),
         (1006, "{matchLabels: {a: true}}"),
     ] {
-        repo = repo.with("clusterregistry/s.yaml", &own("ClusterSelector", "s", &format!("{{selector: {invalid}}}")));
+        repo = repo.with(
+            "clusterregistry/s.yaml",
+            &own("ClusterSelector", "s", &format!("{{selector: {invalid}}}")),
+        );
         repo.fails(&[&format!("{code} clusterregistry/s.yaml")]);
     }
     let repo = Repo::new().with("clusterregistry/c.yaml", &(cluster("c") + "spec: []"));
-    repo.failure(&["1006 clusterregistry/c.yaml"]).says("errors for cluster \"c\":");
+    repo.failure(&["1006 clusterregistry/c.yaml"])
+        .says("errors for cluster \"c\":");
 }
 
 #[test]
@@ -113,7 +150,10 @@ fn scopes_are_checked_unless_the_listing_is_bad() {
     ]);
     let repo = repo.with("api-resources.txt", "NAME APIGROUP NAMESPACED KIND\n");
     repo.failure(&["1064 api-resources.txt"]).says("no APIVERSION column");
-    let repo = repo.with("api-resources.txt", "NAME APIVERSION NAMESPACED KIND\npods v1 yes Pod\n");
+    let repo = repo.with(
+        "api-resources.txt",
+        "NAME APIVERSION NAMESPACED KIND\npods v1 yes Pod\n",
+    );
     repo.failure(&["1064 api-resources.txt"]).says("line 2");
 }
 
@@ -144,7 +184,10 @@ fn the_directories_and_their_configuration_are_checked() {
     let repo = Repo::new()
         .with("system/a.yaml", &config("{kinds: [Namespace]}, {group: apps}"))
         .with("system/b.yaml", &config("{kinds: [Secret], hierarchyMode: merge}"))
-        .with("system/c.yaml", &config("{group: rbac.authorization.k8s.io, kinds: [ClusterRole, ClusterRoleBinding]}"))
+        .with(
+            "system/c.yaml",
+            &config("{group: rbac.authorization.k8s.io, kinds: [ClusterRole, ClusterRoleBinding]}"),
+        )
         .with("system/d.yaml", &config("{kinds: Secret}"))
         .with("cluster/a.yaml", &cluster_role("a"))
         .with("namespaces/lonely/a.yaml", &config_map("a"))
@@ -152,8 +195,14 @@ fn the_directories_and_their_configuration_are_checked() {
         .with("namespaces/a/again.yaml", &object("v1", "Namespace", "a"))
         .with("namespaces/a/s.yaml", &selector("NamespaceSelector", "inside"))
         .with("namespaces/eng/s.yaml", &selector("NamespaceSelector", "s"))
-        .with("namespaces/eng2/a.yaml", &config_map(&marked("a", "namespace-selector: s")))
-        .with("namespaces/eng2/b.yaml", &config_map(&marked("b", "namespace-selector: missing")))
+        .with(
+            "namespaces/eng2/a.yaml",
+            &config_map(&marked("a", "namespace-selector: s")),
+        )
+        .with(
+            "namespaces/eng2/b.yaml",
+            &config_map(&marked("b", "namespace-selector: missing")),
+        )
         .namespace("eng2/b", "");
     #[rustfmt::skip]
     repo.fails(&[
@@ -165,9 +214,16 @@ fn the_directories_and_their_configuration_are_checked() {
 
 #[test]
 fn inheritance_is_checked_and_the_last_mode_wins() {
-    let dynamic = own("NamespaceSelector", "b", "{mode: dynamic, selector: {matchLabels: {a: b}}}");
+    let dynamic = own(
+        "NamespaceSelector",
+        "b",
+        "{mode: dynamic, selector: {matchLabels: {a: b}}}",
+    );
     let repo = Repo::new()
-        .with("system/a.yaml", &config("{kinds: [ConfigMap, Secret], hierarchyMode: none}, {kinds: [Secret]}"))
+        .with(
+            "system/a.yaml",
+            &config("{kinds: [ConfigMap, Secret], hierarchyMode: none}, {kinds: [Secret]}"),
+        )
         .with("namespaces/a.yaml", &config_map("a"))
         .with("namespaces/b.yaml", &object("v1", "Secret", "b"))
         .with("namespaces/s1.yaml", &own("NamespaceSelector", "a", "{}"))
@@ -187,8 +243,14 @@ fn inheritance_is_checked_and_the_last_mode_wins() {
 #[test]
 fn results_never_collide_and_an_unmanaged_namespace_holds_nothing_managed() {
     let repo = Repo::new()
-        .with("namespaces/a.yaml", &object("autoscaling/v1", "HorizontalPodAutoscaler", "a"))
-        .with("namespaces/a/a.yaml", &object("autoscaling/v2", "HorizontalPodAutoscaler", "a"))
+        .with(
+            "namespaces/a.yaml",
+            &object("autoscaling/v1", "HorizontalPodAutoscaler", "a"),
+        )
+        .with(
+            "namespaces/a/a.yaml",
+            &object("autoscaling/v2", "HorizontalPodAutoscaler", "a"),
+        )
         .namespace("a", "")
         .namespace("b", &format!("annotations: {{{CM}/managed: disabled}}"))
         .namespace("x/same", "")

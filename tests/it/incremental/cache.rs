@@ -12,7 +12,13 @@ use crate::support::{World, eventually_eq, write_file};
 const BATCH: &str = "clusters/cluster-0/batch-0-values.yaml";
 
 fn cached_repository(world: &World) -> PathBuf {
-    fs::read_dir(world.cache_dir()).unwrap().next().unwrap().unwrap().path().join("0.git")
+    fs::read_dir(world.cache_dir())
+        .unwrap()
+        .next()
+        .unwrap()
+        .unwrap()
+        .path()
+        .join("0.git")
 }
 
 /// Whether or not a ref leads to them.
@@ -33,7 +39,16 @@ fn lengthen_history(world: &World, commits: usize) {
     let author = Signature::now("operator", "operator@localhost").unwrap();
     for _ in 0..commits {
         let tip = repository.head().unwrap().peel_to_commit().unwrap();
-        repository.commit(Some("HEAD"), &author, &author, "Other work", &tip.tree().unwrap(), &[&tip]).unwrap();
+        repository
+            .commit(
+                Some("HEAD"),
+                &author,
+                &author,
+                "Other work",
+                &tip.tree().unwrap(),
+                &[&tip],
+            )
+            .unwrap();
     }
 }
 
@@ -62,7 +77,9 @@ fn a_cold_start_does_not_fetch_the_history() {
 fn provoke_repacking(world: &World) {
     let repository = Repository::open_bare(cached_repository(world)).unwrap();
     let hash = |text: &String| Oid::hash_object(ObjectType::Blob, text.as_bytes()).unwrap();
-    let texts = (0..).map(|n| format!("litter {n}")).filter(|text| hash(text).as_bytes()[0] == 0x17);
+    let texts = (0..)
+        .map(|n| format!("litter {n}"))
+        .filter(|text| hash(text).as_bytes()[0] == 0x17);
     // Paused, so that the repacking does not begin halfway.
     world.run(&["pause"]).success();
     for text in texts.take(60) {
@@ -101,7 +118,9 @@ fn a_repacked_cache_serves_later_passes_a_persons_push_and_drift() {
     assert_eq!(world.remote.file("README.md"), "By hand");
 
     provoke_repacking(&world);
-    world.remote.push_files(&[(BATCH, &world.remote.file(BATCH).replace("5432", "1"))]);
+    world
+        .remote
+        .push_files(&[(BATCH, &world.remote.file(BATCH).replace("5432", "1"))]);
     publish_one_more();
     assert_eq!(world.remote.tenant("acme").entry["database"]["port"], 5432);
     daemon.wait_for_metric("fleetrender_drifted_files_total", &[], 1.0);

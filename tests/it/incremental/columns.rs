@@ -69,11 +69,18 @@ fn every_type_and_column_name_is_written_as_row_to_json_has_it() {
     world.db.sql(TYPES);
     let render = |folder: &str, columns: &str, from: &str| {
         let query = format!("select 'acme' as tenant, 0 as cluster, 0 as batch, {columns} from {from}");
-        world.fleetrender(&["render", "--out", folder]).set("source.query", query).run().success();
+        world
+            .fleetrender(&["render", "--out", folder])
+            .set("source.query", query)
+            .run()
+            .success();
         read_folder(&world.home.join(folder))
     };
     let values = VALUES.iter().enumerate().map(|(n, value)| format!("{value} as c{n}"));
-    let names = NAMES.iter().enumerate().map(|(n, name)| format!("{n} as \"{}\"", name.replace('"', "\"\"")));
+    let names = NAMES
+        .iter()
+        .enumerate()
+        .map(|(n, name)| format!("{n} as \"{}\"", name.replace('"', "\"\"")));
     let row = format!("(select {}) r", values.chain(names).collect::<Vec<_>>().join(", "));
 
     let nulls = "null::int2 as n1, null::text as n2, null::jsonb as n3, 'null'::jsonb as n4, null::uuid as n5";

@@ -85,7 +85,12 @@ impl<'a> History<'a> {
             id(key_type, "n")
         ));
         world.run(&["watch", "apps", "--tenant-column", "id"]).success();
-        Self { world, key_type, random: Rng::with_seed(seed), deck: Vec::new() }
+        Self {
+            world,
+            key_type,
+            random: Rng::with_seed(seed),
+            deck: Vec::new(),
+        }
     }
 
     /// One or two events. A pass always follows, since a column that the source leaves out is written too.
@@ -185,9 +190,11 @@ self.world.remote.push_files(&restored.collect::<Vec<_>>());
         let mut files = self.world.remote.files();
         files.retain(|path, _| path.ends_with("-values.yaml"));
         let (path, text) = self.random.choice(files).unwrap();
-        self.world.remote.push_edit("Edit by hand", |clone| match rewrite(&text) {
-            Some(text) => write_file(&clone.join(path), text),
-            None => fs::remove_file(clone.join(path)).unwrap(),
-        });
+        self.world
+            .remote
+            .push_edit("Edit by hand", |clone| match rewrite(&text) {
+                Some(text) => write_file(&clone.join(path), text),
+                None => fs::remove_file(clone.join(path)).unwrap(),
+            });
     }
 }

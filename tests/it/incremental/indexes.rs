@@ -27,9 +27,15 @@ fn assert_few_rows_are_read(world: &World, change: &str) {
     world.db.sql(change);
     world.wait_until_idle();
     daemon.stop().success();
-    assert_eq!((last_scope(world).as_str(), world.remote.tenant_ids().len()), ("incremental", published + 1));
+    assert_eq!(
+        (last_scope(world).as_str(), world.remote.tenant_ids().len()),
+        ("incremental", published + 1)
+    );
     let both = rows_read(world) - after_full;
-    assert!(both.abs_diff(full) < 100, "a full pass read {full} rows, and with `{change}` it was {both}");
+    assert!(
+        both.abs_diff(full) < 100,
+        "a full pass read {full} rows, and with `{change}` it was {both}"
+    );
 }
 
 #[test]
@@ -37,7 +43,10 @@ fn text_integer_and_uuid_keys_are_looked_up_by_index() {
     for key_type in KEY_TYPES {
         let mut world = without_timers(World::migrated());
         // Most rows are left out, by a column with no index: the table is large and the fleet is quick to render.
-        world.set("source.query", "select id as tenant, 0 as cluster, 0 as batch from apps where is_wanted");
+        world.set(
+            "source.query",
+            "select id as tenant, 0 as cluster, 0 as batch from apps where is_wanted",
+        );
         world.db.sql(&format!(
             "create table apps (id {key_type} primary key, is_wanted boolean);
              insert into apps select {}, n <= 3 from generate_series(1, {ROWS}) n;
@@ -48,14 +57,20 @@ fn text_integer_and_uuid_keys_are_looked_up_by_index() {
         // Another watched table may name tenants that this type can't hold.
         let strangers = "insert into fleetrender.requests (tenant, operation)
                          values ('acme', 'UPDATE'), ('9223372036854775808', 'UPDATE')";
-        assert_few_rows_are_read(&world, &format!("insert into apps values ({}, true); {strangers}", id(key_type, 0)));
+        assert_few_rows_are_read(
+            &world,
+            &format!("insert into apps values ({}, true); {strangers}", id(key_type, 0)),
+        );
     }
 }
 
 #[test]
 fn the_filter_reaches_every_table_of_the_reference_view() {
     let mut world = without_timers(World::migrated());
-    world.set("source.query", "select * from groudon.fleet where md5(tenant) < '004' or tenant || '' = 'acme'");
+    world.set(
+        "source.query",
+        "select * from groudon.fleet where md5(tenant) < '004' or tenant || '' = 'acme'",
+    );
     world.db.populate(ROWS);
     assert_few_rows_are_read(&world, &Database::tenant_sql("acme", 0, 0));
 }

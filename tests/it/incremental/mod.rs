@@ -24,17 +24,29 @@ fn id(key_type: &str, number: impl std::fmt::Display) -> String {
 
 /// No timer makes a pass, so each one answers what the test did.
 fn without_timers(mut world: World) -> World {
-    for timer in ["render.poll_interval", "render.stale_after", "lease.duration", "guard.window"] {
+    for timer in [
+        "render.poll_interval",
+        "render.stale_after",
+        "lease.duration",
+        "guard.window",
+    ] {
         world.set(timer, "1h");
     }
     world
 }
 
 fn last_scope(world: &World) -> String {
-    world.db.value("select scope from fleetrender.renders order by id desc limit 1")
+    world
+        .db
+        .value("select scope from fleetrender.renders order by id desc limit 1")
 }
 
 #[track_caller]
 fn assert_no_pass_failed(world: &World) {
-    assert_eq!(world.db.column("select error from fleetrender.renders where outcome = 'failed'"), [""; 0]);
+    assert_eq!(
+        world
+            .db
+            .column("select error from fleetrender.renders where outcome = 'failed'"),
+        [""; 0]
+    );
 }

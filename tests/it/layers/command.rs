@@ -41,15 +41,30 @@ metadata:
   namespace: default
 
 ";
-    assert_eq!(config().call(&["--name", "app", "--verbose", "--raw=false"]).run().success().stdout, expected);
+    assert_eq!(
+        config()
+            .call(&["--name", "app", "--verbose", "--raw=false"])
+            .run()
+            .success()
+            .stdout,
+        expected
+    );
 
-    let flags = ["--name=1", "--namespace=ns", "--config-map-data-key=c", "--secret-data-key=s"];
+    let flags = [
+        "--name=1",
+        "--namespace=ns",
+        "--config-map-data-key=c",
+        "--secret-data-key=s",
+    ];
     let empty = |key, kind| {
         format!(
             "---\napiVersion: v1\ndata:\n  {key}: \"\"\nkind: {kind}\nmetadata:\n  name: \"1\"\n  namespace: ns\n\n"
         )
     };
-    assert_eq!(Config::new(&[]).call(&flags).run().success().stdout, empty("c", "ConfigMap") + &empty("s", "Secret"));
+    assert_eq!(
+        Config::new(&[]).call(&flags).run().success().stdout,
+        empty("c", "ConfigMap") + &empty("s", "Secret")
+    );
 }
 
 #[test]
@@ -57,7 +72,10 @@ fn wrong_usage_exits_with_1_as_in_konfigure() {
     let config = config();
     for (flags, words) in [
         (&[][..], "--name must not be empty"),
-        (&["--name=a", "--secret-data-key="], "--secret-data-key must not be empty"),
+        (
+            &["--name=a", "--secret-data-key="],
+            "--secret-data-key must not be empty",
+        ),
         (&["--raw", "--sops-keys-source=kubernetes"], "local"),
         (&["--raw", "--schema=gone.yaml"], "--schema: cannot read gone.yaml"),
         (&["--raw", "--dir=gone"], "no such folder"),
@@ -74,7 +92,10 @@ fn explain_names_the_layer_and_shows_no_value() {
     let image = "configMap image.name: layer base, base/plain.tpl\nconfigMap image.tag: layer stage, dev/plain.tpl\n\
                  secret image.token: layer base, base/secret.tpl\n";
     assert_eq!(explain("image").success().stdout, image);
-    assert_eq!(explain("ports[1]").success().stdout, "configMap ports: layer stage, dev/patch.yaml\n");
+    assert_eq!(
+        explain("ports[1]").success().stdout,
+        "configMap ports: layer stage, dev/patch.yaml\n"
+    );
     assert_eq!(explain(".").success().stdout.lines().count(), 4);
     assert_refused(&explain("image.tga"), "did you mean image.tag?");
 }
@@ -93,7 +114,10 @@ fn the_style_that_we_are_held_to_is_go_yamls() {
     // Helm takes every number through a float, so the longest lose digits there.
     let lines = |text: &str| -> Vec<String> {
         let is_long_number = |line: &&str| line.len() > 16 && line[2..].bytes().all(|b| b.is_ascii_digit());
-        let lines = text.lines().map(str::trim).filter(|line| !is_long_number(line) && !line.contains("e+19"));
+        let lines = text
+            .lines()
+            .map(str::trim)
+            .filter(|line| !is_long_number(line) && !line.contains("e+19"));
         lines.skip_while(|line| *line != "blocks:").map(str::to_owned).collect()
     };
     assert_eq!(lines(&output.success().stdout), lines(settled));

@@ -65,7 +65,10 @@ impl Config {
     }
 
     fn call(&self, flags: &[&str]) -> Invocation {
-        Invocation::new(&self.0, &[&["layers", "render", "--schema", "schema.yaml"], flags].concat())
+        Invocation::new(
+            &self.0,
+            &[&["layers", "render", "--schema", "schema.yaml"], flags].concat(),
+        )
     }
 
     #[track_caller]

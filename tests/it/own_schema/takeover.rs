@@ -24,7 +24,10 @@ fn a_shadow_branch_and_one_approval_take_over() {
     ]);
     world.run(&["migrate"]).success();
     world.run(&["watch", "sites", "--tenant-column", "tenant"]).success();
-    assert_contains(&world.run(&["doctor"]).exits(3).stdout, "still write to it: old_renderer on sites");
+    assert_contains(
+        &world.run(&["doctor"]).exits(3).stdout,
+        "still write to it: old_renderer on sites",
+    );
 
     follow(&world, "=shadow");
     let shadow = world.remote.files_at("shadow");
@@ -32,9 +35,14 @@ fn a_shadow_branch_and_one_approval_take_over() {
     assert_contains(&world.run(&["diff"]).exits(3).stdout, "acme");
     assert_eq!(world.remote.tip().unwrap(), old);
 
-    world.db.sql("drop function flag cascade; drop table argo_webhook_queue");
+    world
+        .db
+        .sql("drop function flag cascade; drop table argo_webhook_queue");
     assert_lacks(&world.run(&["doctor"]).stdout, "argo_webhook_queue");
-    world.run(&["render"]).exits(3).says("does not know the branch's last commit");
+    world
+        .run(&["render"])
+        .exits(3)
+        .says("does not know the branch's last commit");
     assert_eq!(world.remote.tip().unwrap(), old);
     world.run(&["approve", "--yes"]).success();
     world.render();

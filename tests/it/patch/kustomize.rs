@@ -27,8 +27,11 @@ enum Shape {
 use Shape::{Keyed, Ports, Replaced, Set, Text};
 
 const LABELS: Shape = Shape::Map(&[("a", Text), ("b", Text), ("c", Text)]);
-const METADATA: Fields =
-    &[("labels", LABELS), ("finalizers", Set), ("ownerReferences", Keyed("uid", &[("name", Text)]))];
+const METADATA: Fields = &[
+    ("labels", LABELS),
+    ("finalizers", Set),
+    ("ownerReferences", Keyed("uid", &[("name", Text)])),
+];
 const CONTAINERS: Shape = Keyed(
     "name",
     &[
@@ -50,9 +53,21 @@ const POD: Shape = Shape::Map(&[
 ]);
 const KINDS: [(&str, &str, Shape); 4] = [
     ("v1", "Pod", POD),
-    ("apps/v1", "Deployment", Shape::Map(&[("template", Shape::Map(&[("spec", POD)]))])),
-    ("v1", "Service", Shape::Map(&[("ports", Ports("port")), ("selector", LABELS)])),
-    ("example.com/v1", "Widget", Shape::Map(&[("env", Replaced(&LABELS)), ("options", LABELS)])),
+    (
+        "apps/v1",
+        "Deployment",
+        Shape::Map(&[("template", Shape::Map(&[("spec", POD)]))]),
+    ),
+    (
+        "v1",
+        "Service",
+        Shape::Map(&[("ports", Ports("port")), ("selector", LABELS)]),
+    ),
+    (
+        "example.com/v1",
+        "Widget",
+        Shape::Map(&[("env", Replaced(&LABELS)), ("options", LABELS)]),
+    ),
 ];
 
 struct Generator {
@@ -113,13 +128,18 @@ impl Generator {
 
     fn list(&mut self, names: Vec<Value>, fields: Fields, over: Option<&Value>) -> Value {
         let existing = over.and_then(Value::as_array);
-        let marker =
-            self.random.choice(["replace", "delete", "merge"]).filter(|_| existing.is_some() && self.one_in(6));
+        let marker = self
+            .random
+            .choice(["replace", "delete", "merge"])
+            .filter(|_| existing.is_some() && self.one_in(6));
         let over = over.filter(|_| marker != Some("replace"));
         let mut items = Vec::new();
         for name in self.some_of(names) {
             let name = name.as_object().unwrap();
-            let old = existing.into_iter().flatten().find(|item| name.iter().all(|(key, value)| item[key] == *value));
+            let old = existing
+                .into_iter()
+                .flatten()
+                .find(|item| name.iter().all(|(key, value)| item[key] == *value));
             let mut item = match over.is_some() && self.one_in(6) {
                 true => json!({"$patch": "delete"}),
                 false => self.map(fields, over.map(|_| old.unwrap_or(&Value::Null))),
@@ -128,7 +148,10 @@ impl Generator {
             items.push(item);
         }
         if let Some(marker) = marker {
-            let last = items.iter().position(|item| item.get("$patch").is_some()).unwrap_or(items.len());
+            let last = items
+                .iter()
+                .position(|item| item.get("$patch").is_some())
+                .unwrap_or(items.len());
             items.insert(self.random.usize(..=last), json!({"$patch": marker}));
         }
         items.into()
@@ -138,7 +161,11 @@ impl Generator {
         let (version, kind, spec) = KINDS[number % KINDS.len()];
         self.gives_protocol = self.random.bool();
         let mut document = |over: Option<&Value>| {
-            let fields = if kind == "Widget" { &[("labels", LABELS)] } else { METADATA };
+            let fields = if kind == "Widget" {
+                &[("labels", LABELS)]
+            } else {
+                METADATA
+            };
             let mut metadata = self.map(fields, over.map(|base| &base["metadata"]));
             metadata["name"] = json!(format!("d{number:03}"));
             let spec = self.value(spec, over.map(|base| &base["spec"]));
@@ -152,23 +179,41 @@ impl Generator {
 
 #[test]
 fn random_patches_give_what_kustomize_gives() {
-    let Some(kustomize) = require_program("kustomize") else { return };
+    let Some(kustomize) = require_program("kustomize") else {
+        return;
+    };
     let runs = std::env::var("KUSTOMIZE_RUNS").map_or(3, |runs| runs.parse().unwrap());
     let folder = Scratch::default();
-    write_file(&folder.join("kustomization.yaml"), "resources: [base.yaml]\npatches: [{path: patch.yaml}]\n");
+    write_file(
+        &folder.join("kustomization.yaml"),
+        "resources: [base.yaml]\npatches: [{path: patch.yaml}]\n",
+    );
     for seed in 0..runs {
-        let mut generator = Generator { random: Rng::with_seed(seed), gives_protocol: false };
-        let pairs: Vec<_> = (0..DOCUMENTS_PER_RUN).map(|number| generator.base_and_patch(number)).collect();
+        let mut generator = Generator {
+            random: Rng::with_seed(seed),
+            gives_protocol: false,
+        };
+        let pairs: Vec<_> = (0..DOCUMENTS_PER_RUN)
+            .map(|number| generator.base_and_patch(number))
+            .collect();
         let [bases, patches] = [0, 1].map(|side| pairs.iter().map(|pair| pair[side].as_str()).collect::<String>());
         write_file(&folder.join("base.yaml"), &bases);
         write_file(&folder.join("patch.yaml"), &patches);
-        let theirs = documents(&run(Command::new(&kustomize).arg("build").arg(&*folder)).success().stdout);
+        let theirs = documents(
+            &run(Command::new(&kustomize).arg("build").arg(&*folder))
+                .success()
+                .stdout,
+        );
         let ours = documents(&patch(&bases, &patches, &[]).success().stdout);
         assert_eq!([ours.len(), theirs.len()], [DOCUMENTS_PER_RUN; 2]);
         for (ours, theirs) in ours.iter().zip(&theirs) {
             let number: usize = ours["metadata"]["name"].as_str().unwrap()[1..].parse().unwrap();
             let [ours, theirs] = [ours, theirs].map(|document| serde_json::to_value(document).unwrap());
-            assert!(ours == theirs, "seed {seed}\nours:   {ours}\ntheirs: {theirs}\n{}", pairs[number].concat());
+            assert!(
+                ours == theirs,
+                "seed {seed}\nours:   {ours}\ntheirs: {theirs}\n{}",
+                pairs[number].concat()
+            );
         }
     }
 }

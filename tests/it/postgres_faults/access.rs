@@ -32,7 +32,12 @@ fn the_granted_rights_are_enough_for_the_daemon_and_the_commands() {
     }
 
     assert_eq!(world.remote.tenant_ids().len(), 4);
-    assert_eq!(world.db.column("select error from fleetrender.renders where outcome = 'failed'"), [""; 0]);
+    assert_eq!(
+        world
+            .db
+            .column("select error from fleetrender.renders where outcome = 'failed'"),
+        [""; 0]
+    );
 }
 
 #[test]
@@ -55,8 +60,17 @@ fn the_granted_rights_cannot_change_the_fleet_or_the_schema() {
 fn a_role_without_rights_is_told_how_to_get_them() {
     let world = World::migrated();
     let url = world.db.url_as(&world.db.create_role());
-    world.fleetrender(&["render"]).set("database.url", url).run().exits(1).says("permission denied").says("grant");
-    world.run(&["migrate", "--grant", "misspelt"]).exits(2).says("no role \"misspelt\"");
+    world
+        .fleetrender(&["render"])
+        .set("database.url", url)
+        .run()
+        .exits(1)
+        .says("permission denied")
+        .says("grant");
+    world
+        .run(&["migrate", "--grant", "misspelt"])
+        .exits(2)
+        .says("no role \"misspelt\"");
 }
 
 #[test]
@@ -75,7 +89,11 @@ fn row_level_security_is_an_error_and_not_a_smaller_fleet() {
         "alter table sites enable row level security; create policy most on sites using (tenant <> 'bolt');
          insert into sites values ('dune', 0, 0)",
     );
-    world.run(&["render"]).exits(1).says("row-level security").says("BYPASSRLS");
+    world
+        .run(&["render"])
+        .exits(1)
+        .says("row-level security")
+        .says("BYPASSRLS");
     assert_eq!(world.remote.tenant_ids(), ["acme", "bolt", "core"]);
 
     world.db.sql(&format!("alter role {role} bypassrls"));
@@ -93,7 +111,11 @@ fn follows_a_rotated_password(key: &str, content: impl Fn(&str, &str) -> String)
     let [old, new] = [(); 2].map(|()| format!("password{:x}", fastrand::u64(..)));
     let store = |password| world.write("secret", &(content(&world.db.url_as(&role), password) + "\n"));
     world.db.sql(&format!("alter role {role} password '{old}'"));
-    let mut call = world.fleetrender(&["run"]).set_all(QUICK).set(key, store(&old)).env("RUST_LOG", "debug");
+    let mut call = world
+        .fleetrender(&["run"])
+        .set_all(QUICK)
+        .set(key, store(&old))
+        .env("RUST_LOG", "debug");
     if key == "database.url_file" {
         call = call.unset("database.url");
     }
@@ -118,12 +140,16 @@ fn a_rotated_password_file_is_read_again() {
 
 #[test]
 fn a_rotated_url_file_is_read_again() {
-    follows_a_rotated_password("database.url_file", |url, password| url.replace('@', &format!(":{password}@")));
+    follows_a_rotated_password("database.url_file", |url, password| {
+        url.replace('@', &format!(":{password}@"))
+    });
 }
 
 #[test]
 fn tls_works_with_a_private_authority_and_refuses_any_other() {
-    let (Some(ours), Some(other)) = (Authority::create(), Authority::create()) else { return };
+    let (Some(ours), Some(other)) = (Authority::create(), Authority::create()) else {
+        return;
+    };
     let server = Postgres::start_with("");
     let mut world = World::migrated_on(&server);
     world.db.add_tenant("acme");
@@ -134,7 +160,10 @@ fn tls_works_with_a_private_authority_and_refuses_any_other() {
     server.restart();
     let plain = world.db.url();
     let trusting = |authority: &Authority| {
-        format!("{plain}?sslmode=verify-full&sslrootcert={}", authority.certificate().display())
+        format!(
+            "{plain}?sslmode=verify-full&sslrootcert={}",
+            authority.certificate().display()
+        )
     };
 
     world.set("database.url", &format!("{plain}?sslmode=disable"));

@@ -8,5 +8,8 @@ mod pruning;
 mod transactions;
 
 /// A daemon that notices an outage, and its end, within seconds.
-const QUICK: &[(&str, &str)] =
-    &[("render.poll_interval", "200ms"), ("lease.duration", "3s"), ("database.timeout", "2s")];
+const QUICK: &[(&str, &str)] = &[
+    ("render.poll_interval", "200ms"),
+    ("lease.duration", "3s"),
+    ("database.timeout", "2s"),
+];

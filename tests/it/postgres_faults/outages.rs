@@ -63,7 +63,10 @@ fn a_crash_between_push_and_acknowledgement_makes_no_second_commit() {
 #[test]
 fn the_daemon_follows_a_failover_and_publishes_nothing_from_the_standby() {
     let mut world = world_on_its_own_server();
-    let standby = Database { server: world.db.server.start_standby(), name: world.db.name.clone() };
+    let standby = Database {
+        server: world.db.server.start_standby(),
+        name: world.db.name.clone(),
+    };
     let proxy = Proxy::to(&world.db.server);
     world.set("database.url", &proxy.url(&world.db));
     let daemon = world.daemon_with(QUICK);
@@ -124,7 +127,10 @@ fn silence_in_the_middle_of_a_query_ends_the_command() {
     world.set("database.url", &proxy.url(&world.db));
     let mut locker = world.db.session();
     locker.sql("begin; lock groudon.tenants");
-    let render = world.fleetrender(&["render", "--out", "files"]).set("database.timeout", "5s").spawn();
+    let render = world
+        .fleetrender(&["render", "--out", "files"])
+        .set("database.timeout", "5s")
+        .spawn();
 
     world.db.wait_for_blocked(1);
     proxy.go_silent();

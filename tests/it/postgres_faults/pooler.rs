@@ -7,7 +7,9 @@ use crate::support::{World, assert_lacks, read_folder, start_pooler, tenants_in}
 #[test]
 fn everything_works_through_a_transaction_pooler() {
     let mut world = World::unmigrated();
-    let Some(_pooler) = start_pooler(&mut world) else { return };
+    let Some(_pooler) = start_pooler(&mut world) else {
+        return;
+    };
     world.set("render.poll_interval", "100ms");
     for migration in [(); 2].map(|()| world.fleetrender(&["migrate"]).spawn()) {
         migration.wait().success();
@@ -26,9 +28,14 @@ fn everything_works_through_a_transaction_pooler() {
 
     assert_eq!(world.wait_until_idle().held, 0);
     assert_eq!(world.remote.tenant_ids(), tenants);
-    let direct = world.fleetrender(&["render", "--out", "direct"]).set("database.url", world.db.url());
+    let direct = world
+        .fleetrender(&["render", "--out", "direct"])
+        .set("database.url", world.db.url());
     direct.run().success();
-    assert_eq!(world.remote.tenants(), tenants_in(&read_folder(&world.home.join("direct"))));
+    assert_eq!(
+        world.remote.tenants(),
+        tenants_in(&read_folder(&world.home.join("direct")))
+    );
     for daemon in &daemons {
         assert_lacks(&daemon.log(), "WARN");
         assert_lacks(&daemon.log(), "ERROR");

@@ -24,9 +24,15 @@ pub struct Proxy {
 
 impl Proxy {
     pub fn to(server: &Postgres) -> Self {
-        let route = Arc::new(Mutex::new(Route { port: Some(server.port()), ..Route::default() }));
+        let route = Arc::new(Mutex::new(Route {
+            port: Some(server.port()),
+            ..Route::default()
+        }));
         let shared = Arc::clone(&route);
-        Self { listener: Listener::start(move |client| connect(client, &shared)), route }
+        Self {
+            listener: Listener::start(move |client| connect(client, &shared)),
+            route,
+        }
     }
 
     pub fn url(&self, db: &Database) -> String {
@@ -51,9 +57,13 @@ impl Proxy {
 
 fn connect(client: TcpStream, route: &Mutex<Route>) {
     let mut now = route.lock().unwrap();
-    let (Some(port), era) = (now.port, now.era) else { return now.silenced.push(client) };
+    let (Some(port), era) = (now.port, now.era) else {
+        return now.silenced.push(client);
+    };
     drop(now);
-    let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else { return };
+    let Ok(server) = TcpStream::connect(("127.0.0.1", port)) else {
+        return;
+    };
     server.set_nodelay(true).unwrap();
     thread::scope(|scope| {
         scope.spawn(|| forward(&client, &server, era, route));
@@ -67,7 +77,9 @@ fn forward(mut from: &TcpStream, mut to: &TcpStream, era: u32, route: &Mutex<Rou
         let length = from.read(&mut buffer).unwrap_or(0);
         let mut now = route.lock().unwrap();
         if now.era != era {
-            return now.silenced.extend([from, to].map(|stream| stream.try_clone().unwrap()));
+            return now
+                .silenced
+                .extend([from, to].map(|stream| stream.try_clone().unwrap()));
         }
         drop(now);
         if length == 0 || to.write_all(&buffer[..length]).is_err() {

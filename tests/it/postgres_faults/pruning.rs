@@ -8,7 +8,9 @@ fn a_week_of_writes_while_paused_stays_small_and_loses_nothing() {
     let _daemon = world.daemon_with(&[("render.poll_interval", "200ms")]);
     world.run(&["pause"]).success();
     world.db.update_instance("bolt", "overrides = '{\"first\": true}'");
-    world.db.sql("update fleetrender.requests set requested_at = now() - interval '7 days'");
+    world
+        .db
+        .sql("update fleetrender.requests set requested_at = now() - interval '7 days'");
     let pending_since = world.db.slot().pending_since;
 
     world.db.sql(
@@ -20,7 +22,9 @@ fn a_week_of_writes_while_paused_stays_small_and_loses_nothing() {
     );
 
     let sizes = || ["requests", "actions"].map(|table| world.db.count(&format!("fleetrender.{table}")));
-    eventually("small tables", sizes, |[requests, actions]| *requests <= 500 && *actions <= 1500);
+    eventually("small tables", sizes, |[requests, actions]| {
+        *requests <= 500 && *actions <= 1500
+    });
     assert_eq!(world.db.slot().pending_since, pending_since);
     assert_eq!(world.db.count("fleetrender.actions where action = 'pause'"), 1);
     assert_eq!(world.remote.commits().len(), 1);

@@ -7,7 +7,10 @@ use crate::support::{Database, Postgres, World};
 fn a_table_that_is_truncated_and_reloaded_is_never_seen_as_empty() {
     let world = World::published(&["acme", "bolt", "core"]);
     // Under this default, a reader that waited for the lock would see no rows.
-    world.db.sql(&format!("alter database {} set default_transaction_isolation = 'repeatable read'", world.db.name));
+    world.db.sql(&format!(
+        "alter database {} set default_transaction_isolation = 'repeatable read'",
+        world.db.name
+    ));
     let mut loader = world.db.session();
     loader.sql(
         "begin; create temp table saved as table groudon.tenant_batch_allocations;
@@ -30,7 +33,10 @@ fn a_prepared_transaction_is_published_when_it_commits_and_not_before() {
     world.db.add_tenant("acme");
     let _daemon = world.daemon_with(QUICK);
     for tenant in ["kept", "undone"] {
-        world.db.sql(&format!("begin; {} prepare transaction '{tenant}'", Database::tenant_sql(tenant, 0, 0)));
+        world.db.sql(&format!(
+            "begin; {} prepare transaction '{tenant}'",
+            Database::tenant_sql(tenant, 0, 0)
+        ));
     }
 
     // Its requests have higher ids than the prepared ones, and are acknowledged first.

@@ -61,7 +61,8 @@ impl Cloud {
     /// `clusters plan` with no database, and no setting but the project.
     fn plan(&self, clusters: &str, flags: &[&str]) -> Invocation {
         let call = Invocation::new(&self.0, &[&["clusters", "plan"], flags].concat()).path(&self.0);
-        call.set("provision.project", "acme-prod").env("OVERRIDE_NUMBER_OF_CLUSTERS", clusters)
+        call.set("provision.project", "acme-prod")
+            .env("OVERRIDE_NUMBER_OF_CLUSTERS", clusters)
     }
 
     fn builds(&self) -> usize {
@@ -72,7 +73,9 @@ impl Cloud {
     #[track_caller]
     fn wait_for_build(&self, id: usize) -> String {
         eventually(&format!("build {id}"), || self.builds(), |builds| *builds >= id);
-        self.read(&format!("builds/{id}/new_clusters.txt")).trim().replace('\n', " ")
+        self.read(&format!("builds/{id}/new_clusters.txt"))
+            .trim()
+            .replace('\n', " ")
     }
 
     fn end_build(&self, id: usize, status: &str, clusters: &[&str]) {
@@ -83,10 +86,16 @@ impl Cloud {
 
 /// An expression over the slot's row of the queue.
 fn slot(world: &World, expression: &str) -> String {
-    world.db.value(&format!("select concat({expression}) from fleetrender.queue where slot = 'cluster_manager'"))
+    world.db.value(&format!(
+        "select concat({expression}) from fleetrender.queue where slot = 'cluster_manager'"
+    ))
 }
 
 #[track_caller]
 fn wait_for_slot(world: &World, expression: &str, words: &str) {
-    eventually(&format!("{words:?} in {expression}"), || slot(world, expression), |seen| seen.contains(words));
+    eventually(
+        &format!("{words:?} in {expression}"),
+        || slot(world, expression),
+        |seen| seen.contains(words),
+    );
 }

@@ -25,12 +25,25 @@ impl Browser {
         let (program, home) = (require_program("chromium")?, Scratch::default());
         run(Command::new("mkfifo").arg(home.join("commands"))).success();
         // For reading too, or opening would wait for the other end.
-        let commands = File::options().read(true).write(true).open(home.join("commands")).unwrap();
+        let commands = File::options()
+            .read(true)
+            .write(true)
+            .open(home.join("commands"))
+            .unwrap();
         let mut command = Command::new("sh");
-        command.args(["-c", r#"exec "$@" 3<commands 4>&1 >&2"#, "sh"]).arg(program).args(FLAGS.split_whitespace());
+        command
+            .args(["-c", r#"exec "$@" 3<commands 4>&1 >&2"#, "sh"])
+            .arg(program)
+            .args(FLAGS.split_whitespace());
         command.args(rustix::process::geteuid().is_root().then_some("--no-sandbox"));
         let chromium = Process::spawn(command.arg("about:blank").current_dir(&*home).env("HOME", &*home));
-        let mut browser = Self { chromium, commands, calls: 0, session: None, _home: home };
+        let mut browser = Self {
+            chromium,
+            commands,
+            calls: 0,
+            session: None,
+            _home: home,
+        };
         let tab = browser.call("Target.createTarget", json!({ "url": url }))["result"]["targetId"].take();
         let mut attached = browser.call("Target.attachToTarget", json!({ "targetId": tab, "flatten": true }));
         browser.session = Some(attached["result"]["sessionId"].take());
@@ -60,7 +73,9 @@ impl Browser {
         let answer = || {
             assert!(self.chromium.is_running(), "Chromium has ended");
             let said = self.chromium.stdout();
-            said.rsplit('\0').flat_map(serde_json::from_str::<Value>).find(|answer| answer["id"] == self.calls)
+            said.rsplit('\0')
+                .flat_map(serde_json::from_str::<Value>)
+                .find(|answer| answer["id"] == self.calls)
         };
         eventually(&format!("an answer to {method}"), answer, Option::is_some).unwrap()
     }

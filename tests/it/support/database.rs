@@ -102,7 +102,10 @@ impl Database {
     fn create_from(server: &Arc<Postgres>, template: &str) -> Self {
         let name = unique_name("test");
         Session::connect(&server.url("postgres")).sql(&format!("create database {name} template {template}"));
-        Self { server: Arc::clone(server), name }
+        Self {
+            server: Arc::clone(server),
+            name,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -131,7 +134,9 @@ impl Database {
     /// Changes a table with its triggers off, so that no request announces the change.
     #[track_caller]
     pub fn sql_unannounced(&self, table: &str, sql: &str) {
-        self.sql(&format!("alter table {table} disable trigger user; {sql}; alter table {table} enable trigger user"));
+        self.sql(&format!(
+            "alter table {table} disable trigger user; {sql}; alter table {table} enable trigger user"
+        ));
     }
 
     pub fn try_sql(&self, sql: &str) -> Result<Vec<Vec<String>>, String> {
@@ -182,9 +187,9 @@ impl Database {
         serde_json::from_str(&self.value(row)).unwrap()
     }
 
-    /// Loads `fleet/populate.sql`: ten tenants a batch and fifty batches a cluster.
+    /// Loads `assets/fleet/populate.sql`: ten tenants a batch and fifty batches a cluster.
     pub fn populate(&self, tenants: usize) {
-        let script = include_str!("../../../fleet/populate.sql");
+        let script = include_str!("../../../assets/fleet/populate.sql");
         self.sql(&script.replace(":tenants", &tenants.to_string()));
     }
 

@@ -49,7 +49,11 @@ impl Host {
         let state = Arc::<Mutex<State>>::default();
         let (shared, root) = (Arc::clone(&state), remote.path().parent().unwrap().to_owned());
         let listener = serve(authority, move |request| answer(request, &root, &shared));
-        Self { scheme: if authority.is_some() { "https" } else { "http" }, listener, state }
+        Self {
+            scheme: if authority.is_some() { "https" } else { "http" },
+            listener,
+            state,
+        }
     }
 
     pub fn url(&self) -> String {
@@ -72,14 +76,25 @@ impl Host {
 
     #[track_caller]
     pub fn wait_for_unanswered_request(&self) {
-        eventually("a request left unanswered", || self.state.lock().unwrap().unanswered, |count| *count > 0);
+        eventually(
+            "a request left unanswered",
+            || self.state.lock().unwrap().unanswered,
+            |count| *count > 0,
+        );
     }
 }
 
 fn answer(request: &Request, root: &Path, state: &Mutex<State>) -> Reply {
     let mut state = state.lock().unwrap();
-    if state.login.as_ref().is_some_and(|login| login != request.header("authorization")) {
-        return Reply::Send("401 Unauthorized", b"WWW-Authenticate: Basic realm=\"git\"\r\n\r\n".into());
+    if state
+        .login
+        .as_ref()
+        .is_some_and(|login| login != request.header("authorization"))
+    {
+        return Reply::Send(
+            "401 Unauthorized",
+            b"WWW-Authenticate: Basic realm=\"git\"\r\n\r\n".into(),
+        );
     }
     match state.fault {
         Fault::Down => return Reply::Send("503 Service Unavailable", b"Content-Type: text/plain\r\n\r\n".into()),
@@ -108,7 +123,10 @@ fn answer(request: &Request, root: &Path, state: &Mutex<State>) -> Reply {
 fn backend(request: &Request, root: &Path) -> Vec<u8> {
     let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
     let mut git = Command::new("git");
-    git.arg("http-backend").current_dir(root).env_clear().env("GIT_PROJECT_ROOT", root);
+    git.arg("http-backend")
+        .current_dir(root)
+        .env_clear()
+        .env("GIT_PROJECT_ROOT", root);
     git.env("PATH", std::env::var_os("PATH").unwrap_or_default()).envs([
         ("GIT_CONFIG_NOSYSTEM", "1"),
         ("GIT_HTTP_EXPORT_ALL", "1"),

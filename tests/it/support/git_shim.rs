@@ -49,7 +49,11 @@ impl GitShim {
     /// The arguments of each call of this subcommand so far.
     pub fn calls(&self, subcommand: &str) -> Vec<String> {
         let calls = fs::read_to_string(self.folder.join("calls")).unwrap_or_default();
-        calls.lines().filter_map(|line| line.strip_prefix(subcommand)?.strip_prefix('\t')).map(str::to_owned).collect()
+        calls
+            .lines()
+            .filter_map(|line| line.strip_prefix(subcommand)?.strip_prefix('\t'))
+            .map(str::to_owned)
+            .collect()
     }
 
     fn gate(&self, name: &str) -> Gate {
@@ -57,7 +61,10 @@ impl GitShim {
         let draft = folder.join("draft");
         write_file(&draft, format!("{}\n", folder.display()));
         fs::rename(draft, self.folder.join(name)).unwrap();
-        Gate { name: name.to_owned(), folder }
+        Gate {
+            name: name.to_owned(),
+            folder,
+        }
     }
 }
 

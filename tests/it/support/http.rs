@@ -43,7 +43,10 @@ pub fn serve(authority: Option<&Authority>, answer: impl Fn(&Request) -> Reply +
         // A client that goes away is no fault of the server's.
         let _ = match &tls {
             None => exchange(socket, &answer),
-            Some(tls) => exchange(StreamOwned::new(ServerConnection::new(Arc::clone(tls)).unwrap(), socket), &answer),
+            Some(tls) => exchange(
+                StreamOwned::new(ServerConnection::new(Arc::clone(tls)).unwrap(), socket),
+                &answer,
+            ),
         };
     })
 }
@@ -53,7 +56,10 @@ fn tls_config(authority: &Authority) -> Arc<ServerConfig> {
     let certificate = CertificateDer::from_pem_file(authority.server_certificate()).unwrap();
     let key = PrivateKeyDer::from_pem_file(authority.server_key()).unwrap();
     let builder = ServerConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-    let builder = builder.with_safe_default_protocol_versions().unwrap().with_no_client_auth();
+    let builder = builder
+        .with_safe_default_protocol_versions()
+        .unwrap()
+        .with_no_client_auth();
     builder.with_single_cert(vec![certificate], key).unwrap().into()
 }
 
@@ -79,7 +85,9 @@ fn exchange(stream: impl Read + Write, answer: impl Fn(&Request) -> Reply) -> io
 }
 
 fn read_request(stream: &mut impl BufRead) -> io::Result<Request> {
-    let head = stream.lines().take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
+    let head = stream
+        .lines()
+        .take_while(|line| !line.as_ref().is_ok_and(String::is_empty));
     let head = head.collect::<io::Result<Vec<_>>>()?;
     let (first, rest) = head.split_first().ok_or(io::ErrorKind::UnexpectedEof)?;
     let mut words = first.split(' ').map(str::to_owned);
@@ -87,7 +95,9 @@ fn read_request(stream: &mut impl BufRead) -> io::Result<Request> {
     let mut request = Request {
         method: words.next().unwrap(),
         target: words.next().unwrap(),
-        headers: headers.map(|(name, value)| (name.to_lowercase(), value.to_owned())).collect(),
+        headers: headers
+            .map(|(name, value)| (name.to_lowercase(), value.to_owned()))
+            .collect(),
         body: Vec::new(),
     };
     assert_eq!(request.header("transfer-encoding"), "", "this server takes no chunks");

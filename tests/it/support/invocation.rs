@@ -19,16 +19,24 @@ pub struct Invocation {
 impl Invocation {
     /// With no settings at all, and `folder` as working directory and home.
     pub fn new(folder: &Path, arguments: &[&str]) -> Self {
-        Self { folder: folder.to_owned(), arguments: Vec::new(), environment: BTreeMap::new(), input: String::new() }
-            .instead(arguments)
-            .env("PATH", std::env::var_os("PATH").unwrap_or_default())
-            .env("HOME", folder)
-            .env("GIT_CONFIG_NOSYSTEM", "1")
+        Self {
+            folder: folder.to_owned(),
+            arguments: Vec::new(),
+            environment: BTreeMap::new(),
+            input: String::new(),
+        }
+        .instead(arguments)
+        .env("PATH", std::env::var_os("PATH").unwrap_or_default())
+        .env("HOME", folder)
+        .env("GIT_CONFIG_NOSYSTEM", "1")
     }
 
     /// Another command, with the same settings.
     pub fn instead(&self, arguments: &[&str]) -> Self {
-        Self { arguments: arguments.iter().map(|&word| word.to_owned()).collect(), ..self.clone() }
+        Self {
+            arguments: arguments.iter().map(|&word| word.to_owned()).collect(),
+            ..self.clone()
+        }
     }
 
     /// Gives a setting, such as `git.branch`, through the environment.
@@ -68,7 +76,9 @@ impl Invocation {
 
     /// The command, behind a wrapper such as `["nice", "-n5"]` if one is given.
     pub fn command(&self, wrapper: &[&str]) -> Command {
-        let words = [wrapper, &[env!("CARGO_BIN_EXE_fleetrender")]].concat();
+        // Another build can stand in, such as a release, to show that a test fails on it.
+        let binary = std::env::var("TEST_BINARY").unwrap_or(env!("CARGO_BIN_EXE_fleetrender").into());
+        let words = [wrapper, &[binary.as_str()]].concat();
         let mut command = Command::new(words[0]);
         command.args(&words[1..]).args(&self.arguments);
         command.current_dir(&self.folder).env_clear().envs(&self.environment);

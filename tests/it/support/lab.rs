@@ -7,10 +7,19 @@ use std::path::PathBuf;
 use std::process::Command;
 use std::time::Duration;
 
-use super::programs::{is_set, skip_unless_set};
-use super::{Output, Process, Scratch, assert_contains, repository_root, require_program, run, slow_tests_wanted};
+use super::skip::{is_set, skip_unless_set};
+use super::{Output, Process, Scratch, assert_contains, repository_root, require_program, run};
 
-const PROGRAMS: [&str; 8] = ["unshare", "ip", "argocd", "etcd", "helm", "kube-apiserver", "kubectl", "redis-server"];
+const PROGRAMS: [&str; 8] = [
+    "unshare",
+    "ip",
+    "argocd",
+    "etcd",
+    "helm",
+    "kube-apiserver",
+    "kubectl",
+    "redis-server",
+];
 /// Includes the wait for every other test's lab.
 const PATIENCE: Duration = Duration::from_secs(3600);
 
@@ -26,7 +35,7 @@ pub struct Lab {
 }
 
 impl Lab {
-    /// The first line of a test: `let Some(lab) = Lab::enter() else { return };`
+    /// The first line of a slow test: `let Some(lab) = Lab::enter() else { return };`
     ///
     /// `None` means that the test has passed in a fresh lab, or has said that it is skipped.
     #[track_caller]
@@ -47,7 +56,7 @@ impl Lab {
                 git_url: variable("GIT_URL"),
             });
         }
-        if slow_tests_wanted() && PROGRAMS.iter().all(|name| require_program(name).is_some()) && has_crds() {
+        if PROGRAMS.iter().all(|name| require_program(name).is_some()) && has_crds() {
             run_this_test_inside(variables);
         }
         None
@@ -65,13 +74,16 @@ impl Lab {
 
     #[track_caller]
     pub fn apply(&self, manifests: &str) {
-        self.kubectl_with_input(&["apply", "--server-side", "--filename=-"], manifests).success();
+        self.kubectl_with_input(&["apply", "--server-side", "--filename=-"], manifests)
+            .success();
     }
 
     /// What `kubectl get` finds, such as for `["deployment", "api", "--namespace=tenant-acme"]`.
     #[track_caller]
     pub fn get(&self, arguments: &[&str]) -> serde_json::Value {
-        self.kubectl(&[&["get", "--output=json"], arguments].concat()).success().json()
+        self.kubectl(&[&["get", "--output=json"], arguments].concat())
+            .success()
+            .json()
     }
 
     #[track_caller]
@@ -84,7 +96,10 @@ impl Lab {
 fn has_crds() -> bool {
     let found = is_set("ARGOCD_CRDS") || repository_root().join("../shared/argo/crds").is_dir();
     if !found {
-        skip_unless_set("REQUIRE_CASES", "ARGOCD_CRDS names no folder with Argo CD's CRDs; see scripts/lab --help");
+        skip_unless_set(
+            "REQUIRE_CASES",
+            "ARGOCD_CRDS names no folder with Argo CD's CRDs; see scripts/lab --help",
+        );
     }
     found
 }
@@ -95,7 +110,7 @@ fn run_this_test_inside(variables: &[(&str, &str)]) {
     let test = thread.name().expect("the test runner names each thread for its test");
     let mut lab = Command::new(repository_root().join("scripts/lab"));
     lab.arg(env::current_exe().unwrap())
-        .args(["--exact", test])
+        .args(["--include-ignored", "--exact", test])
         .env("TMPDIR", &*folder)
         .envs(variables.iter().copied());
     let output = Process::spawn(&mut lab).wait_within(PATIENCE);

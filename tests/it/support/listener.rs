@@ -14,10 +14,17 @@ pub struct Listener {
 impl Listener {
     pub fn start(serve: impl Fn(TcpStream) + Send + Sync + 'static) -> Self {
         let socket = TcpListener::bind("127.0.0.1:0").unwrap();
-        let listener = Self { port: socket.local_addr().unwrap().port(), is_closed: Arc::default() };
+        let listener = Self {
+            port: socket.local_addr().unwrap().port(),
+            is_closed: Arc::default(),
+        };
         let (serve, is_closed) = (Arc::new(serve), Arc::clone(&listener.is_closed));
         thread::spawn(move || {
-            for stream in socket.incoming().flatten().take_while(|_| !is_closed.load(Ordering::SeqCst)) {
+            for stream in socket
+                .incoming()
+                .flatten()
+                .take_while(|_| !is_closed.load(Ordering::SeqCst))
+            {
                 let serve = Arc::clone(&serve);
                 stream.set_nodelay(true).unwrap();
                 thread::spawn(move || serve(stream));

@@ -16,6 +16,7 @@ mod postgres;
 mod process;
 mod programs;
 mod remote;
+mod skip;
 mod unprivileged;
 mod wait;
 mod world;
@@ -32,9 +33,7 @@ pub use listener::Listener;
 pub use pooler::start_pooler;
 pub use postgres::{Postgres, free_port};
 pub use process::{Output, Process, Signal, run};
-pub use programs::{
-    find_program, repository_root, require_cases, require_namespaces, require_program, slow_tests_wanted,
-};
+pub use programs::{find_program, repository_root, require_cases, require_namespaces, require_program};
 pub use remote::{Commit, Files, Remote, Tenant, tenants_in};
 pub use unprivileged::{give_to_server, unprivileged};
 pub use wait::{PATIENCE, eventually, eventually_eq, eventually_within};

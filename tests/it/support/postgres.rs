@@ -61,7 +61,10 @@ impl Postgres {
     fn empty() -> Self {
         let folder = Scratch::with_clean_up(STOP_AT_ONCE);
         give_to_server(&folder);
-        Self { port: free_port(), folder }
+        Self {
+            port: free_port(),
+            folder,
+        }
     }
 
     fn configure_and_start(self, config: &str) -> Arc<Self> {

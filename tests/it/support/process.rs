@@ -55,8 +55,16 @@ impl Output {
 
 impl fmt::Debug for Output {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { command, code, stdout, stderr } = self;
-        write!(f, "`{command}`, which gave {code}\n--- stdout\n{stdout}--- stderr\n{stderr}")
+        let Self {
+            command,
+            code,
+            stdout,
+            stderr,
+        } = self;
+        write!(
+            f,
+            "`{command}`, which gave {code}\n--- stdout\n{stdout}--- stderr\n{stderr}"
+        )
     }
 }
 
@@ -97,7 +105,12 @@ impl Process {
             .unwrap_or_else(|error| panic!("cannot start `{description}`: {error}"));
         let group = format!("-{}", child.id());
         let janitor = Janitor::hire(r#"kill -s KILL -- "$1""#, group);
-        Self { command: description, pid: Pid::from_child(&child), child: Mutex::new((child, janitor)), captured }
+        Self {
+            command: description,
+            pid: Pid::from_child(&child),
+            child: Mutex::new((child, janitor)),
+            captured,
+        }
     }
 
     pub fn pid(&self) -> i32 {

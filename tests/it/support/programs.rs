@@ -2,8 +2,9 @@
 
 use std::env;
 use std::fs;
-use std::io::Write;
 use std::path::{Path, PathBuf};
+
+use super::skip::skip_unless_set;
 
 pub fn repository_root() -> &'static Path {
     Path::new(env!("CARGO_MANIFEST_DIR"))
@@ -61,39 +62,21 @@ pub fn require_cases(name: &str) -> Option<PathBuf> {
 /// Where the system allows none, it is as with a missing program.
 #[track_caller]
 pub fn require_namespaces() -> Option<[&'static str; 6]> {
-    let words = ["unshare", "--user", "--map-root-user", "--pid", "--kill-child", "--mount-proc"];
-    let trial = std::process::Command::new(words[0]).args(&words[1..]).arg("true").output();
+    let words = [
+        "unshare",
+        "--user",
+        "--map-root-user",
+        "--pid",
+        "--kill-child",
+        "--mount-proc",
+    ];
+    let trial = std::process::Command::new(words[0])
+        .args(&words[1..])
+        .arg("true")
+        .output();
     let is_allowed = trial.is_ok_and(|trial| trial.status.success());
     if !is_allowed {
         skip_unless_set("CI", "unshare cannot make a user namespace here");
     }
     is_allowed.then_some(words)
-}
-
-/// Whether `SLOW_TESTS` is set, as by `scripts/test --full`. If not, says that the test is skipped.
-pub fn slow_tests_wanted() -> bool {
-    let wanted = is_set("SLOW_TESTS");
-    if !wanted {
-        announce_skip("it is slow; scripts/test --full runs it");
-    }
-    wanted
-}
-
-/// Says that the test is skipped, or fails it if this variable forbids that.
-#[track_caller]
-pub(super) fn skip_unless_set(variable: &str, cause: &str) {
-    assert!(!is_set(variable), "{cause}");
-    announce_skip(cause);
-}
-
-pub(super) fn is_set(variable: &str) -> bool {
-    env::var_os(variable).is_some_and(|value| !value.is_empty())
-}
-
-fn announce_skip(cause: &str) {
-    let thread = std::thread::current();
-    let test = thread.name().unwrap_or("a test");
-    // The test runner would swallow `eprintln!`.
-    let line = format!("SKIPPED {test}: {cause}\n");
-    std::io::stderr().write_all(line.as_bytes()).unwrap();
 }

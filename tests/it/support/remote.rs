@@ -29,7 +29,9 @@ impl Commit {
 
     pub fn trailer(&self, key: &str) -> Option<&str> {
         let (_, trailers) = self.message.trim_end().rsplit_once("\n\n")?;
-        trailers.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(": "))
+        trailers
+            .lines()
+            .find_map(|line| line.strip_prefix(key)?.strip_prefix(": "))
     }
 }
 
@@ -56,7 +58,11 @@ pub fn tenants_in(files: &Files) -> BTreeMap<String, Tenant> {
         let file: Batch = serde_yaml::from_str(text).unwrap_or_else(|error| panic!("{path}: {error}\n{text}"));
         for (id, entry) in file.tenants {
             let id = id.as_str().expect("a tenant's id is a string");
-            let tenant = Tenant { cluster: file.cluster.clone(), batch: file.batch, entry };
+            let tenant = Tenant {
+                cluster: file.cluster.clone(),
+                batch: file.batch,
+                entry,
+            };
             let twin = tenants.insert(id.to_owned(), tenant);
             assert!(twin.is_none(), "{id} is in {path} and in {twin:?}");
         }
@@ -76,7 +82,9 @@ pub struct Remote {
 
 impl Default for Remote {
     fn default() -> Self {
-        let remote = Self { folder: Scratch::default() };
+        let remote = Self {
+            folder: Scratch::default(),
+        };
         let init = ["init", "--bare", "--template=", "--initial-branch=main", "remote.git"];
         git_in(&remote.folder, &init);
         remote.git(&["config", "receive.autogc", "false"]);

@@ -26,7 +26,10 @@ pub fn eventually_within<T: Debug>(
         if accept(&seen) {
             return seen;
         }
-        assert!(Instant::now() < deadline, "gave up waiting for {what}; last saw {seen:#?}");
+        assert!(
+            Instant::now() < deadline,
+            "gave up waiting for {what}; last saw {seen:#?}"
+        );
         std::thread::sleep(pause);
         pause = (pause * 2).min(Duration::from_millis(50));
     }

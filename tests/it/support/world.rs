@@ -75,7 +75,9 @@ impl World {
     /// A call that can be adjusted before it runs.
     pub fn fleetrender(&self, arguments: &[&str]) -> Invocation {
         let call = Invocation::new(&self.home, arguments);
-        self.settings.iter().fold(call, |call, (key, value)| call.set(key, value))
+        self.settings
+            .iter()
+            .fold(call, |call, (key, value)| call.set(key, value))
     }
 
     #[track_caller]

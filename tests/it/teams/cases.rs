@@ -14,7 +14,9 @@ fn read(path: &Path) -> Value {
 
 #[test]
 fn the_files_are_project_syn_s_byte_for_byte_below_the_header() {
-    let Some(cases) = require_cases("syn-teams") else { return };
+    let Some(cases) = require_cases("syn-teams") else {
+        return;
+    };
     // Upstream, each component's own defaults say this. They are not part of the inputs.
     let flag = json!({"_metadata": {"multi_tenant": true}});
     let defaults = json!({"parameters": {"cert_manager": flag, "keycloak": flag, "metallb": flag}}).to_string();
@@ -25,7 +27,11 @@ fn the_files_are_project_syn_s_byte_for_byte_below_the_header() {
         let (files, expected) = (repository.files(), read_folder(&cases.join(case).join("expected")));
         assert!(!expected.is_empty());
         for (path, text) in expected {
-            let path = if case.starts_with("steward") { format!("steward/{path}") } else { path };
+            let path = if case.starts_with("steward") {
+                format!("steward/{path}")
+            } else {
+                path
+            };
             assert_eq!(files[&path].split_once('\n').unwrap().1, text, "{case}: {path}");
         }
     }
@@ -33,13 +39,24 @@ fn the_files_are_project_syn_s_byte_for_byte_below_the_header() {
 
 #[test]
 fn ownership_and_names_are_those_of_the_library_s_golden_file() {
-    let Some(cases) = require_cases("syn-teams") else { return };
-    let (input, expected) = (cases.join("library/input.yaml"), read(&cases.join("library/expected.json")));
-    let found = Repository::default().run(&["apps", "--json", "--inventory", input.to_str().unwrap()]).success().json();
+    let Some(cases) = require_cases("syn-teams") else {
+        return;
+    };
+    let (input, expected) = (
+        cases.join("library/input.yaml"),
+        read(&cases.join("library/expected.json")),
+    );
+    let found = Repository::default()
+        .run(&["apps", "--json", "--inventory", input.to_str().unwrap()])
+        .success()
+        .json();
     assert_eq!(found["additional_teams"], expected["teams"]);
     assert_eq!(found["team_instances"], expected["appsForTeam"]);
     assert_eq!(found["instance_team"], expected["teamForApp"]);
-    assert_eq!(json!(Vec::from_iter(found["team_instances"].as_object().unwrap().keys())), expected["all_teams"]);
+    assert_eq!(
+        json!(Vec::from_iter(found["team_instances"].as_object().unwrap().keys())),
+        expected["all_teams"]
+    );
 
     for (entry, names) in expected["appKeysRaw"].as_object().unwrap() {
         let keys = expected["appKeys"][entry].as_array().unwrap();
@@ -56,7 +73,9 @@ fn ownership_and_names_are_those_of_the_library_s_golden_file() {
 
 #[test]
 fn each_recorded_inventory_has_the_same_teams_or_is_refused_with_nothing_written() {
-    let Some(cases) = require_cases("syn-teams") else { return };
+    let Some(cases) = require_cases("syn-teams") else {
+        return;
+    };
     let recorded = read(&cases.join("recorded.json"));
     assert!(!recorded.as_array().unwrap().is_empty());
     for case in recorded.as_array().unwrap() {
@@ -87,23 +106,42 @@ fn each_recorded_inventory_has_the_same_teams_or_is_refused_with_nothing_written
         }
         assert_eq!(Value::from(roots), expected["roots"], "{name}");
         for (instance, project) in expected["projects"].as_object().unwrap() {
-            let folder = if project == "syn" { "apps".into() } else { format!("apps-{}", project.as_str().unwrap()) };
-            assert_eq!(repository.object(&format!("{folder}/{instance}.yaml"))["spec"]["project"], *project, "{name}");
+            let folder = if project == "syn" {
+                "apps".into()
+            } else {
+                format!("apps-{}", project.as_str().unwrap())
+            };
+            assert_eq!(
+                repository.object(&format!("{folder}/{instance}.yaml"))["spec"]["project"],
+                *project,
+                "{name}"
+            );
         }
     }
 }
 
 #[test]
 fn an_instance_s_application_is_the_recorded_one_with_secrets_without_and_with_no_namespace() {
-    let Some(cases) = require_cases("syn-teams") else { return };
+    let Some(cases) = require_cases("syn-teams") else {
+        return;
+    };
     let recorded = read(&cases.join("recorded-applications.json"));
     for (form, web) in [
         ("plugin", json!({"namespace": recorded["namespace"]})),
-        ("directory", json!({"namespace": recorded["namespace"], "_metadata": {"secrets": false}})),
+        (
+            "directory",
+            json!({"namespace": recorded["namespace"], "_metadata": {"secrets": false}}),
+        ),
         ("no_namespace", json!({"_metadata": {"secrets": false}})),
     ] {
         let (repository, more) = (Repository::default(), json!({"parameters": {"web": web}}));
-        repository.apps(&[&recorded["input"].to_string(), &more.to_string()], &[]).success();
-        assert_eq!(repository.object("apps-red/web.yaml"), recorded["expected"][form], "{form}");
+        repository
+            .apps(&[&recorded["input"].to_string(), &more.to_string()], &[])
+            .success();
+        assert_eq!(
+            repository.object("apps-red/web.yaml"),
+            recorded["expected"][form],
+            "{form}"
+        );
     }
 }

@@ -31,9 +31,17 @@ impl Repository {
     /// Runs `apps` on these inventory files, which it names `1.yaml`, `2.yaml` and so on.
     fn apps(&self, inventory: &[&str], flags: &[&str]) -> Output {
         let names = Vec::from_iter((1..=inventory.len()).map(|number| format!("{number}.yaml")));
-        names.iter().zip(inventory).for_each(|(name, text)| write_file(&self.0.join(name), text));
+        names
+            .iter()
+            .zip(inventory)
+            .for_each(|(name, text)| write_file(&self.0.join(name), text));
         let mut arguments = vec!["apps", "--repo-url", URL, "--out=manifests"];
-        arguments.extend(names.iter().flat_map(|name| ["--inventory", name]).chain(flags.iter().copied()));
+        arguments.extend(
+            names
+                .iter()
+                .flat_map(|name| ["--inventory", name])
+                .chain(flags.iter().copied()),
+        );
         self.run(&arguments)
     }
 

@@ -1,0 +1,40 @@
+//! What the demo does to its fleet.
+
+pub struct Step {
+    pub title: &'static str,
+    pub sql: &'static str,
+}
+
+pub const CHANGES: [Step; 4] = [
+    Step {
+        title: "A customer signs up",
+        sql: "\
+insert into groudon.tenants (id, name) values ('acme', 'Acme');
+insert into groudon.tenant_databases (tenant_id, host, name, secret_ref)
+  values ('acme', 'db-0.prod.internal', 'honcho_acme', 'tenants/acme');
+insert into groudon.honcho_instances (tenant_id, version_id) values ('acme', '2.4.1');
+select groudon.allocate('acme');",
+    },
+    Step {
+        title: "It is upgraded",
+        sql: "update groudon.honcho_instances set version_id = '2.10' where tenant_id = 'acme';",
+    },
+    Step {
+        title: "It is stopped",
+        sql: "update groudon.honcho_instances set status = 'stopped' where tenant_id = 'acme';",
+    },
+    Step {
+        title: "It is removed",
+        sql: "delete from groudon.tenants where id = 'acme';",
+    },
+];
+
+pub const ACCIDENT: Step = Step {
+    title: "Somebody forgets a WHERE",
+    sql: "update groudon.tenant_batch_allocations set is_allocated = false;",
+};
+
+pub const REPAIR: Step = Step {
+    title: "The rows are put right",
+    sql: "update groudon.tenant_batch_allocations set is_allocated = true;",
+};

@@ -1,0 +1,80 @@
+//! `source.schema`: the JSON Schema that every batch entry must meet.
+
+use super::Problem;
+use crate::support::text::one_line;
+use crate::values::yaml::{self, Scalars, Value};
+
+pub struct EntrySchema(jsonschema::Validator);
+
+impl EntrySchema {
+    /// Takes the schema as JSON or YAML. It can refer only to itself.
+    pub fn parse(text: &str) -> Result<Self, String> {
+        let schema = match serde_json::from_str(text) {
+            Ok(json) => json,
+            Err(not_json) => match yaml::read(text, Scalars::Typed) {
+                Ok(Value::Null) => return Err("it is empty".into()),
+                Ok(yaml) if !has_comment(&yaml) => yaml.to_json(),
+                Err(not_yaml) if !text.trim_start().starts_with(['{', '/']) => return Err(not_yaml.to_string()),
+                _ => return Err(format!("it is not JSON, which takes no comments either: {not_json}")),
+            },
+        };
+        jsonschema::validator_for(&schema).map(Self).map_err(|error| {
+            let place = error.instance_path().as_str();
+            format!(
+                "it is not a valid JSON Schema at {}: {error}",
+                if place.is_empty() { "the top" } else { place }
+            )
+        })
+    }
+
+    pub(super) fn check(&self, entry: &Value) -> Result<(), Problem> {
+        let entry = entry.to_json();
+        self.0.validate(&entry).map_err(|error| {
+            let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
+            let place = if path.is_empty() {
+                "its entry".to_owned()
+            } else {
+                format!("`{path}`")
+            };
+            // Masked, because the value may be one that `redact` hides.
+            one_line(
+                &format!(
+                    "{place} fails source.schema: {}; correct the row or the schema",
+                    error.masked_with("the value")
+                ),
+                500,
+            )
+        })
+    }
+}
+
+/// YAML takes a JavaScript comment for the start of the next key, which would switch that rule off unseen.
+fn has_comment(value: &Value) -> bool {
+    match value {
+        Value::Map(map) => map
+            .iter()
+            .any(|(key, value)| key.starts_with("//") || key.starts_with("/*") || has_comment(value)),
+        Value::List(items) => items.iter().any(has_comment),
+        _ => false,
+    }
+}
+
+#[cfg(test)]
+#[test]
+fn a_schema_that_would_be_misread_is_refused_with_the_place() {
+    for (text, words) in [
+        (r#"{"allOf": [{ /* needed */ "required": ["a"] }]}"#, "line 1 column 14"),
+        ("{\n // needed\n \"required\": [\"a\"]\n}", "takes no comments"),
+        (r#"{"properties": {"a": {"minimum": "1"}}}"#, "at /properties/a/minimum"),
+        ("", "it is empty"),
+    ] {
+        let error = EntrySchema::parse(text).err().unwrap();
+        assert!(error.contains(words), "{error}");
+    }
+    assert!(
+        EntrySchema::parse("{\"required\": [\"a\",],}")
+            .unwrap()
+            .check(&Value::Map(yaml::Map::new()))
+            .is_err()
+    );
+}

@@ -1,0 +1,281 @@
+//! One Application's objects, by `helm template` with the arguments that Argo CD would give it.
+
+use std::collections::BTreeMap;
+use std::ffi::OsString;
+use std::fmt;
+use std::path::Path;
+use std::time::Duration;
+
+use super::Finding;
+use super::applications::Application;
+use super::setup::Setup;
+use crate::support::error::Result;
+use crate::support::process::Program;
+use crate::support::text::one_line;
+use crate::values::yaml::{self, Scalars, Value};
+
+pub const MAX_RELEASE_NAME: usize = 53;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct ObjectId {
+    pub cluster: String,
+    pub group: String,
+    pub kind: String,
+    /// Empty for a kind that has none.
+    pub namespace: String,
+    pub name: String,
+}
+
+impl fmt::Display for ObjectId {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Self {
+            kind,
+            namespace,
+            name,
+            cluster,
+            ..
+        } = self;
+        f.write_str(&one_line(
+            &format!(
+                "{kind} {namespace}{}{name} on {cluster}",
+                if namespace.is_empty() { "" } else { "/" }
+            ),
+            400,
+        ))
+    }
+}
+
+pub struct Object {
+    pub id: ObjectId,
+    /// The template that it came from.
+    pub file: String,
+    pub manifest: Value,
+}
+
+#[derive(Default)]
+pub struct Rendered {
+    pub objects: Vec<Object>,
+    pub findings: Vec<Finding>,
+    pub skipped: Vec<String>,
+}
+
+/// Fails only if Helm can't be run. What Helm refuses is a finding.
+pub async fn render(setup: &Setup, application: &Application, twice: bool) -> Result<Rendered> {
+    let mut rendered = Rendered::default();
+    for source in application.sources() {
+        let Some(name) = source.text_at("chart").or(source.text_at("path")) else {
+            continue;
+        };
+        let found = setup
+            .find(&application.environment, name)
+            .filter(|_| source.at("chart").is_none());
+        let Some(chart) = found.clone().filter(|folder| folder.join("Chart.yaml").is_file()) else {
+            if found.is_none() && application.generated_from.is_some() && source.at("chart").is_none() {
+                let message = format!("its chart {name} is not in this folder, so nothing of it was checked");
+                rendered.findings.push(Finding::new(
+                    "render",
+                    &application.file,
+                    message,
+                    "correct the path, or put a checkout of the charts in this folder",
+                ));
+            } else if found.is_none_or(|folder| setup.has_other_manifests(&folder)) {
+                rendered.skipped.push(format!(
+                    "Application {}, whose source {name} is not a Helm chart in this folder",
+                    application.name
+                ));
+            }
+            continue;
+        };
+        let shown = setup.relative(&chart);
+        let (arguments, input) = match arguments(setup, application, source, &chart) {
+            Ok(call) => call,
+            Err(missing) => {
+                rendered.findings.push(Finding::new(
+                    "render",
+                    &application.file,
+                    format!("its file {missing} is not here"),
+                    "add the file, or correct its path",
+                ));
+                continue;
+            }
+        };
+        let helm = || {
+            Program::new("helm", Duration::from_secs(120))
+                .args(&arguments)
+                .input(input.as_str())
+                .output()
+        };
+        let output = helm().await?;
+        if !output.is_success {
+            rendered.findings.push(Finding::new(
+                "render",
+                &shown,
+                format!("Helm fails: {}", output.complaint()),
+                "correct the chart or its values",
+            ));
+            continue;
+        }
+        let objects = parse(application, &shown, &output.stdout, &mut rendered.findings);
+        if twice {
+            let again = parse(application, &shown, &helm().await?.stdout, &mut Vec::new());
+            let mut versions: BTreeMap<&ObjectId, Vec<&Value>> = BTreeMap::new();
+            again
+                .iter()
+                .for_each(|object| versions.entry(&object.id).or_default().push(&object.manifest));
+            let is_stable = |object: &Object| {
+                versions
+                    .get(&object.id)
+                    .is_some_and(|all| all.contains(&&object.manifest))
+            };
+            for object in objects.iter().filter(|object| !is_stable(object)) {
+                let message = "it differs between two runs of Helm, so Argo CD would apply it again for ever";
+                rendered.findings.push(Finding::about(
+                    object,
+                    "unstable-output",
+                    message,
+                    "take random and time functions out of the template, and sort `keys`",
+                ));
+            }
+        }
+        if objects
+            .iter()
+            .any(|object| object.id.group == "argoproj.io" && object.id.kind.starts_with("Application"))
+        {
+            rendered
+                .skipped
+                .push(format!("the charts of the Applications that {shown} renders"));
+        }
+        rendered.objects.extend(objects);
+    }
+    Ok(rendered)
+}
+
+/// The arguments, and the values for standard input. The error is a file that is missing.
+fn arguments(
+    setup: &Setup,
+    application: &Application,
+    source: &Value,
+    chart: &Path,
+) -> Result<(Vec<OsString>, String), String> {
+    // A name that is too long is a finding of its own, which should not hide the others.
+    let release: String = source
+        .text_at("helm.releaseName")
+        .unwrap_or(&application.name)
+        .chars()
+        .take(MAX_RELEASE_NAME)
+        .collect();
+    let namespace = application
+        .manifest
+        .text_at("spec.destination.namespace")
+        .unwrap_or("default");
+    let mut arguments: Vec<OsString> = vec!["template".into(), chart.into(), "--include-crds".into()];
+    arguments.extend(
+        [
+            format!("--name-template={}", release.trim_end_matches(['-', '.'])),
+            format!("--namespace={namespace}"),
+        ]
+        .map(Into::into),
+    );
+    let find = |file: &str| {
+        let path = match file.split_once('/') {
+            Some((reference, path)) if reference.is_empty() || reference.starts_with('$') => path.to_owned(),
+            _ => format!("{}/{file}", setup.relative(chart)),
+        };
+        setup.find(&application.environment, &path)
+    };
+    for parameter in source.items_at("helm.fileParameters") {
+        let [name, file] = ["name", "path"].map(|key| parameter.text_at(key).unwrap_or_default());
+        arguments.push(format!("--set-file={name}={}", find(file).ok_or(file)?.display()).into());
+    }
+    for file in source.items_at("helm.valueFiles").iter().filter_map(Value::as_str) {
+        match find(file) {
+            Some(found) => arguments.extend(["--values".into(), found.into()]),
+            None if source.at("helm.ignoreMissingValueFiles") == Some(&Value::Bool(true)) => {}
+            None => return Err(file.to_owned()),
+        }
+    }
+    let input = source
+        .at("helm.valuesObject")
+        .map(yaml::write::document)
+        .or(source.text_at("helm.values").map(str::to_owned))
+        .unwrap_or_default();
+    arguments.push("--values=-".into());
+    for parameter in source.items_at("helm.parameters") {
+        let flag = if parameter.at("forceString") == Some(&Value::Bool(true)) {
+            "--set-string"
+        } else {
+            "--set"
+        };
+        let [name, value] = ["name", "value"].map(|key| parameter.text_at(key).unwrap_or_default());
+        arguments.push(format!("{flag}={name}={}", value.replace(',', "\\,")).into());
+    }
+    Ok((arguments, input))
+}
+
+fn parse(application: &Application, chart: &str, output: &str, findings: &mut Vec<Finding>) -> Vec<Object> {
+    let mut objects = Vec::new();
+    for part in format!("\n{output}").split("\n---\n# Source: ").skip(1) {
+        let (source, text) = part.split_once('\n').unwrap_or((part, ""));
+        let file = format!("{chart}/{}", source.split_once('/').map_or(source, |(_, path)| path));
+        // The cut took the last line's end, which a block string keeps.
+        match yaml::read_all(&format!("{}\n", text.trim_end_matches('\n')), Scalars::Typed) {
+            Ok(documents) => objects.extend(documents.into_iter().flat_map(applied).map(|manifest| Object {
+                id: identify(application, &manifest),
+                file: file.clone(),
+                manifest,
+            })),
+            Err(error) => findings.push(Finding::new(
+                "render",
+                &file,
+                format!("its output is not clean YAML: {error}"),
+                "correct the template",
+            )),
+        }
+    }
+    objects
+}
+
+/// The objects that Argo CD takes from a document. It opens whatever has `items`, and ignores Helm's tests.
+fn applied(document: Value) -> Vec<Value> {
+    let hook = document
+        .at("metadata.annotations")
+        .and_then(|annotations| annotations.get("helm.sh/hook")?.as_str());
+    if hook.is_some_and(|hook| hook.starts_with("test")) {
+        Vec::new()
+    } else if let Some(Value::List(items)) = document.get("items") {
+        items.clone()
+    } else {
+        vec![document]
+    }
+}
+
+fn identify(application: &Application, manifest: &Value) -> ObjectId {
+    const NO_NAMESPACE: [&str; 6] = [
+        "Namespace",
+        "CustomResourceDefinition",
+        "PersistentVolume",
+        "APIService",
+        "Node",
+        "ValidatingAdmissionPolicy",
+    ];
+    let text = |path| manifest.text_at(path).unwrap_or_default();
+    let kind = text("kind");
+    let has_none = NO_NAMESPACE.contains(&kind)
+        || (kind.starts_with("Cluster") && kind != "Cluster")
+        || kind.ends_with("Class")
+        || kind.ends_with("WebhookConfiguration");
+    let namespace = manifest
+        .text_at("metadata.namespace")
+        .or(application.manifest.text_at("spec.destination.namespace"))
+        .filter(|_| !has_none);
+    ObjectId {
+        cluster: application.cluster.clone(),
+        group: text("apiVersion")
+            .rsplit_once('/')
+            .map_or("", |(group, _)| group)
+            .into(),
+        kind: kind.into(),
+        namespace: namespace.unwrap_or_default().into(),
+        name: text("metadata.name").into(),
+    }
+}

@@ -1,0 +1,229 @@
+//! `check`: renders a set-up as Argo CD would, with the real Helm, and looks for what takes a fleet down.
+
+mod applications;
+mod autopilot;
+pub mod compare;
+mod helm;
+mod objects;
+mod setup;
+mod values;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::Path;
+
+use futures_util::{StreamExt, stream};
+use serde::Serialize;
+
+use crate::support::error::Result;
+use crate::support::text::one_line;
+use applications::Application;
+use compare::Comparison;
+use helm::{Object, ObjectId};
+use setup::Setup;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Finding {
+    pub code: &'static str,
+    /// From the folder that was checked.
+    pub file: String,
+    pub application: Option<String>,
+    pub object: Option<String>,
+    pub message: String,
+    pub fix: String,
+    /// How many objects have it. The first stands for them all.
+    pub count: usize,
+}
+
+impl Finding {
+    fn new(code: &'static str, file: &str, message: impl AsRef<str>, fix: impl Into<String>) -> Self {
+        Self {
+            code,
+            file: one_line(file, 300),
+            application: None,
+            object: None,
+            message: one_line(message.as_ref(), 1000),
+            fix: fix.into(),
+            count: 1,
+        }
+    }
+
+    fn of(self, application: &Application) -> Self {
+        Self {
+            application: Some(one_line(&application.name, 300)),
+            ..self
+        }
+    }
+
+    fn about(object: &Object, code: &'static str, message: impl AsRef<str>, fix: impl Into<String>) -> Self {
+        Self {
+            object: Some(object.id.to_string()),
+            ..Self::new(code, &object.file, message, fix)
+        }
+    }
+}
+
+#[derive(Debug, Default, Serialize)]
+pub struct Report {
+    pub applications: usize,
+    pub objects: usize,
+    /// There were no values files, so a sample fleet stood in.
+    pub used_sample: bool,
+    /// What could not be rendered here, such as charts in other repositories.
+    pub not_checked: BTreeSet<String>,
+    pub findings: Vec<Finding>,
+    pub against: Option<Comparison>,
+}
+
+#[derive(Clone, Copy)]
+pub struct Options<'a> {
+    pub against: Option<&'a Path>,
+    pub is_autopilot: bool,
+    /// Told how many Applications are done, of how many.
+    pub progress: &'a dyn Fn(usize, usize),
+}
+
+/// Who owns each object and, for a comparison, its text.
+#[derive(Default)]
+struct Inventory {
+    applications: BTreeMap<(String, String), String>,
+    objects: BTreeMap<(String, ObjectId), (String, String)>,
+}
+
+pub async fn check(folder: &Path, options: Options<'_>) -> Result<Report> {
+    let (mut setup, mut old) = (Setup::read(folder)?, options.against.map(Setup::read).transpose()?);
+    // Both sides get the same fleet, or the comparison would be of fleets and not of set-ups.
+    let stand_in = old
+        .iter()
+        .chain([&setup])
+        .map(Setup::own_values)
+        .find(|files| !files.is_empty())
+        .unwrap_or_default();
+    let used_sample = stand_in.is_empty();
+    let stand_in = if used_sample { values::sample()? } else { stand_in };
+    setup.lend_values(&stand_in)?;
+
+    let mut report = Report {
+        used_sample,
+        ..Report::default()
+    };
+    let inventory = examine(&setup, options, &mut report).await?;
+    if let Some(old) = &mut old {
+        old.lend_values(&stand_in)?;
+        let mut old_report = Report::default();
+        let old_inventory = examine(old, options, &mut old_report).await?;
+        // What does not render would pass for something that does not exist, and its deletion would go unseen.
+        let unrendered = old_report
+            .findings
+            .into_iter()
+            .filter(|finding| matches!(finding.code, "render" | "values-file"));
+        report.findings.extend(unrendered.map(|finding| Finding {
+            message: format!(
+                "the comparison is incomplete, because in the old set-up {}",
+                finding.message
+            ),
+            ..finding
+        }));
+        report.not_checked.extend(
+            old_report
+                .not_checked
+                .iter()
+                .map(|what| format!("in the old set-up, {what}")),
+        );
+        report.against = Some(compare::compare(old_inventory, inventory));
+    }
+    Ok(report)
+}
+
+async fn examine(setup: &Setup, options: Options<'_>, report: &mut Report) -> Result<Inventory> {
+    let mut findings = setup.findings.clone();
+    let applications = applications::expand(setup, &mut findings, &mut report.not_checked);
+    let are_all_known = report.not_checked.is_empty() && !findings.iter().any(|finding| finding.code == "render");
+    values::check(setup, &applications, are_all_known, &mut findings);
+
+    // The first Application of each chart is rendered twice.
+    let mut seen = BTreeSet::new();
+    let renders = applications.iter().map(|application| {
+        let is_first = seen.insert(application.chart_names());
+        async move { (application, helm::render(setup, application, is_first).await) }
+    });
+    let mut renders = stream::iter(renders).buffered(std::thread::available_parallelism().map_or(2, usize::from));
+    let mut inventory = Inventory::default();
+    while let Some((application, rendered)) = renders.next().await {
+        let (mut rendered, environment) = (rendered?, &application.environment);
+        report.applications += 1;
+        report.objects += rendered.objects.len();
+        report.not_checked.extend(rendered.skipped);
+        (options.progress)(report.applications, applications.len());
+
+        objects::check(application, &rendered.objects, &mut rendered.findings);
+        if options.is_autopilot {
+            rendered
+                .findings
+                .extend(rendered.objects.iter().flat_map(autopilot::check));
+        }
+        let text = |value| {
+            if options.against.is_some() {
+                crate::values::yaml::write::document(value)
+            } else {
+                String::new()
+            }
+        };
+        if inventory
+            .applications
+            .insert(
+                (environment.clone(), application.name.clone()),
+                text(&application.manifest),
+            )
+            .is_some()
+        {
+            rendered.findings.push(Finding::new(
+                "two-owners",
+                &application.file,
+                "two Applications have this name, so Argo CD makes only one",
+                "give each its own name",
+            ));
+        }
+        // One with only a generateName is new each time.
+        for object in rendered.objects.iter().filter(|object| !object.id.name.is_empty()) {
+            if let Some((other, _)) = inventory.objects.insert(
+                (environment.clone(), object.id.clone()),
+                (application.name.clone(), text(&object.manifest)),
+            ) {
+                let message = if other == application.name {
+                    "the Application renders it twice".into()
+                } else {
+                    format!("{other} owns it too, so the two would fight over it, and either could prune it")
+                };
+                rendered.findings.push(Finding::about(
+                    object,
+                    "two-owners",
+                    message,
+                    "render it in one place only",
+                ));
+            }
+        }
+        findings.extend(rendered.findings.into_iter().map(|finding| finding.of(application)));
+    }
+    report.findings = sum_up(findings);
+    Ok(inventory)
+}
+
+/// One mistake in a template shows in thousands of objects, and is reported once.
+fn sum_up(findings: Vec<Finding>) -> Vec<Finding> {
+    let (mut summed, mut places): (Vec<Finding>, HashMap<_, usize>) = Default::default();
+    for finding in findings {
+        let kind = finding
+            .object
+            .as_ref()
+            .and_then(|object| object.split(' ').next())
+            .map(str::to_owned);
+        let place = *places
+            .entry((finding.code, finding.file.clone(), kind, finding.fix.clone()))
+            .or_insert(summed.len());
+        match summed.get_mut(place) {
+            Some(first) => first.count += 1,
+            None => summed.push(finding),
+        }
+    }
+    summed
+}

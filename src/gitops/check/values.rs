@@ -1,0 +1,139 @@
+//! The values files themselves.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde_json::json;
+
+use super::Finding;
+use super::applications::Application;
+use super::setup::{Setup, values_file};
+use crate::core::compose::{Composer, Recipe};
+use crate::core::fleet::{Condition, Entry, FilePath, Published};
+use crate::support::error::Result;
+
+/// `are_all_known` is false if a generator could not be followed, and so may use any file.
+pub fn check(setup: &Setup, applications: &[Application], are_all_known: bool, findings: &mut Vec<Finding>) {
+    let strays: BTreeSet<String> = findings
+        .iter()
+        .filter(|finding| finding.code == "stray-file")
+        .map(|finding| finding.file.clone())
+        .collect();
+    let mut fleets: BTreeMap<&str, Published> = BTreeMap::new();
+    for file in setup.files.iter().filter(|file| !strays.contains(*file)) {
+        if let Some((folder, path)) = values_file(file) {
+            fleets.entry(folder).or_default().load(
+                path,
+                String::new(),
+                &std::fs::read(setup.root.join(file)).unwrap_or_default(),
+            );
+        }
+    }
+    let used: BTreeSet<&str> = applications
+        .iter()
+        .filter_map(|application| application.generated_from.as_deref())
+        .collect();
+    for (folder, fleet) in &fleets {
+        let mut blind = BTreeSet::new();
+        for (path, file) in fleet.irregular_files() {
+            if let Condition::Unreadable(problem) = &file.condition {
+                let message =
+                    format!("it can't be read: {problem}. A file that does not parse stops its whole ApplicationSet");
+                findings.push(Finding::new(
+                    "values-file",
+                    &format!("{folder}{path}"),
+                    message,
+                    "restore it in git, or let fleetrender write it again",
+                ));
+                blind.insert(path.cluster());
+            }
+        }
+        let is_unused = |file: &&String| {
+            values_file(file)
+                .is_some_and(|(has, path)| has == *folder && path.is_generated() && !blind.contains(path.cluster()))
+                && !used.contains(file.as_str())
+        };
+        for file in setup
+            .files
+            .iter()
+            .filter(|file| are_all_known && !strays.contains(*file))
+            .filter(is_unused)
+        {
+            let message = format!("no generator makes an Application from {file}");
+            findings.push(Finding::new(
+                "unused-values",
+                &format!("{folder}{}", FilePath::ROOT),
+                message,
+                "make git.path and the generators' paths agree",
+            ));
+        }
+        for (tenant, entry) in fleet.tenants().iter().collect::<BTreeMap<_, _>>() {
+            let cluster = entry.main().file.cluster();
+            if let Some(problem) = disagreement(entry).filter(|_| !blind.contains(cluster)) {
+                let finding = Finding::new(
+                    "files-disagree",
+                    &format!("{folder}{}", FilePath::networking(cluster)),
+                    format!("{tenant} {problem}"),
+                    "revert the edit, or let fleetrender write the files again",
+                );
+                findings.push(Finding {
+                    object: Some(format!("tenant {tenant}")),
+                    ..finding
+                });
+            }
+        }
+    }
+}
+
+fn disagreement(entry: &Entry) -> Option<String> {
+    match entry.listings() {
+        [only] if only.file.is_networking() => {
+            Some("is in no batch file, so it has a Namespace and a route but nothing running".into())
+        }
+        [only] => Some(format!(
+            "is in {} but not here, so Argo CD deletes its Namespace {}",
+            only.file, only.namespace
+        )),
+        [batch, route] if route.file == FilePath::networking(batch.file.cluster()) => {
+            if batch.namespace != route.namespace {
+                Some(format!(
+                    "has the namespace {} here but {} in {}, so Argo CD deletes the one that it runs in",
+                    route.namespace, batch.namespace, batch.file
+                ))
+            } else {
+                (batch.state != route.state)
+                    .then(|| format!("is {} here but {} in {}", route.state, batch.state, batch.file))
+            }
+        }
+        all => Some(format!(
+            "should be in one batch file and its cluster's networking file, but is in {}",
+            all.iter()
+                .map(|listing| listing.file.to_string())
+                .collect::<Vec<_>>()
+                .join(", ")
+        )),
+    }
+}
+
+/// A small fleet in the shape of the reference tables: two clusters, two batches in one, a stopped tenant.
+pub fn sample() -> Result<Vec<(FilePath, Vec<u8>)>> {
+    let (recipe, mut fleet, mut files) = (Recipe::default(), Published::default(), BTreeSet::new());
+    let mut composer = Composer::new(&recipe, &fleet);
+    for (tenant, cluster, batch, state) in [
+        ("acme", 0, 0, "live"),
+        ("globex", 0, 0, "stopped"),
+        ("initech", 0, 1, "live"),
+        ("umbrella", 1, 0, "live"),
+    ] {
+        let database =
+            json!({"host": "db-0.example.com", "port": 5432, "name": tenant, "secretRef": format!("tenants/{tenant}")});
+        let image = json!({"repository": "ghcr.io/plastic-labs/honcho", "tag": "2.10"});
+        composer.add(&json!({"tenant": tenant, "cluster": cluster, "batch": batch, "state": state, "image": image, "database": database}).to_string())?;
+    }
+    for (tenant, entry) in composer.finish() {
+        fleet.set(&tenant, entry.ok(), &mut files);
+    }
+    Ok(files
+        .into_iter()
+        .filter_map(|path| Some((path.clone(), fleet.render(&path)?.into_bytes())))
+        .collect())
+}

@@ -1,0 +1,6 @@
+//! The Argo CD side: writing it, and checking it.
+
+pub mod check;
+pub mod init;
+pub mod init_teams;
+pub mod teams;

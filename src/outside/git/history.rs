@@ -1,0 +1,141 @@
+//! Finding the newest commit that ties the branch to a database.
+
+use git2::{Oid, Sort};
+
+use super::{Objects, Repository, cache_error};
+use crate::support::error::{Kind, Result};
+
+const PASS: &str = "Fleet-Pass: ";
+/// Left out for the root, so that environments that share a branch can tell their commits apart.
+const PATH: &str = "Fleet-Path: ";
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Landmark {
+    pub commit: Oid,
+    /// The id in its trailer, or none for an adopted commit.
+    pub pass: Option<String>,
+}
+
+/// The last paragraph of a commit's message.
+pub fn trailers(pass: &str, path: &str) -> String {
+    if path.is_empty() {
+        format!("{PASS}{pass}\n")
+    } else {
+        format!("{PATH}{path}\n{PASS}{pass}\n")
+    }
+}
+
+fn pass_of<'a>(message: &'a str, path: &str) -> Option<&'a str> {
+    let paragraph = message.trim_end().rsplit("\n\n").next()?;
+    let value = |key| {
+        paragraph
+            .lines()
+            .rev()
+            .find_map(|line| line.strip_prefix(key))
+            .map(str::trim)
+    };
+    value(PASS).filter(|_| value(PATH).unwrap_or("") == path)
+}
+
+impl Repository {
+    /// Makes sure that the cache has the branch's tip, and returns it.
+    pub async fn catch_up(&mut self) -> Result<Option<Oid>> {
+        match self.remote_tip().await? {
+            None => Ok(None),
+            Some(tip) if self.cache.open()?.refname_to_id(super::cache::TIP) == Ok(tip) => Ok(Some(tip)),
+            Some(_) => self.fetch(1).await.map(Some),
+        }
+    }
+
+    /// Reads something at the branch's tip, with a new cache if the old one is damaged.
+    pub async fn read_tip<T>(&mut self, read: impl Fn(&Objects<'_>, Option<Oid>) -> Result<T>) -> Result<T> {
+        match self.catch_up().await.and_then(|tip| read(&self.objects()?, tip)) {
+            Err(error) if error.kind == Kind::Cache => {
+                self.discard_cache();
+                self.catch_up().await.and_then(|tip| read(&self.objects()?, tip))
+            }
+            result => result,
+        }
+    }
+
+    /// Looks back from `tip`, fetching more history only when it must, and no further than `max_depth`.
+    /// Returns the tip too, since a fetch may find a newer one.
+    pub async fn landmark(
+        &mut self,
+        mut tip: Oid,
+        adopted: &[String],
+        max_depth: u32,
+    ) -> Result<(Oid, Option<Landmark>)> {
+        let mut depth: u32 = 1;
+        loop {
+            match self.search(tip, adopted)? {
+                Search::Found(landmark) => return Ok((tip, Some(landmark))),
+                Search::CutOff if depth < max_depth.min(1 << 24) => depth *= 16,
+                Search::CutOff | Search::Exhausted => return Ok((tip, None)),
+            }
+            tip = self.fetch(depth).await?;
+        }
+    }
+
+    fn search(&self, tip: Oid, adopted: &[String]) -> Result<Search> {
+        let (repository, shallow) = (self.cache.open()?, self.cache.shallow_commits());
+        let search = || {
+            let mut walk = repository.revwalk()?;
+            // Topological, so that a person's merge can't put an older commit of ours before a newer one.
+            walk.set_sorting(Sort::TOPOLOGICAL | Sort::TIME)?;
+            walk.push(tip)?;
+            // The tip is nearly always the answer, and sorting reads every commit in the cache.
+            for commit in std::iter::once(Ok(tip)).chain(std::iter::once_with(|| walk).flatten()) {
+                let commit = commit?;
+                if adopted.contains(&commit.to_string()) {
+                    return Ok(Search::Found(Landmark { commit, pass: None }));
+                }
+                let message = String::from_utf8_lossy(repository.find_commit(commit)?.message_bytes()).into_owned();
+                if let Some(pass) = pass_of(&message, &self.settings.path) {
+                    return Ok(Search::Found(Landmark {
+                        commit,
+                        pass: Some(pass.to_owned()),
+                    }));
+                }
+                if shallow.contains(&commit) && has_parent(&repository, commit)? {
+                    return Ok(Search::CutOff);
+                }
+            }
+            Ok(Search::Exhausted)
+        };
+        search().map_err(cache_error::<git2::Error>)
+    }
+}
+
+/// By the commit's own text: libgit2 hides the parents of a shallow commit.
+fn has_parent(repository: &git2::Repository, commit: Oid) -> Result<bool, git2::Error> {
+    Ok(repository
+        .odb()?
+        .read(commit)?
+        .data()
+        .split(|byte| *byte == b'\n')
+        .nth(1)
+        .is_some_and(|line| line.starts_with(b"parent ")))
+}
+
+enum Search {
+    Found(Landmark),
+    /// The cache's history ends before the branch's does.
+    CutOff,
+    Exhausted,
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_trailer_counts_only_in_the_last_paragraph_and_for_its_own_path() {
+        let staging = format!("Add a\n\n{}", trailers("1", "envs/staging"));
+        assert_eq!(pass_of(&staging, "envs/staging"), Some("1"));
+        assert_eq!(pass_of(&staging, ""), None);
+        assert_eq!(pass_of(&format!("Add a\n\n{}", trailers("2", "")), ""), Some("2"));
+        assert_eq!(pass_of("Squash\n\nFleet-Pass: 3\n\nand more\n", ""), None);
+        assert_eq!(pass_of("Squash\n\n    Fleet-Pass: 3\n", ""), None);
+    }
+}

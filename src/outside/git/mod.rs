@@ -1,0 +1,129 @@
+//! The one door to git: a bare, shallow, disposable cache and the remote behind it.
+//!
+//! git2 reads and writes objects. The `git` program does the network, because it can be killed at a
+//! deadline and knows every user's SSH, proxy and credential set-up.
+
+mod cache;
+mod credentials;
+mod github_app;
+mod history;
+mod local;
+mod objects;
+mod pack;
+mod remote;
+mod signing;
+mod url;
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use credentials::{Credentials, Ssh};
+pub use git2::Oid;
+pub use github_app::GithubApp;
+pub use history::{Landmark, trailers};
+pub use local::files_at;
+pub use objects::Objects;
+pub use remote::Push;
+pub use signing::Signing;
+pub use url::RemoteUrl;
+
+use crate::core::fleet::FilePath;
+use crate::support::error::{Error, Kind, Result};
+use crate::support::text::fingerprint;
+use cache::Cache;
+
+#[derive(Clone, Debug)]
+pub struct GitSettings {
+    pub url: RemoteUrl,
+    pub branch: String,
+    /// The folder that holds `clusters/`, with no slash at either end. Empty for the root.
+    pub path: String,
+    pub author: Author,
+    pub cache_dir: PathBuf,
+    pub timeout: Duration,
+    pub max_pushes_per_minute: u32,
+    pub credentials: Credentials,
+    pub signing: Option<Signing>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Author {
+    pub name: String,
+    pub email: String,
+}
+
+impl GitSettings {
+    /// Names the branch and the folder, in whichever repository.
+    pub fn place(&self) -> String {
+        fingerprint([self.branch.as_str(), &self.path])
+    }
+
+    /// Names them with the repository's address.
+    pub fn target(&self) -> String {
+        fingerprint([self.url.identity(), &self.branch, &self.path])
+    }
+
+    /// The path of one of our files from the root of the repository.
+    pub fn full_path(&self, path: &str) -> String {
+        if self.path.is_empty() {
+            path.to_owned()
+        } else {
+            format!("{}/{path}", self.path)
+        }
+    }
+
+    /// The file of ours at this path from the root of the repository, if it is one.
+    pub fn own_file(&self, path: &str) -> Option<FilePath> {
+        FilePath::parse(path.strip_prefix(&self.full_path(""))?)
+    }
+
+    fn reference(&self) -> String {
+        format!("refs/heads/{}", self.branch)
+    }
+}
+
+pub struct Repository {
+    settings: GitSettings,
+    cache: Cache,
+    app_token: Option<github_app::Token>,
+}
+
+impl Repository {
+    pub fn open(settings: &GitSettings) -> Result<Self> {
+        // Each use opens the cache anew, so libgit2's own cache would only hold memory.
+        git2::opts::enable_caching(false);
+        Ok(Self {
+            cache: Cache::claim(&settings.cache_dir.join(settings.target()))?,
+            settings: settings.clone(),
+            app_token: None,
+        })
+    }
+
+    pub fn settings(&self) -> &GitSettings {
+        &self.settings
+    }
+
+    pub fn objects(&self) -> Result<Objects<'_>> {
+        Ok(Objects {
+            repository: self.cache.open()?,
+            settings: &self.settings,
+        })
+    }
+
+    /// Throws the cache away. The next use fetches what it needs.
+    pub fn discard_cache(&mut self) {
+        self.cache.discard();
+    }
+}
+
+fn cache_error<E: std::fmt::Display>(cause: E) -> Error {
+    Error::new(Kind::Cache, format!("cannot use the git cache: {cause}"))
+        .hint("check that git.cache_dir is writable and its disk has room")
+}
+
+pub fn is_valid_branch(name: &str) -> bool {
+    !name.starts_with('-')
+        && !name.starts_with("refs/")
+        && !name.contains('\0')
+        && git2::Reference::is_valid_name(&format!("refs/heads/{name}"))
+}

@@ -1,0 +1,279 @@
+//! Reading our files from a commit, and building the next one.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use git2::{ErrorCode, FileMode, ObjectType, Oid, Signature, Time, Tree};
+
+use super::{GitSettings, Repository, cache_error};
+use crate::core::fleet::{FilePath, Published, TenantId};
+use crate::support::error::{Error, Result};
+use crate::support::tree::Tree as Files;
+
+pub struct Objects<'a> {
+    pub(super) repository: git2::Repository,
+    pub(super) settings: &'a GitSettings,
+}
+
+/// The blob to store under each name in a folder, or none to delete it, and the same for its subfolders.
+#[derive(Default)]
+struct Edits {
+    files: BTreeMap<String, Option<Oid>>,
+    folders: BTreeMap<String, Edits>,
+}
+
+impl Objects<'_> {
+    /// Our files in a commit, with their blobs.
+    pub fn files(&self, commit: Oid) -> Result<BTreeMap<FilePath, Oid>> {
+        let list = || {
+            let mut files = BTreeMap::new();
+            let Some(clusters) = self.folder(commit, &self.settings.full_path(FilePath::ROOT))? else {
+                return Ok(files);
+            };
+            for cluster in clusters.iter().filter(|entry| entry.kind() == Some(ObjectType::Tree)) {
+                for file in self
+                    .repository
+                    .find_tree(cluster.id())?
+                    .iter()
+                    .filter(|entry| entry.kind() == Some(ObjectType::Blob))
+                {
+                    if let (Ok(cluster), Ok(name)) = (cluster.name(), file.name()) {
+                        files.extend(FilePath::owned(cluster, name).map(|path| (path, file.id())));
+                    }
+                }
+            }
+            Ok(files)
+        };
+        list().map_err(cache_error::<git2::Error>)
+    }
+
+    /// Brings `published` to a commit by reading the files that differ, and returns the blobs of all.
+    /// `changed` hears of each such file, with the tenants that it had or has.
+    pub fn load(
+        &self,
+        commit: Option<Oid>,
+        published: &mut Published,
+        mut changed: impl FnMut(&FilePath, BTreeSet<TenantId>),
+    ) -> Result<BTreeMap<FilePath, Oid>> {
+        let files = commit.map(|commit| self.files(commit)).transpose()?.unwrap_or_default();
+        let gone = published
+            .files()
+            .keys()
+            .filter(|path| !files.contains_key(path))
+            .map(|path| (path.clone(), None));
+        let is_current = |path: &FilePath, blob: &Oid| {
+            published
+                .files()
+                .get(path)
+                .is_some_and(|file| file.blob == Some(blob.to_string()))
+        };
+        let different = files
+            .iter()
+            .filter(|(path, blob)| !is_current(path, blob))
+            .map(|(path, blob)| (path.clone(), Some(*blob)));
+        for (path, blob) in gone.chain(different).collect::<Vec<_>>() {
+            let tenants = |published: &Published| {
+                published
+                    .files()
+                    .get(&path)
+                    .map(|file| file.tenants.clone())
+                    .unwrap_or_default()
+            };
+            let mut concerned = tenants(published);
+            match blob {
+                Some(blob) => published.load(path.clone(), blob.to_string(), &self.read(blob)?),
+                None => published.forget(&path),
+            }
+            concerned.extend(tenants(published));
+            changed(&path, concerned);
+        }
+        Ok(files)
+    }
+
+    /// The blob that one of our files is in a commit.
+    pub fn blob(&self, commit: Oid, path: &FilePath) -> Result<Option<Oid>> {
+        let path = self.settings.full_path(path.as_str());
+        let (folder, name) = path.rsplit_once('/').unwrap_or_default();
+        let folder = self.folder(commit, folder).map_err(cache_error)?;
+        let entry = folder.as_ref().and_then(|folder| folder.get_name(name));
+        Ok(entry
+            .filter(|entry| entry.kind() == Some(ObjectType::Blob))
+            .map(|entry| entry.id()))
+    }
+
+    fn folder(&self, commit: Oid, path: &str) -> Result<Option<Tree<'_>>, git2::Error> {
+        let mut tree = self.repository.find_commit(commit)?.tree()?;
+        for name in path.split('/') {
+            let Some(id) = tree
+                .get_name(name)
+                .filter(|entry| entry.kind() == Some(ObjectType::Tree))
+                .map(|entry| entry.id())
+            else {
+                return Ok(None);
+            };
+            tree = self.repository.find_tree(id)?;
+        }
+        Ok(Some(tree))
+    }
+
+    /// Everything in a folder of a commit. The inner error is for a folder that is too large.
+    pub fn files_under(&self, commit: Oid, path: &str) -> Result<Result<Files, String>> {
+        self.folder(commit, path)
+            .and_then(|folder| read_folder(&self.repository, folder))
+            .map_err(cache_error)
+    }
+
+    pub fn read(&self, blob: Oid) -> Result<Vec<u8>> {
+        Ok(self.repository.find_blob(blob).map_err(cache_error)?.content().to_vec())
+    }
+
+    /// Stores `count` files, which must all differ. Returns their blobs.
+    pub fn write(&self, count: usize, texts: impl Iterator<Item = String>) -> Result<Vec<Oid>> {
+        if count < 32 {
+            return texts
+                .map(|text| self.repository.blob(text.as_bytes()).map_err(cache_error))
+                .collect();
+        }
+        super::pack::write(&self.repository.odb().map_err(cache_error)?, count, texts).map_err(cache_error)
+    }
+
+    /// The parent's tree with these files stored or deleted, and all else as it was.
+    pub fn tree(&self, parent: Option<Oid>, files: &[(&FilePath, Option<Oid>)]) -> Result<Oid> {
+        let mut root = Edits::default();
+        for (path, blob) in files {
+            let path = self.settings.full_path(path.as_str());
+            let (folders, name) = path.rsplit_once('/').unwrap_or_default();
+            let folder = folders.split('/').fold(&mut root, |folder, name| {
+                folder.folders.entry(name.to_owned()).or_default()
+            });
+            folder.files.insert(name.to_owned(), *blob);
+        }
+        let base = parent
+            .map(|parent| Ok(self.repository.find_commit(parent)?.tree_id()))
+            .transpose()
+            .map_err(cache_error::<git2::Error>)?;
+        match self.edit(base, &root, "")? {
+            Some(tree) => Ok(tree),
+            None => self
+                .repository
+                .treebuilder(None)
+                .and_then(|empty| empty.write())
+                .map_err(cache_error),
+        }
+    }
+
+    /// None if the folder ends up empty.
+    fn edit(&self, base: Option<Oid>, edits: &Edits, path: &str) -> Result<Option<Oid>> {
+        let base = base
+            .map(|id| self.repository.find_tree(id))
+            .transpose()
+            .map_err(cache_error)?;
+        let existing = |name: &str, kind: ObjectType| match base.as_ref().and_then(|tree| tree.get_name(name)) {
+            Some(entry) if entry.kind() != Some(kind) => Err(Error::failed(format!(
+                "{path}{name} in the repository is in the way: fleetrender needs a {} there",
+                if kind == ObjectType::Tree { "folder" } else { "file" }
+            ))
+            .hint("move it, or change git.path")),
+            entry => Ok(entry.map(|entry| entry.id())),
+        };
+        let mut builder = self.repository.treebuilder(base.as_ref()).map_err(cache_error)?;
+        let mut put = |name: &str, old: Option<Oid>, new: Option<Oid>, mode: FileMode| match (old, new) {
+            (_, Some(id)) => builder.insert(name, id, mode.into()).map(drop).map_err(cache_error),
+            (Some(_), None) => builder.remove(name).map_err(cache_error),
+            (None, None) => Ok(()),
+        };
+        for (name, blob) in &edits.files {
+            put(name, existing(name, ObjectType::Blob)?, *blob, FileMode::Blob)?;
+        }
+        for (name, edits) in &edits.folders {
+            let old = existing(name, ObjectType::Tree)?;
+            put(
+                name,
+                old,
+                self.edit(old, edits, &format!("{path}{name}/"))?,
+                FileMode::Tree,
+            )?;
+        }
+        if builder.is_empty() {
+            Ok(None)
+        } else {
+            builder.write().map(Some).map_err(cache_error)
+        }
+    }
+
+    fn commit_text(&self, parent: Option<Oid>, tree: Oid, message: &str) -> Result<String, git2::Error> {
+        let parent = parent.map(|parent| self.repository.find_commit(parent)).transpose()?;
+        let author = Signature::new(
+            &self.settings.author.name,
+            &self.settings.author.email,
+            &Time::new(jiff::Timestamp::now().as_second(), 0),
+        )?;
+        let text = self.repository.commit_create_buffer(
+            &author,
+            &author,
+            message,
+            &self.repository.find_tree(tree)?,
+            &Vec::from_iter(&parent),
+        )?;
+        String::from_utf8(text.to_vec())
+            .map_err(|_| git2::Error::new(ErrorCode::Invalid, git2::ErrorClass::Object, "the commit is not UTF-8"))
+    }
+}
+
+impl Repository {
+    /// Stores a commit in the cache, signed if the settings ask for that.
+    pub async fn commit(&self, parent: Option<Oid>, tree: Oid, message: &str) -> Result<Oid> {
+        let text = self
+            .objects()?
+            .commit_text(parent, tree, message)
+            .map_err(cache_error)?;
+        match &self.settings.signing {
+            None => self
+                .cache
+                .open()?
+                .odb()
+                .and_then(|odb| odb.write(ObjectType::Commit, text.as_bytes())),
+            Some(signing) => {
+                let signature = signing.sign(&text, self.settings.timeout).await.map_err(|error| {
+                    error
+                        .during("cannot sign the commit")
+                        .hint("check git.signing; the key must be a private one with no passphrase")
+                })?;
+                self.cache.open()?.commit_signed(&text, signature.trim_end(), None)
+            }
+        }
+        .map_err(cache_error)
+    }
+}
+
+pub(super) fn read_folder<'a>(
+    repository: &'a git2::Repository,
+    folder: Option<Tree<'a>>,
+) -> Result<Result<Files, String>, git2::Error> {
+    let (odb, mut files) = (repository.odb()?, Files::default());
+    let mut folders = Vec::from_iter(folder.map(|folder| (String::new(), folder)));
+    while let Some((prefix, folder)) = folders.pop() {
+        for entry in &folder {
+            let path = format!("{prefix}{}", String::from_utf8_lossy(entry.name_bytes()));
+            match entry.kind() {
+                Some(ObjectType::Tree) => folders.push((path + "/", repository.find_tree(entry.id())?)),
+                Some(ObjectType::Blob) if entry.filemode() != i32::from(FileMode::Link) => {
+                    let mut damage = Ok(());
+                    let content = || {
+                        odb.read(entry.id())
+                            .map(|blob| blob.data().to_vec())
+                            .map_err(|error| (damage = Err(error), String::new()).1)
+                    };
+                    let added = files.add_file(&path, odb.read_header(entry.id())?.0 as u64, content);
+                    // A damaged cache must fail the pass, and not pass for a broken file.
+                    damage?;
+                    if let Err(too_large) = added {
+                        return Ok(Err(too_large));
+                    }
+                }
+                // A submodule leads elsewhere, as a link does.
+                _ => files.add_link(&path),
+            }
+        }
+    }
+    Ok(Ok(files))
+}

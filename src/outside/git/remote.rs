@@ -1,0 +1,276 @@
+//! Everything that runs the `git` program.
+
+use git2::Oid;
+
+use super::cache::TIP;
+use super::{Repository, cache_error};
+use crate::support::error::{Error, Kind, Result};
+use crate::support::process::{Output, Program};
+use crate::support::text::one_line;
+
+/// What git says when it did not get as far as sending objects.
+const UNREACHABLE: [&str; 3] = [
+    "unable to access",
+    "Authentication failed",
+    "Could not read from remote",
+];
+
+#[derive(Debug, PartialEq, Eq)]
+pub enum Push {
+    Landed,
+    /// The branch is no longer where the commit was built. Start again from its tip.
+    Overtaken,
+}
+
+impl Repository {
+    fn git(&self) -> Program {
+        const SETTINGS: [&str; 5] = [
+            "gc.auto=0",
+            "maintenance.auto=false",
+            "core.hooksPath=/dev/null",
+            "push.gpgSign=false",
+            "protocol.ext.allow=never",
+        ];
+        const ELSEWHERE: [&str; 6] = [
+            "GIT_WORK_TREE",
+            "GIT_COMMON_DIR",
+            "GIT_OBJECT_DIRECTORY",
+            "GIT_ALTERNATE_OBJECT_DIRECTORIES",
+            "GIT_NAMESPACE",
+            "GIT_SHALLOW_FILE",
+        ];
+        Program::new("git", self.settings.timeout)
+            .args(SETTINGS.iter().flat_map(|setting| ["-c", setting]))
+            .with(|git| {
+                // A trace would print credentials, and the others would point git at another repository.
+                for (name, _) in std::env::vars_os() {
+                    if name.to_str().is_some_and(|name| {
+                        name.starts_with("GIT_TRACE") || name == "GIT_CURL_VERBOSE" || ELSEWHERE.contains(&name)
+                    }) {
+                        git.env_remove(name);
+                    }
+                }
+                git.env("GIT_DIR", &self.cache.path)
+                    .env("GIT_TERMINAL_PROMPT", "0")
+                    .env("SSH_ASKPASS_REQUIRE", "force")
+                    .env("SSH_ASKPASS", "false")
+            })
+    }
+
+    async fn exchange(&mut self, git: Program, options: &[&str], refspec: &str) -> Result<Output> {
+        let (git, _files) = self.authenticate(git).await?;
+        let output = git
+            .args(options)
+            .args(["--", self.settings.url.as_str(), refspec])
+            .output()
+            .await;
+        if !output.as_ref().is_ok_and(|output| output.is_success) {
+            // It may have been revoked.
+            self.app_token = None;
+        }
+        output
+    }
+
+    /// Asks the remote where the branch is. None if it has no such branch.
+    pub async fn remote_tip(&mut self) -> Result<Option<Oid>> {
+        let (reference, activity) = (self.settings.reference(), format!("cannot reach {}", self.settings.url));
+        // Outside any repository, so that a damaged cache is not taken for a remote that is down.
+        let git = self.git().with(|git| git.env("GIT_DIR", "/dev/null"));
+        let output = self
+            .exchange(git, &["ls-remote", "--heads"], &reference)
+            .await
+            .map_err(|error| error.during(&activity))?;
+        if !output.is_success {
+            return Err(Error::failed(output.complaint())
+                .during(activity)
+                .hint("check git.url and the credentials; `fleetrender doctor` tests them"));
+        }
+        match output
+            .stdout
+            .lines()
+            .filter_map(|line| line.split_once('\t'))
+            .find(|(_, name)| *name == reference)
+        {
+            None => Ok(None),
+            Some((id, _)) if id.len() == 40 => id
+                .parse()
+                .map(Some)
+                .map_err(|cause| Error::failed(format!("{activity}: {cause}"))),
+            Some(_) => {
+                Err(Error::failed("the repository does not use SHA-1 object names").hint("publish to one that does"))
+            }
+        }
+    }
+
+    /// Fetches the newest `depth` commits of the branch. Returns its tip, which may have moved meanwhile.
+    pub async fn fetch(&mut self, depth: u32) -> Result<Oid> {
+        self.download(&format!("+{}:{TIP}", self.settings.reference()), depth)
+            .await?;
+        self.cache.open()?.refname_to_id(TIP).map_err(cache_error)
+    }
+
+    /// Makes sure that the cache has this commit's files.
+    pub async fn fetch_commit(&mut self, commit: Oid) -> Result<()> {
+        let is_here = self.cache.open()?.find_commit(commit).is_ok();
+        if is_here {
+            Ok(())
+        } else {
+            self.download(&commit.to_string(), 1).await
+        }
+    }
+
+    async fn download(&mut self, refspec: &str, depth: u32) -> Result<()> {
+        self.cache.ensure()?;
+        let options = [
+            "fetch",
+            "--quiet",
+            "--no-tags",
+            "--no-write-fetch-head",
+            "--no-recurse-submodules",
+            &format!("--depth={depth}"),
+        ];
+        let activity = format!("cannot fetch from {}", self.settings.url);
+        let output = self
+            .exchange(self.git(), &options, refspec)
+            .await
+            .map_err(|error| error.during(&activity))?;
+        if !output.is_success {
+            return Err(Error::new(Kind::Cache, output.complaint()).during(activity));
+        }
+        Ok(())
+    }
+
+    /// Sets the branch to `commit` only if it is still at `parent`. A plain push would also
+    /// succeed after a person had wound the branch back, and so bring back what they removed.
+    pub async fn push(&mut self, commit: Oid, parent: Option<Oid>) -> Result<Push> {
+        if let Err(failure) = self.send(commit, parent, false).await {
+            // Hosts word things as they like and replies get lost, so the branch itself is asked.
+            match self.remote_tip().await {
+                Ok(tip) if tip == Some(commit) => {}
+                Ok(tip) if tip != parent => return Ok(Push::Overtaken),
+                _ => return Err(failure),
+            }
+        }
+        // Only a hint for the next fetch.
+        let _ = self.cache.set_tip(commit);
+        Ok(Push::Landed)
+    }
+
+    /// Goes as far as a push can without sending anything, which proves the right to write.
+    pub async fn rehearse_push(&mut self, commit: Oid, parent: Option<Oid>) -> Result<()> {
+        self.send(commit, parent, true).await
+    }
+
+    async fn send(&mut self, commit: Oid, parent: Option<Oid>, is_dry_run: bool) -> Result<()> {
+        let reference = self.settings.reference();
+        let lease = format!(
+            "--force-with-lease={reference}:{}",
+            parent.map(|parent| parent.to_string()).unwrap_or_default()
+        );
+        let mut options = vec![
+            "push",
+            "--porcelain",
+            "--no-verify",
+            "--no-thin",
+            "--no-follow-tags",
+            "--no-recurse-submodules",
+            &lease,
+        ];
+        options.extend(is_dry_run.then_some("--dry-run"));
+        let activity = format!("cannot push to {}", self.settings.url);
+        // Looking for deltas would take most of a large push, to save a megabyte or two.
+        let git = self.git().args(["-c", "pack.window=0", "-c", "pack.compression=1"]);
+        let output = self
+            .exchange(git, &options, &format!("{commit}:{reference}"))
+            .await
+            .map_err(|error| error.during(&activity))?;
+        match verdict(&output.stdout, &reference) {
+            Some(Ok(())) => Ok(()),
+            Some(Err(reason))
+                if reason.starts_with("[remote rejected]")
+                    && !reason.contains("unpack")
+                    && !reason.contains("missing") =>
+            {
+                let words = format!(
+                    "the remote refused the push to {}: {}; {}",
+                    self.settings.branch,
+                    one_line(&output.scrub(reason), 300),
+                    output.complaint()
+                );
+                Err(Error::failed(words).hint("if the branch is protected, let fleetrender's identity push to it"))
+            }
+            None if UNREACHABLE.iter().any(|words| output.stderr.contains(words)) => {
+                Err(Error::failed(output.complaint())
+                    .during(activity)
+                    .hint("check the network, and that the credentials may write"))
+            }
+            // Damage in the cache looks like this too.
+            verdict => {
+                let reason = verdict
+                    .and_then(Result::err)
+                    .map(|reason| format!("{}; ", one_line(&output.scrub(reason), 300)))
+                    .unwrap_or_default();
+                Err(Error::new(Kind::Cache, reason + &output.complaint()).during(activity))
+            }
+        }
+    }
+
+    /// Drops all history from the cache once it has piled up, so that its size follows the fleet's.
+    pub async fn tidy(&mut self, tip: Oid) -> Result<()> {
+        if self.cache.is_cluttered() {
+            self.cache.cut_history_at(tip)?;
+            self.git()
+                .args([
+                    "-c",
+                    "repack.writeBitmaps=false",
+                    "repack",
+                    "-a",
+                    "-d",
+                    "-q",
+                    "-n",
+                    "--window=0",
+                ])
+                .run()
+                .await?;
+            self.git().args(["prune", "--expire=now"]).run().await?;
+        }
+        Ok(())
+    }
+}
+
+/// What the remote said of our ref, from `push --porcelain`. None if it said nothing.
+fn verdict<'a>(porcelain: &'a str, reference: &str) -> Option<Result<(), &'a str>> {
+    porcelain
+        .lines()
+        .find_map(|line| match line.splitn(3, '\t').collect::<Vec<_>>()[..] {
+            [flag, refspec, summary] if refspec.split_once(':')?.1 == reference => {
+                Some(if matches!(flag, " " | "*" | "+" | "=") {
+                    Ok(())
+                } else {
+                    Err(summary)
+                })
+            }
+            _ => None,
+        })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_remotes_word_on_our_ref_counts() {
+        let verdict = |text| verdict(text, "refs/heads/main");
+        assert_eq!(verdict("To x\n \tab:refs/heads/main\t1..2\nDone\n"), Some(Ok(())));
+        assert_eq!(
+            verdict("To x\n*\tab:refs/heads/main\t[new branch]\nDone\n"),
+            Some(Ok(()))
+        );
+        assert_eq!(
+            verdict("To x\n!\tab:refs/heads/main\t[rejected] (stale info)\nDone\n"),
+            Some(Err("[rejected] (stale info)"))
+        );
+        assert_eq!(verdict("To x\n \tab:refs/heads/main2\t1..2\nDone\n"), None);
+        assert_eq!(verdict("Done\n"), None);
+    }
+}

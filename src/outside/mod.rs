@@ -1,0 +1,5 @@
+//! One client for each outside system.
+
+pub mod argo;
+pub mod git;
+pub mod postgres;

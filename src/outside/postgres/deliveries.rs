@@ -1,0 +1,273 @@
+//! What the tracker has seen of Argo CD, written and read.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+use serde_json::json;
+use sqlx::types::Json;
+use sqlx::{query, query_as};
+
+use super::holds::CHUNK;
+use super::lease::{Claim, lost};
+use super::{Time, Tx};
+use crate::core::fleet::{FilePath, TenantId};
+use crate::support::error::Result;
+
+/// Well past Argo CD's poll and its cached revision, at 3 minutes each.
+pub const OVERDUE: Duration = Duration::from_secs(900);
+
+/// The worst first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Progress {
+    /// Stuck, if it lasts.
+    Troubled,
+    Unknown,
+    OnItsWay,
+    /// Applied, as is `Healthy`.
+    Unhealthy,
+    Healthy,
+}
+
+/// One tenant in one Application.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    pub role: String,
+    pub application: Option<String>,
+    pub file: FilePath,
+    /// Names the exact lines that were judged. None for their removal.
+    pub fingerprint: Option<String>,
+    pub progress: Progress,
+    pub message: Option<String>,
+    pub object: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Tracked {
+    /// None for a removal.
+    pub fingerprint: Option<String>,
+    pub steps: Vec<Step>,
+}
+
+/// A tenant that has left git, and not yet the cluster.
+#[derive(Debug, PartialEq, Eq)]
+pub struct Removal {
+    id: i64,
+    /// Those that it was in.
+    pub files: Vec<FilePath>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum DeliveryStatus {
+    OnItsWay,
+    Stuck,
+    Applied,
+    Unknown,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeliveryRow {
+    pub status: DeliveryStatus,
+    pub is_removal: bool,
+    pub applied_at: Option<Time>,
+    pub healthy_since: Option<Time>,
+    pub application: Option<String>,
+    pub object: Option<String>,
+    pub message: Option<String>,
+    pub steps: Vec<Step>,
+    /// Why Argo CD can't be seen, in which case the rest is what was last known.
+    pub tracking_error: Option<String>,
+}
+
+/// Published tenants and removals, by how far they have come.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Deliveries {
+    pub applied: u64,
+    pub on_its_way: u64,
+    pub stuck: u64,
+    pub unknown: u64,
+    /// Why Argo CD can't be seen.
+    pub error: Option<String>,
+    #[serde(default)]
+    pub problems: Vec<ProblemGroup>,
+}
+
+/// Tenants that are stuck, or long on their way, for one reason.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct ProblemGroup {
+    pub status: DeliveryStatus,
+    pub message: String,
+    pub object: Option<String>,
+    pub application: Option<String>,
+    pub applications: usize,
+    pub tenants: usize,
+    pub example: String,
+}
+
+impl Tx {
+    pub async fn tracked(&mut self) -> Result<HashMap<TenantId, Tracked>> {
+        let rows: Vec<(String, Option<String>, Json<Vec<Step>>)> = self
+            .all(query_as("select tenant, fingerprint, steps from fleetrender.tracked"))
+            .await?;
+        let tracked = |(tenant, fingerprint, Json(steps)): (String, _, _)| {
+            (TenantId::new(&tenant), Tracked { fingerprint, steps })
+        };
+        Ok(rows.into_iter().map(tracked).collect())
+    }
+
+    /// Also deletes those of tenants that have come back.
+    pub async fn removals(&mut self) -> Result<HashMap<TenantId, Removal>> {
+        let removal = |(tenant, cluster, batch, id): (String, String, Option<i64>, i64)| {
+            let batch = batch.map(|batch| FilePath::batch(&cluster, batch.unsigned_abs()));
+            let files = batch.into_iter().chain([FilePath::networking(&cluster)]).collect();
+            (TenantId::new(&tenant), Removal { id, files })
+        };
+        let select = "with undone as (delete from fleetrender.removals r using fleetrender.published p where p.tenant = r.tenant)
+                      select tenant, cluster, batch, id from fleetrender.open_removals";
+        let rows = self.all(query_as(select)).await?;
+        Ok(rows.into_iter().map(removal).collect())
+    }
+
+    /// By their ids too, since a tenant may have come back and left again.
+    pub async fn end_removals(&mut self, ended: &[(&TenantId, &Removal)]) -> Result<()> {
+        let (tenants, ids): (Vec<&str>, Vec<i64>) = ended
+            .iter()
+            .map(|(tenant, removal)| (tenant.as_str(), removal.id))
+            .unzip();
+        let end = query(
+            "delete from fleetrender.removals r using unnest($1, $2) ended (tenant, id)
+             where r.tenant = ended.tenant and r.id <= ended.id",
+        );
+        self.run(end.bind(tenants).bind(ids)).await.map(drop)
+    }
+
+    /// The tenants that have changed in git since Argo CD was last seen.
+    pub async fn changed_unseen(&mut self) -> Result<Vec<TenantId>> {
+        let select = "select tenant from fleetrender.delivery_states where published_at > (select seen_at from fleetrender.tracker)";
+        Ok(self
+            .all::<(String,)>(query_as(select))
+            .await?
+            .iter()
+            .map(|(tenant,)| TenantId::new(tenant))
+            .collect())
+    }
+
+    /// Returns the seconds from request to now of each entry that has just been applied.
+    pub async fn store_tracked(&mut self, changes: &[(TenantId, Option<Tracked>)]) -> Result<Vec<f64>> {
+        let row = |(tenant, tracked): &(TenantId, Option<Tracked>)| {
+            let Some(Tracked { fingerprint, steps }) = tracked else {
+                return json!({"tenant": tenant});
+            };
+            let worst = steps.iter().min_by_key(|step| step.progress);
+            json!({"tenant": tenant, "fingerprint": fingerprint, "steps": steps, "worst": worst})
+        };
+        let mut waits = Vec::new();
+        for changes in changes.chunks(CHUNK) {
+            let store = query_as(
+                "with given as (
+                     select *, worst ->> 'progress' as progress
+                     from jsonb_to_recordset($1) as g (tenant text, fingerprint text, steps jsonb, worst jsonb)
+                 ), gone as (
+                     delete from fleetrender.tracked where tenant = any (array(select tenant from given where worst is null))
+                 ), stored as (
+                     insert into fleetrender.tracked as t
+                     select tenant, fingerprint, progress, case when progress <> 'healthy' then worst ->> 'application' end,
+                            worst ->> 'object', worst ->> 'message', steps,
+                            case when progress in ('unhealthy', 'healthy') then now() end, case when progress = 'healthy' then now() end
+                     from given where worst is not null
+                     on conflict (tenant) do update
+                     set (fingerprint, progress, application, object, message, steps) = (excluded.fingerprint, excluded.progress,
+                          excluded.application, excluded.object, excluded.message, excluded.steps),
+                         applied_at = case when t.fingerprint = excluded.fingerprint and excluded.applied_at is not null
+                                           then least(t.applied_at, now()) else excluded.applied_at end,
+                         healthy_since = case when t.fingerprint = excluded.fingerprint and excluded.healthy_since is not null
+                                              then least(t.healthy_since, now()) else excluded.healthy_since end
+                     returning tenant, fingerprint, applied_at
+                 )
+                 select extract(epoch from applied_at - requested_at)::float8 from stored join fleetrender.published using (tenant, fingerprint)
+                 where applied_at = now() and requested_at >= (select started_at from fleetrender.tracker)",
+            );
+            let rows: Vec<(f64,)> = self
+                .all(store.bind(Json(Vec::from_iter(changes.iter().map(row)))))
+                .await?;
+            waits.extend(rows.into_iter().map(|(seconds,)| seconds));
+        }
+        Ok(waits)
+    }
+
+    /// Says that the tracker is alive, and confirms the lease.
+    pub async fn report_tracking(&mut self, claim: &Claim, stuck_after: Duration, error: Option<&str>) -> Result<()> {
+        let report = query(
+            "insert into fleetrender.tracker (stuck_after, error, seen_at)
+             select make_interval(secs => $3), $4, case when $4 is null then clock_timestamp() end from fleetrender.slots
+             where slot = $1 and lease_token = $2 and lease_expires_at > clock_timestamp()
+             on conflict (only_row) do update
+             set (alive_at, stuck_after, error) = (excluded.alive_at, excluded.stuck_after, excluded.error),
+                 seen_at = coalesce(excluded.seen_at, tracker.seen_at)",
+        );
+        let report = report
+            .bind(claim.slot.as_str())
+            .bind(&claim.token)
+            .bind(stuck_after.as_secs_f64());
+        if self.run(report.bind(error)).await? == 1 {
+            Ok(())
+        } else {
+            Err(lost())
+        }
+    }
+
+    /// For when `argo.url` is no longer set, so that nobody goes by old verdicts.
+    pub async fn forget_tracking(&mut self) -> Result<()> {
+        self.script(
+            "delete from fleetrender.tracked; delete from fleetrender.removals; delete from fleetrender.tracker",
+        )
+        .await
+    }
+
+    /// How many tenants are stuck, and for how many seconds the oldest of the rest has been on its way.
+    pub async fn undelivered(&mut self) -> Result<(i64, f64)> {
+        self.one(query_as(
+            "select count(*) filter (where status = 'stuck'),
+                    coalesce(extract(epoch from clock_timestamp() - min(published_at) filter (where status = 'on_its_way')), 0)::float8
+             from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')",
+        ))
+        .await
+    }
+
+    /// None if the tenant is neither published nor being removed, or nothing follows Argo CD.
+    pub async fn delivery(&mut self, tenant: &str) -> Result<Option<DeliveryRow>> {
+        let select =
+            "select * from fleetrender.delivery_states where tenant = $1 and exists (select from fleetrender.tracker)";
+        Ok(self.report(select, tenant).await?.pop())
+    }
+
+    /// None if nothing follows Argo CD.
+    pub async fn deliveries(&mut self) -> Result<Option<Deliveries>> {
+        let counts = "select * from fleetrender.tracking, (
+                          select count(*) filter (where status = 'applied') as applied, count(*) filter (where status = 'on_its_way') as on_its_way,
+                                 count(*) filter (where status = 'stuck') as stuck, count(*) filter (where status = 'unknown') as unknown
+                          from fleetrender.delivery_states where exists (select from fleetrender.tracker)
+                      ) counts";
+        let Some(counts) = self.report(counts, "").await?.pop() else {
+            return Ok(None);
+        };
+        Ok(Some(Deliveries {
+            problems: self.problem_groups().await?,
+            ..counts
+        }))
+    }
+
+    /// The stuck first, and the largest. Messages that differ only in names of ours and in numbers are one reason.
+    async fn problem_groups(&mut self) -> Result<Vec<ProblemGroup>> {
+        let select = "select status, count(distinct application) as applications, count(*) as tenants, min(tenant) as example,
+                             (array_agg(message order by tenant))[1] as message, (array_agg(object order by tenant))[1] as object,
+                             (array_agg(application order by tenant))[1] as application
+                      from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')
+                       and (status = 'stuck' or status = 'on_its_way' and published_at + $1::interval < clock_timestamp())
+                      group by status, regexp_replace(replace(message, cluster, ''), '\\m[0-9a-f]{7,}\\M|[0-9]+', '', 'g')
+                      order by status desc, count(*) desc, min(tenant) limit 10";
+        self.report(select, &format!("{} seconds", OVERDUE.as_secs())).await
+    }
+}

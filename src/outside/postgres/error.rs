@@ -1,0 +1,44 @@
+//! Postgres's errors, each with its likely fix.
+
+use crate::support::error::{Error, Kind};
+use crate::support::text::one_line;
+
+pub(super) fn explain(error: sqlx::Error) -> Error {
+    let sqlx::Error::Database(error) = error else {
+        let message = one_line(&error.to_string(), 500);
+        let hint = if message.contains("certificate") {
+            Some("add sslrootcert=FILE to database.url, and use a host name that the certificate has")
+        } else {
+            None
+        };
+        return Error {
+            hint: hint.map(str::to_owned),
+            ..Error::failed(message)
+        };
+    };
+    let code = error.code().unwrap_or_default();
+    let mut message = one_line(error.message(), 500);
+    // A data exception quotes the value, which may be one that `redact` hides.
+    if code.starts_with("22")
+        && let (Some(first), Some(last)) = (message.find('"'), message.rfind('"'))
+    {
+        message.replace_range(first..if first == last { message.len() } else { last + 1 }, "\"...\"");
+    }
+    let hint = match &*code {
+        "42501" if message.contains("row-level security") => {
+            "a policy could hide tenants; give the role that reads the table BYPASSRLS"
+        }
+        "42501" if message.contains("must be owner") => {
+            "run this as the table's owner, or have the owner apply what --sql prints"
+        }
+        "42501" => {
+            "`fleetrender migrate --grant ROLE` gives the rights on our schema; the role also needs usage and select on what source.query reads, and `watch` needs the table's owner"
+        }
+        "28P01" | "28000" => "check the user and password in database.url",
+        "3D000" => "create the database, or correct its name in database.url",
+        "57014" => "if the query is just slow, raise database.timeout",
+        "55P03" => "a long transaction holds the table; try again when it has ended",
+        _ => return Error::failed(message),
+    };
+    Error::new(if code == "55P03" { Kind::Locked } else { Kind::Failed }, message).hint(hint)
+}

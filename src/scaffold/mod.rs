@@ -1,5 +1,0 @@
-//! The Argo CD side: writing it, and checking it.
-
-pub mod check;
-pub mod init;
-pub mod teams;

@@ -1,0 +1,13 @@
+//! What any program needs.
+
+#[cfg(test)]
+pub mod doc_tables;
+pub mod error;
+pub mod folder;
+pub mod http;
+pub mod names;
+pub mod process;
+pub mod secret;
+pub mod telemetry;
+pub mod text;
+pub mod tree;

@@ -1,0 +1,7 @@
+//! YAML, and the ways to build it from files. Pure, and it knows nothing of tenants.
+
+pub mod hierarchy;
+pub mod layers;
+pub mod patch;
+pub mod template;
+pub mod yaml;

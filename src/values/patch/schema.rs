@@ -1,0 +1,393 @@
+//! Which lists of which kinds merge: the built-in table, and any number of OpenAPI files and CRDs on top of it.
+
+use std::collections::{BTreeMap, HashSet};
+
+use serde_json::value::RawValue;
+
+use super::manifests;
+use super::strategic::{Guide, ListRule};
+use crate::support::text::one_line;
+use crate::values::yaml::{Map, Value};
+
+/// Written by `scripts/patch-table`.
+const BUILT_IN: &str = include_str!("kubernetes.json");
+const MAX_DEPTH: usize = 100;
+
+/// An `apiVersion` and a `kind`.
+type Kind = (String, String);
+
+/// One OpenAPI document or one CRD.
+struct Source {
+    file: String,
+    /// Only CRDs are read for `x-kubernetes-list-type`: some native lists carry it, and kustomize replaces them.
+    is_crd: bool,
+    definitions: Map,
+    /// The name of each kind's definition.
+    roots: BTreeMap<Kind, String>,
+}
+
+/// The built-in table comes first, and a later source wins.
+pub struct Schemas(Vec<Source>);
+
+impl Schemas {
+    /// Takes the name and the text of each file.
+    pub fn new(files: &[(String, String)]) -> Result<Self, String> {
+        let mut sources = Vec::new();
+        let files = files.iter().map(|(file, text)| (file.as_str(), text.as_str()));
+        for (file, text) in [("the built-in schema", BUILT_IN)].into_iter().chain(files) {
+            sources.extend(read_sources(file, text).map_err(|problem| format!("{file}: {problem}"))?);
+        }
+        let schemas = Self(sources);
+        for (index, source) in schemas.0.iter().enumerate() {
+            for (name, definition) in &source.definitions {
+                let locate = |problem| format!("{}: definition {}: {problem}", source.file, one_line(name, 200));
+                schemas
+                    .check(Part {
+                        source: index,
+                        schema: definition,
+                    })
+                    .map_err(locate)?;
+            }
+        }
+        Ok(schemas)
+    }
+
+    /// Says of each kind that two of the user's files would merge differently which file is used.
+    pub fn disagreements(&self) -> Vec<String> {
+        let mut found = Vec::new();
+        for (index, source) in self.0.iter().enumerate().skip(1) {
+            for kind in source.roots.keys() {
+                let (Some(loser), Some(winner)) = (self.root_in(index, kind), self.root(kind)) else {
+                    continue;
+                };
+                if winner.source != index && !self.place([loser]).merges_like(self.place([winner])) {
+                    found.push(format!(
+                        "{} and {} disagree on how {} merges; the later one is used",
+                        source.file,
+                        self.0[winner.source].file,
+                        one_line(&format!("{} {}", kind.0, kind.1), 200)
+                    ));
+                }
+            }
+        }
+        found
+    }
+
+    /// The guide for a document, which finds its schema by the document's kind.
+    pub(super) fn guide(&self) -> impl Guide {
+        self.place([])
+    }
+
+    fn root(&self, kind: &Kind) -> Option<Part<'_>> {
+        (0..self.0.len()).rev().find_map(|source| self.root_in(source, kind))
+    }
+
+    fn root_in(&self, source: usize, kind: &Kind) -> Option<Part<'_>> {
+        self.definition_in(source, self.0[source].roots.get(kind)?)
+    }
+
+    fn definition_in(&self, source: usize, name: &str) -> Option<Part<'_>> {
+        Some(Part {
+            source,
+            schema: self.0[source].definitions.get(name)?,
+        })
+    }
+
+    /// Looks in the reference's own file first.
+    fn resolve(&self, source: usize, reference: &str) -> Option<Part<'_>> {
+        let name = reference
+            .strip_prefix("#/definitions/")?
+            .replace("~1", "/")
+            .replace("~0", "~");
+        [source]
+            .into_iter()
+            .chain((0..self.0.len()).rev())
+            .find_map(|source| self.definition_in(source, &name))
+    }
+
+    /// Refuses what would otherwise silently mean "no schema".
+    fn check(&self, part: Part<'_>) -> Result<(), String> {
+        if let Some(reference) = part.schema.text_at("$ref") {
+            let shown = one_line(reference, 200);
+            if self.resolve(part.source, reference).is_none() {
+                return Err(format!(
+                    "$ref \"{shown}\" leads nowhere; correct it, or add the schema that defines it"
+                ));
+            }
+            if self.place([part]).parts.is_empty() {
+                return Err(format!(
+                    "$ref \"{shown}\" leads only to other references; end them in a schema"
+                ));
+            }
+            return Ok(());
+        }
+        let is_keyed = self.0[part.source].is_crd && part.schema.text_at("x-kubernetes-list-type") == Some("map");
+        if is_keyed && part.map_keys().is_empty() {
+            return Err("a list of type map has no x-kubernetes-list-map-keys; add them".to_owned());
+        }
+        let single = ["items", "additionalProperties"]
+            .into_iter()
+            .filter_map(|step| part.schema.get(step));
+        let mut below = part
+            .properties()
+            .map(|(_, schema)| schema)
+            .chain(single)
+            .chain(part.schema.items_at("allOf"));
+        below.try_for_each(|schema| self.check(Part { schema, ..part }))
+    }
+
+    /// Follows `$ref` and `allOf`.
+    fn place<'a>(&'a self, start: impl IntoIterator<Item = Part<'a>>) -> Place<'a> {
+        let mut pending: Vec<Part<'a>> = start.into_iter().collect();
+        pending.reverse();
+        let (mut seen, mut parts) = (HashSet::new(), Vec::new());
+        while let Some(part) = pending.pop() {
+            if !seen.insert(std::ptr::from_ref(part.schema)) {
+                continue;
+            }
+            if let Some(reference) = part.schema.text_at("$ref") {
+                pending.extend(self.resolve(part.source, reference));
+            } else {
+                parts.push(part);
+                pending.extend(
+                    part.schema
+                        .items_at("allOf")
+                        .iter()
+                        .rev()
+                        .map(|schema| Part { schema, ..part }),
+                );
+            }
+        }
+        Place {
+            schemas: self,
+            parts,
+            is_kind_known: false,
+        }
+    }
+}
+
+fn read_sources(file: &str, text: &str) -> Result<Vec<Source>, String> {
+    // A cluster's whole OpenAPI document is megabytes of JSON, which this reader takes much faster.
+    let documents = match serde_json::from_str::<&RawValue>(text) {
+        Ok(json) => manifests::unpack(Value::from_json(json, MAX_DEPTH).map_err(|problem| format!("it {problem}"))?),
+        Err(_) => manifests::read(text)?,
+    };
+    let mut sources = Vec::new();
+    for document in documents {
+        if document.text_at("kind") == Some("CustomResourceDefinition") {
+            sources.push(from_crd(file, &document)?);
+        } else if let Value::Map(mut document) = document
+            && let Some(Value::Map(definitions)) = document.remove("definitions")
+        {
+            sources.push(from_openapi(file, definitions)?);
+        }
+    }
+    if sources.is_empty() {
+        return Err("it holds no schema; give CustomResourceDefinitions, or OpenAPI v2 with `definitions`".to_owned());
+    }
+    Ok(sources)
+}
+
+fn from_openapi(file: &str, definitions: Map) -> Result<Source, String> {
+    const KINDS: &str = "x-kubernetes-group-version-kind";
+    let mut roots = BTreeMap::new();
+    for (name, definition) in &definitions {
+        let malformed = || {
+            format!(
+                "definition {}: {KINDS} must be a list of maps with group, version and kind",
+                one_line(name, 200)
+            )
+        };
+        if !matches!(definition.at(KINDS), None | Some(Value::List(_))) {
+            return Err(malformed());
+        }
+        for entry in definition.items_at(KINDS) {
+            let kind = kind(
+                entry.text_at("group").unwrap_or(""),
+                entry.text_at("version"),
+                entry.text_at("kind"),
+            );
+            roots.insert(kind.ok_or_else(malformed)?, name.clone());
+        }
+    }
+    Ok(Source {
+        file: file.to_owned(),
+        is_crd: false,
+        definitions,
+        roots,
+    })
+}
+
+fn from_crd(file: &str, crd: &Value) -> Result<Source, String> {
+    let malformed =
+        || "a CustomResourceDefinition needs spec.group, spec.names.kind and named spec.versions".to_owned();
+    let versions = crd.items_at("spec.versions");
+    let group = crd
+        .text_at("spec.group")
+        .filter(|_| !versions.is_empty())
+        .ok_or_else(malformed)?;
+    let (mut definitions, mut roots) = (Map::new(), BTreeMap::new());
+    for version in versions {
+        let kind = kind(group, version.text_at("name"), crd.text_at("spec.names.kind")).ok_or_else(malformed)?;
+        if let Some(schema) = version.at("schema.openAPIV3Schema") {
+            let name = format!("{} {}", kind.0, kind.1);
+            definitions.insert(name.clone(), schema.clone());
+            roots.insert(kind, name);
+        }
+    }
+    Ok(Source {
+        file: file.to_owned(),
+        is_crd: true,
+        definitions,
+        roots,
+    })
+}
+
+fn kind(group: &str, version: Option<&str>, kind: Option<&str>) -> Option<Kind> {
+    Some((
+        [group, if group.is_empty() { "" } else { "/" }, version?].concat(),
+        kind?.to_owned(),
+    ))
+}
+
+/// A piece of schema, and the source that it is from.
+#[derive(Clone, Copy)]
+struct Part<'a> {
+    source: usize,
+    schema: &'a Value,
+}
+
+impl<'a> Part<'a> {
+    fn properties(self) -> impl Iterator<Item = (&'a String, &'a Value)> {
+        let properties = if let Some(Value::Map(map)) = self.schema.get("properties") {
+            Some(map)
+        } else {
+            None
+        };
+        properties.into_iter().flatten()
+    }
+
+    fn map_keys(self) -> Vec<&'a str> {
+        self.schema
+            .items_at("x-kubernetes-list-map-keys")
+            .iter()
+            .filter_map(Value::as_str)
+            .collect()
+    }
+}
+
+/// Every piece of schema that applies to one place in a document. The first to say something decides.
+struct Place<'a> {
+    schemas: &'a Schemas,
+    parts: Vec<Part<'a>>,
+    is_kind_known: bool,
+}
+
+impl<'a> Place<'a> {
+    fn step(&self, below: impl Fn(&'a Value) -> Option<&'a Value>) -> Self {
+        let parts = self.parts.iter().filter_map(|part| {
+            Some(Part {
+                schema: below(part.schema)?,
+                ..*part
+            })
+        });
+        Self {
+            is_kind_known: self.is_kind_known,
+            ..self.schemas.place(parts)
+        }
+    }
+
+    fn other_fields(&self) -> Self {
+        self.step(|schema| {
+            schema
+                .get("additionalProperties")
+                .filter(|schema| matches!(schema, Value::Map(_)))
+        })
+    }
+
+    /// Compares what they do and not how they are written, so a CRD agrees with its own OpenAPI form.
+    fn merges_like(self, other: Self) -> bool {
+        let address = |place: &Self| {
+            place
+                .parts
+                .iter()
+                .map(|part| std::ptr::from_ref(part.schema))
+                .collect::<Vec<_>>()
+        };
+        let (mut pending, mut seen) = (vec![(self, other)], HashSet::new());
+        while let Some((a, b)) = pending.pop() {
+            if !seen.insert((address(&a), address(&b))) {
+                continue;
+            }
+            if a.rule() != b.rule() {
+                return false;
+            }
+            let names = a.parts.iter().chain(&b.parts).flat_map(|part| part.properties());
+            pending.extend(names.map(|(name, _)| (a.field(name), b.field(name))));
+            pending.extend([(a.other_fields(), b.other_fields()), (a.item(), b.item())]);
+        }
+        true
+    }
+}
+
+impl Guide for Place<'_> {
+    fn field(&self, name: &str) -> Self {
+        let named = self.step(|schema| schema.get("properties")?.get(name));
+        if named.parts.is_empty() {
+            self.other_fields()
+        } else {
+            named
+        }
+    }
+
+    fn item(&self) -> Self {
+        let is_array = self
+            .parts
+            .iter()
+            .any(|part| part.schema.text_at("type") == Some("array"));
+        self.step(|schema| schema.get("items").filter(|_| is_array))
+    }
+
+    fn rule(&self) -> ListRule<'_> {
+        let text = |key| self.parts.iter().find_map(|part| part.schema.text_at(key));
+        let is_crd = self.parts.iter().any(|part| self.schemas.0[part.source].is_crd);
+        let merges = match text("x-kubernetes-list-type").filter(|_| is_crd) {
+            Some("set") => return ListRule::Merge(Vec::new()),
+            Some(list_type) => list_type == "map",
+            None => text("x-kubernetes-patch-strategy").is_some_and(|all| all.split(',').any(|one| one == "merge")),
+        };
+        if !merges {
+            return if self.is_kind_known {
+                ListRule::Replace
+            } else {
+                ListRule::Unknown
+            };
+        }
+        let main_key = text("x-kubernetes-patch-merge-key");
+        let listed = self
+            .parts
+            .iter()
+            .map(|part| part.map_keys())
+            .find(|keys| !keys.is_empty());
+        let mut keys = listed.unwrap_or_else(|| main_key.into_iter().collect());
+        // Every item must give the first key, so that is not one that has a default, as `protocol` does.
+        let item = self.item();
+        let has_default = |key| {
+            item.field(key)
+                .parts
+                .iter()
+                .any(|part| part.schema.get("default").is_some())
+        };
+        keys.sort_by_key(|key| (Some(*key) != main_key, has_default(*key)));
+        ListRule::Merge(keys)
+    }
+
+    fn recognize(&self, map: &Map) -> Option<Self> {
+        let text = |key| Some(map.get(key)?.as_str()?.to_owned()).filter(|_| self.parts.is_empty());
+        let root = self.schemas.root(&(text("apiVersion")?, text("kind")?));
+        Some(Self {
+            is_kind_known: root.is_some(),
+            ..self.schemas.place(root)
+        })
+    }
+}
