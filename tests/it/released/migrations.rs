@@ -1,4 +1,4 @@
-//! What a release stored opens in every later one.
+//! Released migrations keep their bytes.
 
 use ring::digest::{SHA256, digest};
 
