@@ -19,6 +19,8 @@ LAYERS = {
     **{f"layers/clusters/cluster-{n}/entry.yaml": f"env: {{REGION: region-{n % 4}}}\n" for n in range(46)},
 }
 
+LAYERS_SETTINGS = {"LAYERS__DIR": "layers", "LAYERS__VARIABLES": "stage=production"}
+
 OBJECT = "apiVersion: v1\nkind: ConfigMap\nmetadata: {{name: {name}}}\ndata: {{a: b, c: d}}\n"
 
 HIERARCHY = {
@@ -26,6 +28,8 @@ HIERARCHY = {
     "metadata: {name: repo}\nspec: {version: 1.0.0}\n",
     **{f"hierarchy/namespaces/object-{n}.yaml": OBJECT.format(name=f"object-{n}") for n in range(5)},
 }
+
+HIERARCHY_SETTINGS = {"HIERARCHY__DIR": "hierarchy"}
 
 
 def with_namespaces(count: int) -> dict[str, str]:

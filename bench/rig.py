@@ -14,6 +14,8 @@ from typing import Any
 
 import psycopg
 
+from inputs import with_namespaces
+
 ROOT = Path(__file__).resolve().parent.parent
 BINARY = ROOT / "target/release/fleetrender"
 NOBODY = 65534
@@ -97,8 +99,9 @@ class Remote:
 class Fleet:
     """One database with the reference tables, and its remote."""
 
-    def __init__(self, postgres: Postgres, folder: Path, tenants: int, history: int = 0) -> None:
+    def __init__(self, postgres: Postgres, folder: Path, tenants: int, history: int = 0, binary: Path = BINARY) -> None:
         folder.mkdir()
+        self.binary = binary
         self.folder, self.tenants, self.url = folder, tenants, postgres.url(folder.name)
         self.remote = Remote(folder / "remote.git", history)
         self.settings: dict[str, str] = {}
@@ -130,7 +133,7 @@ class Fleet:
         return {**others, "DATABASE_URL": self.url, **{f"FLEETRENDER_{key}": value for key, value in own.items()}}
 
     def command(self, *arguments: str) -> None:
-        run(BINARY, *arguments, env=self.environment(), cwd=self.folder)
+        run(self.binary, *arguments, env=self.environment(), cwd=self.folder)
 
     def sql(self, statement: str, *parameters: object) -> None:
         self.connection.execute(statement, parameters or None)
@@ -170,6 +173,28 @@ class Fleet:
         self.settle()
         return took
 
+    def time_one_change(self) -> float:
+        # Lets the daemon finish what follows a pass.
+        time.sleep(0.05)
+        return self.time_to_remote(self.change_one)
+
+    def time_sign_up(self) -> float:
+        time.sleep(0.05)
+        return self.time_to_remote(self.add_one)
+
+    def time_change_to_all(self) -> float:
+        return self.time_to_remote(self.change_all)
+
+    def time_start(self) -> float:
+        """With an empty cache, to the end of the first pass."""
+        with self.daemon() as daemon:
+            return daemon.start_seconds
+
+    def time_status(self) -> float:
+        started = time.perf_counter()
+        self.command("status")
+        return time.perf_counter() - started
+
     def time_full_pass(self) -> float:
         """From the request to its acknowledgement."""
         started = time.perf_counter()
@@ -200,7 +225,7 @@ class Fleet:
         before = self.value(passes)
         with (self.folder / "daemon.log").open("a") as log:
             started = time.perf_counter()
-            process = subprocess.Popen([BINARY, "run"], env=self.environment(), cwd=self.folder, stderr=log)
+            process = subprocess.Popen([self.binary, "run"], env=self.environment(), cwd=self.folder, stderr=log)
         try:
             wait_for("the first pass", lambda: self.value(passes) != before, 0.005)
             if error := self.value("select max(last_error) from fleetrender.queue"):
@@ -235,3 +260,16 @@ class Baseline:
             output = process.stdout.read() if process.stdout else ""
             self.peak_mebibytes = max(self.peak_mebibytes, os.wait4(process.pid, 0)[2].ru_maxrss / 1024)
         return float(json.loads(output)["total"])
+
+
+def hydration_timer(binary: Path, root: Path, namespaces: int) -> Callable[[], float]:
+    for name, text in with_namespaces(namespaces).items():
+        (root / name).parent.mkdir(parents=True, exist_ok=True)
+        (root / name).write_text(text)
+
+    def timer() -> float:
+        started = time.perf_counter()
+        run(binary, "hierarchy", "hydrate", "--path", root / "hierarchy", "--flat", "--output", root / "out")
+        return time.perf_counter() - started
+
+    return timer

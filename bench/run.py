@@ -4,15 +4,16 @@ import argparse
 import os
 import re
 import statistics
+import sys
 import tempfile
-import time
-import timeit
 from collections.abc import Callable
 from pathlib import Path
 
-from argo import Argo
-from inputs import HIERARCHY, LAYERS, with_namespaces
-from rig import BINARY, Baseline, Fleet, Postgres, run, wait_for
+from compare import Comparison
+from delivery import Delivery
+from inputs import HIERARCHY, HIERARCHY_SETTINGS, LAYERS, LAYERS_SETTINGS
+from report import interleaved, judge, show
+from rig import BINARY, Baseline, Fleet, Postgres, hydration_timer, run
 
 HISTORY = 100_000
 WRITER = """\
@@ -23,32 +24,6 @@ where tenant_id = left(md5(:n::text), 12);
 \\sleep 2 ms
 commit;
 """
-
-
-def show(name: str, seconds: list[float]) -> float:
-    """Prints the median and the spread, and returns the median."""
-    median = statistics.median(seconds)
-    spread = f"{min(seconds) * 1000:.0f} to {max(seconds) * 1000:.0f}, n={len(seconds)}"
-    print(f"  {name:<58} {median * 1000:>8.1f} ms  ({spread})", flush=True)
-    return median
-
-
-def judge(name: str, value: float, goal: float, *, at_least: bool = False) -> None:
-    verdict = "met" if (value >= goal if at_least else value <= goal) else "MISSED"
-    print(f"  {name:<58} {value:>8.2f}     goal {'>=' if at_least else '<='} {goal:g}: {verdict}", flush=True)
-
-
-def interleaved(rounds: int, *timers: Callable[[], float]) -> list[list[float]]:
-    """Takes turns, so that a noisy minute hits every side of a ratio."""
-    return [list(samples) for samples in zip(*([timer() for timer in timers] for _ in range(rounds)), strict=True)]
-
-
-def one_change(fleet: Fleet) -> Callable[[], float]:
-    def timer() -> float:
-        time.sleep(0.05)
-        return fleet.time_to_remote(fleet.change_one)
-
-    return timer
 
 
 class Bench:
@@ -66,14 +41,14 @@ class Bench:
             show("first pass, to an empty remote", [daemon.start_seconds])
             ours, theirs = [], []
             for _ in range(rounds):
-                ours += interleaved(40 // rounds, one_change(fleet))[0]
+                ours += interleaved(40 // rounds, fleet.time_one_change)[0]
                 theirs.append(baseline.time())
-            show("one tenant added", interleaved(9, lambda: fleet.time_to_remote(fleet.add_one))[0])
+            show("one tenant added", interleaved(9, fleet.time_sign_up)[0])
             one = show("one tenant changed", ours)
-            judge("baseline / ours", show("one tenant changed, baseline", theirs) / one, 50, at_least=True)
+            judge("baseline / ours", show("one tenant changed, baseline", theirs) / one, 100, at_least=True)
             full, copy = interleaved(9, fleet.time_full_pass, fleet.time_copy)
             judge("ours / COPY", show("a full pass that finds nothing", full) / show("COPY of the source", copy), 2.5)
-            ours, theirs = interleaved(rounds, lambda: fleet.time_to_remote(fleet.change_all), baseline.time)
+            ours, theirs = interleaved(rounds, fleet.time_change_to_all, baseline.time)
             median = show("every tenant changed", ours)
             judge("baseline / ours", show("every tenant changed, baseline", theirs) / median, 4, at_least=True)
             judge(f"peak memory in MiB (baseline: {baseline.peak_mebibytes:.0f})", daemon.mebibytes(), memory_goal)
@@ -82,7 +57,7 @@ class Bench:
 
     def against_small(self, other: Fleet, name: str, goal: float) -> None:
         with self.small.daemon(), other.daemon():
-            small, theirs = interleaved(61, one_change(self.small), one_change(other))
+            small, theirs = interleaved(61, self.small.time_one_change, other.time_one_change)
         base = show(f"one tenant changed, {self.small.tenants} tenants", small)
         judge("ratio", show(f"one tenant changed, {name}", theirs) / base, goal)
 
@@ -93,6 +68,18 @@ class Bench:
         large = self.fleet("large", self.small.tenants * 10)
         self.against_baseline(large, 1, 500)
         self.against_small(large, f"{large.tenants} tenants", 2)
+
+    def part_held(self) -> None:
+        print(f"\nA sign-up while {self.small.tenants} tenants are held")
+        held = self.fleet("held", self.small.tenants)
+        held.settings = {"GUARD__MAX_CHANGES": "1"}
+        with self.small.daemon(), held.daemon():
+            held.change_all()
+            held.settle()
+            if held.value("select count(*) from fleetrender.holds") != held.tenants:
+                sys.exit("the guard did not hold every tenant")
+            none, every = interleaved(41, self.small.time_sign_up, held.time_sign_up)
+        judge("ratio", show("with every tenant held", every) / show("with none held", none), 2)
 
     def part_history(self) -> None:
         print(f"\n{HISTORY} commits of history")
@@ -110,7 +97,7 @@ class Bench:
         with self.small.daemon(), fleet.daemon():
             off, on = interleaved(9, self.small.time_full_pass, fleet.time_full_pass)
             judge("on / off", show("a full pass that finds nothing", on) / show("the same, off", off), goal)
-            off, on = interleaved(21, one_change(self.small), one_change(fleet))
+            off, on = interleaved(21, self.small.time_one_change, fleet.time_one_change)
             show("one tenant changed", on)
             show("the same, off", off)
         off, on = interleaved(5, self.small.time_cold_pass, fleet.time_cold_pass)
@@ -118,73 +105,27 @@ class Bench:
 
     def part_layers(self) -> None:
         print("\nThree layers whose templates do not read the row")
-        self.against_plain("layers", LAYERS, {"LAYERS__DIR": "layers", "LAYERS__VARIABLES": "stage=production"}, 3)
+        self.against_plain("layers", LAYERS, LAYERS_SETTINGS, 3)
 
     def part_hierarchy(self) -> None:
         print("\nFive inherited objects")
-        self.against_plain("hierarchy", HIERARCHY, {"HIERARCHY__DIR": "hierarchy"}, 2)
+        self.against_plain("hierarchy", HIERARCHY, HIERARCHY_SETTINGS, 2)
 
-        def hydration(namespaces: int) -> Callable[[], float]:
-            root = self.folder / f"namespaces-{namespaces}"
-            for name, text in with_namespaces(namespaces).items():
-                (root / name).parent.mkdir(parents=True, exist_ok=True)
-                (root / name).write_text(text)
-
-            def timer() -> float:
-                started = time.perf_counter()
-                run(BINARY, "hierarchy", "hydrate", "--path", root / "hierarchy", "--flat", "--output", root / "out")
-                return time.perf_counter() - started
-
-            return timer
-
-        few, many = interleaved(5, hydration(1000), hydration(10_000))
+        timers = [hydration_timer(BINARY, self.folder / f"namespaces-{n}", n) for n in (1000, 10_000)]
+        few, many = interleaved(5, *timers)
         judge("ratio", show("hydrate 10,000 namespaces", many) / show("hydrate 1,000 namespaces", few), 12)
 
     def part_delivery(self) -> None:
         fleet = self.fleet("delivery", self.small.tenants)
-        fleet.command("render")
-
-        def git(*arguments: str) -> list[str]:
-            return run("git", "-C", fleet.remote.path, *arguments).split()
-
-        files = git("ls-tree", "-r", "--name-only", "main")
-        print(f"\nFollowing {len(files)} Applications of a stand-in for Argo CD")
-        argo = Argo(files, git("rev-parse", "main")[0])
-        fleet.settings = argo.settings()
-
-        def until(condition: str, started: float) -> float:
-            wait_for(condition, lambda: fleet.value(f"select {condition}"), 0.02)
-            return time.perf_counter() - started
-
-        def time_to_applied(change: Callable[[], None], *, syncs_all: bool) -> float:
-            """From Argo CD's events to the verdicts in the database."""
-            fleet.time_to_remote(change)
-            until("exists (select from fleetrender.tracked where progress = 'on_its_way')", 0)
-            changed, tip = git("diff", "--name-only", "main~", "main"), git("rev-parse", "main")[0]
-            started = time.perf_counter()
-            argo.sync([*(sorted(set(files) - set(changed)) if syncs_all else []), *changed], tip)
-            return until("not exists (select from fleetrender.tracked where progress = 'on_its_way')", started)
-
-        def timed(work: Callable[[], object]) -> list[float]:
-            return timeit.repeat(work, number=1, repeat=9)
-
-        with self.small.daemon():
-            started = time.perf_counter()
-            with fleet.daemon() as daemon:
-                judged = f"(select count(*) from fleetrender.tracked) = {fleet.tenants}"
-                show("from the start to a verdict on every tenant", [until(judged, started)])
-                for name, change, syncs_all, rounds in (
-                    ("one tenant applied", fleet.change_one, False, 9),
-                    ("the same, behind an event of every other Application", fleet.change_one, True, 5),
-                    ("every tenant applied", fleet.change_all, True, 3),
-                ):
-                    show(name, [time_to_applied(change, syncs_all=syncs_all) for _ in range(rounds)])
-                ready = f"select ready from fleetrender.deliveries where tenant = '{fleet.ids[0]}'"
-                show("one row of fleetrender.deliveries", timed(lambda: fleet.value(ready)))
-                show("status", timed(lambda: fleet.command("status")))
-                off, on = interleaved(41, one_change(self.small), one_change(fleet))
-                judge("on / off", show("one tenant changed, to the remote", on) / show("the same, off", off), 1.5)
-                print(f"  {'peak memory in MiB':<58} {daemon.mebibytes():>8.0f}")
+        delivery = Delivery(fleet)
+        print(f"\nFollowing {len(delivery.files)} Applications of a stand-in for Argo CD")
+        with self.small.daemon(), delivery.daemon() as daemon:
+            show("from the start to a verdict on every tenant", [delivery.start_seconds])
+            for name, rounds, timer in delivery.timers():
+                show(name, interleaved(rounds, timer)[0])
+            off, on = interleaved(41, self.small.time_one_change, fleet.time_one_change)
+            judge("on / off", show("one tenant changed, to the remote", on) / show("the same, off", off), 1.5)
+            print(f"  {'peak memory in MiB':<58} {daemon.mebibytes():>8.0f}")
 
     def part_writers(self) -> None:
         print("\n16 writers in 2 ms transactions, with no daemon running")
@@ -234,6 +175,7 @@ def main() -> None:
     parser.add_argument("--only", nargs="+", choices=parts, default=parts, metavar="PART", help=", ".join(parts))
     parser.add_argument("--tenants", type=int, default=23_000, help="the small fleet; the large one is ten times this")
     parser.add_argument("--passes", type=int, default=10_000, help="the length of the soak")
+    parser.add_argument("--against", type=Path, metavar="BINARY", help="compare with another build, and do no more")
     options = parser.parse_args()
 
     print("The remote is a local folder and there is no push limit, so no network or git host is in these figures.")
@@ -241,6 +183,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="fleetrender-bench-", dir="/tmp", ignore_cleanup_errors=True) as name:
         os.chmod(name, 0o711)
         with Postgres(Path(name, "postgres")).running() as postgres:
+            if options.against:
+                Comparison(postgres, Path(name), options.against.resolve()).run(options.tenants, HISTORY)
+                return
             bench = Bench(postgres, Path(name), options)
             for part in options.only:
                 getattr(bench, f"part_{part}")()

@@ -8,7 +8,8 @@ settings:
     path: production
     github_app: {id: 1234567, installation_id: 87654321}
   guard:
-    max_changes: 2000
+    max_changes: 10%
+    max_additions: 200
   redact: [database.host]
 
 secrets:

@@ -8,6 +8,9 @@ settings:
   git:
     url: git@github.com:example/fleet.git
     path: staging
+  guard:
+    max_changes: 25%
+    max_additions: 200
   fleet:
     batches_per_cluster: 2
     tenants_per_batch: 5

@@ -1,10 +1,12 @@
+use std::collections::{BTreeMap, HashSet};
 use std::io::{IsTerminal, Write};
+use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
 use super::actor;
 use super::output::{self, note, say};
-use crate::core::fleet::TenantId;
 use crate::core::plan::{Action, Cause};
+use crate::core::tenant::TenantId;
 use crate::outside::postgres::Db;
 use crate::outside::postgres::holds::HoldRow;
 use crate::support::error::{Context, Error, Result};
@@ -16,6 +18,7 @@ use crate::support::text::{count, one_line};
 Examples:
   fleetrender approve
   fleetrender approve --cluster cluster-3 --yes    One step of a staged rollout
+  fleetrender approve --limit 50 --yes             One step of a drain
   fleetrender approve --keep-missing               After a restore: publish the rows, delete nobody")]
 pub struct Args {
     /// Do not ask
@@ -30,12 +33,15 @@ pub struct Args {
     /// Leave removals held, and unreadable files, which may hide some
     #[arg(long)]
     keep_missing: bool,
+    /// Release only this many, in the order shown
+    #[arg(long, value_name = "N")]
+    limit: Option<NonZeroUsize>,
 }
 
 impl Args {
     pub async fn run(self, db: &Db) -> Result<ExitCode> {
         let mut tx = db.checked().await?;
-        let holds = tx.holds(None, None).await?;
+        let holds = tx.holds(None).await?;
         let batches = if self.cluster.is_empty() {
             Vec::new()
         } else {
@@ -68,7 +74,7 @@ impl Args {
             ))
             .hint("`fleetrender status --json` lists the clusters"));
         }
-        let (chosen, bad_rows): (Vec<&HoldRow>, Vec<&HoldRow>) = holds
+        let (mut chosen, bad_rows): (Vec<&HoldRow>, Vec<&HoldRow>) = holds
             .iter()
             .filter(|hold| self.selects(hold))
             .partition(|hold| hold.fingerprint.is_some());
@@ -80,6 +86,16 @@ impl Args {
                     .map(|hold| (hold.reason.as_str(), hold.subject().to_string())),
                 20,
             ));
+        }
+        let left_by_limit = match self.limit {
+            Some(limit) => keep_first(&mut chosen, limit.get()),
+            None => 0,
+        };
+        if chosen.is_empty() && left_by_limit > 0 {
+            return Err(Error::usage(
+                "a namespace can only be handed over for all its tenants at once, and they are more than --limit",
+            )
+            .hint("raise --limit, or leave it out"));
         }
         if chosen.is_empty() {
             let others = holds.len() - bad_rows.len();
@@ -103,7 +119,7 @@ impl Args {
         let subjects: Vec<String> = chosen.iter().take(20).map(|hold| hold.subject().to_string()).collect();
         let mut tx = db.write().await?;
         tx.act_as(&actor()).await?;
-        let fingerprints: Vec<&str> = chosen.iter().filter_map(|hold| hold.fingerprint.as_deref()).collect();
+        let fingerprints = Vec::from_iter(chosen.iter().filter_map(|hold| hold.fingerprint.as_ref()));
         tx.approve(
             &fingerprints,
             &one_line(&format!("{summary}: {}", subjects.join(", ")), 400),
@@ -111,6 +127,14 @@ impl Args {
         .await?;
         tx.commit().await?;
         say!("Approved: {summary}. The next pass publishes it; with no daemon running, run `fleetrender render`.");
+        if left_by_limit > 0 {
+            say!("{left_by_limit} more stay held.");
+        }
+        if splits_a_handover(&chosen, &holds) {
+            note(
+                "A namespace is handed over only if both tenants are approved. If only the one that leaves is, its Namespace is deleted first.",
+            );
+        }
         let is_blocked = |hold: &&HoldRow| hold.cause == Cause::Unreadable.as_str() && !hold.is_file;
         if chosen.iter().any(is_blocked) && chosen.iter().all(|hold| !hold.is_file) {
             note("A tenant behind an unreadable file may stay held until that file is approved too, with --cluster.");
@@ -125,6 +149,58 @@ impl Args {
             && (self.cluster.is_empty() || self.cluster.iter().any(is_in))
             && !(self.keep_missing && may_remove)
     }
+}
+
+/// Returns how many were dropped. A handover is kept whole or not at all, since half of one would delete the Namespace.
+fn keep_first(holds: &mut Vec<&HoldRow>, limit: usize) -> usize {
+    let before = holds.len();
+    let mut kept = Vec::new();
+    for group in groups(holds) {
+        if kept.len() + group.len() <= limit {
+            kept.extend(group);
+        }
+    }
+    *holds = kept;
+    before - holds.len()
+}
+
+/// Each hold alone, and then the handovers. The two tenants of a plain one have the same reason.
+/// Those of chains and swaps don't, so they all make one group.
+fn groups<'a>(holds: &[&'a HoldRow]) -> Vec<Vec<&'a HoldRow>> {
+    let mut groups = Vec::new();
+    let mut handovers: BTreeMap<&str, Vec<&HoldRow>> = BTreeMap::new();
+    for &hold in holds {
+        if is_handover(hold) {
+            handovers.entry(&hold.reason).or_default().push(hold);
+        } else {
+            groups.push(vec![hold]);
+        }
+    }
+    let is_plain = |pair: &Vec<&HoldRow>| {
+        pair.len() == 2
+            && pair
+                .iter()
+                .all(|hold| hold.action.as_deref() != Some(Action::Move.as_str()))
+    };
+    let (plain, chained): (Vec<_>, Vec<_>) = handovers.into_values().partition(is_plain);
+    groups.extend(plain);
+    groups.push(chained.concat());
+    groups
+}
+
+fn splits_a_handover(chosen: &[&HoldRow], all: &[HoldRow]) -> bool {
+    let subjects: HashSet<&String> = chosen.iter().map(|hold| &hold.subject).collect();
+    let is_split = |group: &Vec<&HoldRow>| {
+        let approved = group.iter().filter(|hold| subjects.contains(&hold.subject)).count();
+        0 < approved && approved < group.len()
+    };
+    groups(&Vec::from_iter(all.iter().filter(|hold| is_handover(hold))))
+        .iter()
+        .any(is_split)
+}
+
+fn is_handover(hold: &HoldRow) -> bool {
+    hold.cause == Cause::NamespaceReuse.as_str()
 }
 
 fn names(given: &str, cluster: &str) -> bool {

@@ -4,7 +4,7 @@ use std::process::ExitCode;
 use super::output::{self, WARNING, busy, say};
 use super::{actor, attention};
 use crate::core::clusters::{Plan, names};
-use crate::daemon::stop_signal;
+use crate::daemon::with_stop_signal;
 use crate::outside::postgres::{Db, Slot};
 use crate::provision::{self, root, survey};
 use crate::settings::Settings;
@@ -104,13 +104,8 @@ async fn apply(settings: &Settings, db: &Db, accept: Option<u64>) -> Result<Exit
         provision::accept(settings, db, accepted, &actor()).await?;
     }
     let pass = async |lease: &Lease| provision::pass(settings, db, lease, Reason::Manual).await;
-    match busy(
-        "provisioning",
-        once::run(settings, db, Slot::ClusterManager, &stop_signal()?, pass),
-    )
-    .await?
-    .summary
-    {
+    let running = with_stop_signal(async |stop| once::run(settings, db, Slot::ClusterManager, stop, pass).await);
+    match busy("provisioning", running).await?.summary {
         Some(summary) => say!("Done: {summary}"),
         None => say!("Nothing to build."),
     }

@@ -1,20 +1,21 @@
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use jiff::Timestamp;
 use serde::Serialize;
-use similar::TextDiff;
 
 use super::attention;
 use super::output::{self, STRONG, busy, say};
-use crate::core::fleet::{Redaction, TenantId};
-use crate::core::plan::{Action, Cause, Change, Hold, KeyChange, Tally};
-use crate::outside::postgres::Db;
-use crate::pass::preview::{FileChange, preview};
+use crate::core::plan::{Action, Cause, Change, Deferral, Hold, KeyChange, Tally};
+use crate::core::tenant::{Redaction, TenantId};
+use crate::outside::git::unified_diff;
+use crate::outside::postgres::{Db, Time};
+use crate::pass::preview::{FileChange, Preview, preview};
 use crate::settings::Settings;
 use crate::support::error::Result;
 use crate::support::text::count;
 
-/// Show what a pass would commit and what it would hold. Changes nothing
+/// Show what a pass would commit and what it would defer or hold. Changes nothing
 #[derive(clap::Args)]
 #[command(
     after_help = "Examples:\n  fleetrender diff\n  fleetrender diff --json | jq '.changes[].tenant'\n\nExits with 3 if the rows and git differ."
@@ -33,6 +34,7 @@ struct Report<'a> {
     tip: Option<&'a str>,
     counts: Tally,
     changes: Vec<ChangeReport<'a>>,
+    scheduled: Vec<DeferralReport<'a>>,
     holds: Vec<HoldReport<'a>>,
     files: Vec<&'a str>,
     patch: &'a str,
@@ -47,8 +49,16 @@ struct ChangeReport<'a> {
 }
 
 #[derive(Serialize)]
+struct DeferralReport<'a> {
+    tenant: &'a TenantId,
+    reason: &'a str,
+    until: Option<Timestamp>,
+    change: ChangeReport<'a>,
+}
+
+#[derive(Serialize)]
 struct HoldReport<'a> {
-    subject: &'a str,
+    subject: String,
     is_file: bool,
     cause: Cause,
     reason: &'a str,
@@ -58,67 +68,103 @@ struct HoldReport<'a> {
 impl Args {
     pub async fn run(self, settings: &Settings, db: &Db) -> Result<ExitCode> {
         let preview = busy("comparing", preview(settings, db, self.checkout.as_deref())).await?;
-        let (plan, redaction) = (&preview.plan, &settings.redaction);
-        let patch: String = preview.files.iter().map(patch).collect();
+        let patch = preview.files.iter().map(patch).collect::<Result<String>>()?;
         if self.json {
-            output::json(&Report {
-                tip: preview.tip.as_deref(),
-                counts: Tally::of(&plan.changes),
-                changes: plan
-                    .changes
-                    .iter()
-                    .map(|change| change_report(change, redaction))
-                    .collect(),
-                holds: plan.holds.iter().map(|hold| hold_report(hold, redaction)).collect(),
-                files: preview.files.iter().map(|file| file.path.as_str()).collect(),
-                patch: &patch,
-            })?;
+            output::json(&report(&preview, &patch, &settings.redaction))?;
         } else {
-            let line = |change: &Change| {
-                format!(
-                    "{} {}: {}",
-                    change.action.as_str(),
-                    change.tenant,
-                    change.describe(redaction)
-                )
-            };
-            if plan.is_empty() {
-                say!("A pass would commit nothing.");
-            } else {
-                say!(
-                    "{STRONG}A pass would commit {}: {}.{STRONG:#}",
-                    count(preview.files.len(), "file"),
-                    Tally::of(&plan.changes)
-                );
-            }
-            plan.changes.iter().for_each(|change| say!("  {}", line(change)));
-            if !plan.holds.is_empty() {
-                let held = plan.holds.iter().map(|hold| {
-                    (
-                        hold.reason.as_str(),
-                        hold.change.as_ref().map_or_else(|| hold.subject.to_string(), line),
-                    )
-                });
-                say!("{}", output::holds(held, usize::MAX));
-            }
-            if !patch.is_empty() {
-                say!(
-                    "\n{}",
-                    patch.lines().map(output::patch_line).collect::<Vec<_>>().join("\n")
-                );
-            }
+            print(&preview, &patch, &settings.redaction);
         }
+        preview.warnings.iter().for_each(|warning| output::warn(warning));
+
+        let plan = &preview.plan;
         // An edit that would break tenants must fail the check of its pull request.
-        let breaks_tenants = self.checkout.is_some() && (preview.new_holds > 0 || preview.warning.is_some());
-        preview.warning.iter().for_each(|warning| output::warn(warning));
-        Ok(attention(
-            breaks_tenants
-                || !plan.is_empty()
-                || plan
-                    .holds
-                    .iter()
-                    .any(|hold| hold.change.is_some() || hold.subject.is_file()),
-        ))
+        let breaks_tenants = self.checkout.is_some() && (preview.new_holds > 0 || !preview.warnings.is_empty());
+        let holds_a_difference = plan
+            .holds
+            .iter()
+            .any(|hold| hold.change.is_some() || hold.subject.is_file());
+        let differs = !plan.has_nothing_to_commit() || !plan.deferrals.is_empty() || holds_a_difference;
+        Ok(attention(breaks_tenants || differs))
+    }
+}
+
+fn print(Preview { plan, files, .. }: &Preview, patch: &str, redaction: &Redaction) {
+    let line = |change: &Change| {
+        format!(
+            "{} {}: {}",
+            change.action.as_str(),
+            change.tenant,
+            change.describe(redaction)
+        )
+    };
+    if plan.has_nothing_to_commit() {
+        say!("A pass would commit nothing.");
+    } else {
+        say!(
+            "{STRONG}A pass would commit {}: {}.{STRONG:#}",
+            count(files.len(), "file"),
+            Tally::of(&plan.changes)
+        );
+    }
+    for change in &plan.changes {
+        say!("  {}", line(change));
+    }
+    for deferral in &plan.deferrals {
+        let due = deferral
+            .until
+            .map(|until| format!("; due {}", Time(until).relative()))
+            .unwrap_or_default();
+        say!(
+            "{STRONG}scheduled:{STRONG:#} {}{due}\n  {}",
+            deferral.reason,
+            line(&deferral.change)
+        );
+    }
+    if !plan.holds.is_empty() {
+        let held = |hold: &Hold| hold.change.as_ref().map_or_else(|| hold.subject.to_string(), line);
+        say!(
+            "{}",
+            output::holds(
+                plan.holds.iter().map(|hold| (hold.reason.as_str(), held(hold))),
+                usize::MAX
+            )
+        );
+    }
+    if !patch.is_empty() {
+        say!(
+            "\n{}",
+            patch.lines().map(output::patch_line).collect::<Vec<_>>().join("\n")
+        );
+    }
+}
+
+fn report<'a>(preview: &'a Preview, patch: &'a str, redaction: &Redaction) -> Report<'a> {
+    let plan = &preview.plan;
+    Report {
+        tip: preview.tip.as_deref(),
+        counts: Tally::of(&plan.changes),
+        changes: plan
+            .changes
+            .iter()
+            .map(|change| change_report(change, redaction))
+            .collect(),
+        scheduled: plan
+            .deferrals
+            .iter()
+            .map(|deferral| deferral_report(deferral, redaction))
+            .collect(),
+        holds: plan.holds.iter().map(|hold| hold_report(hold, redaction)).collect(),
+        files: preview.files.iter().map(|file| file.path.as_str()).collect(),
+        patch,
+    }
+}
+
+fn deferral_report<'a>(deferral: &'a Deferral, redaction: &Redaction) -> DeferralReport<'a> {
+    DeferralReport {
+        tenant: &deferral.change.tenant,
+        reason: &deferral.reason,
+        until: deferral.until,
+        change: change_report(&deferral.change, redaction),
     }
 }
 
@@ -134,7 +180,7 @@ fn change_report<'a>(change: &'a Change, redaction: &Redaction) -> ChangeReport<
 fn hold_report<'a>(hold: &'a Hold, redaction: &Redaction) -> HoldReport<'a> {
     let change = hold.change.as_ref().map(|change| change_report(change, redaction));
     HoldReport {
-        subject: hold.subject.as_str(),
+        subject: hold.subject.text(),
         is_file: hold.subject.is_file(),
         cause: hold.cause,
         reason: &hold.reason,
@@ -142,19 +188,21 @@ fn hold_report<'a>(hold: &'a Hold, redaction: &Redaction) -> HoldReport<'a> {
     }
 }
 
-fn patch(file: &FileChange) -> String {
-    let name = |side: &str, text: &Option<String>| {
-        if text.is_some() {
-            format!("{side}/{}", file.path)
-        } else {
-            "/dev/null".into()
-        }
-    };
-    let diff = TextDiff::from_lines(
+fn patch(file: &FileChange) -> Result<String> {
+    let hunks = unified_diff(
         file.old.as_deref().unwrap_or_default(),
         file.new.as_deref().unwrap_or_default(),
-    );
-    diff.unified_diff()
-        .header(&name("a", &file.old), &name("b", &file.new))
-        .to_string()
+    )?;
+    if hunks.is_empty() {
+        return Ok(hunks);
+    }
+    let name = |side: &str, text: &Option<String>| match text {
+        Some(_) => format!("{side}/{}", file.path),
+        None => "/dev/null".into(),
+    };
+    Ok(format!(
+        "--- {}\n+++ {}\n{hunks}",
+        name("a", &file.old),
+        name("b", &file.new)
+    ))
 }

@@ -25,6 +25,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
+use futures_util::future::LocalBoxFuture;
 
 use crate::daemon;
 use crate::outside::postgres::Db;
@@ -142,8 +143,12 @@ pub async fn run() -> Result<ExitCode> {
         Result::<Settings>::Ok(settings)
     };
     match cli.command {
-        Command::Demo(args) => args.run().await,
-        Command::Run => daemon::run(settings("info")?.into()).await.map(|()| ExitCode::SUCCESS),
+        Command::Demo(args) => Box::pin(args.run()).await,
+        Command::Run => {
+            let settings = settings("info")?.into();
+            daemon::with_stop_signal(async |stop| daemon::run(settings, stop).await).await?;
+            Ok(ExitCode::SUCCESS)
+        }
         Command::Fleet(command) => {
             let settings = settings("warn")?;
             let db = Db::new(settings.database()?.clone());
@@ -151,8 +156,8 @@ pub async fn run() -> Result<ExitCode> {
             db.close().await;
             result
         }
-        Command::Clusters(command) => command.run(&settings("warn,fleetrender::provision=info")?).await,
-        Command::Check(args) => args.run().await,
+        Command::Clusters(command) => Box::pin(command.run(&settings("warn,fleetrender::provision=info")?)).await,
+        Command::Check(args) => Box::pin(args.run()).await,
         Command::Hierarchy(command) => command.run(),
         Command::Layers(command) => Ok(command.run()),
         Command::Init(args) => args.run(),
@@ -168,22 +173,23 @@ pub async fn run() -> Result<ExitCode> {
 }
 
 impl FleetCommand {
-    async fn run(self, settings: &Settings, db: &Db) -> Result<ExitCode> {
+    /// Boxed, so that the compiler does not build one huge future of them all.
+    fn run<'a>(self, settings: &'a Settings, db: &'a Db) -> LocalBoxFuture<'a, Result<ExitCode>> {
         match self {
-            Self::Migrate(args) => args.run(settings, db).await,
-            Self::Render(args) => args.run(settings, db).await,
-            Self::Diff(args) => args.run(settings, db).await,
-            Self::Status(args) => args.run(settings, db).await,
-            Self::History(args) => args.run(db).await,
-            Self::Why(args) => args.run(settings, db).await,
-            Self::Wait(args) => args.run(settings, db).await,
-            Self::Doctor(args) => args.run(settings, db).await,
-            Self::Approve(args) => args.run(db).await,
-            Self::Request(args) => args.request(db).await,
-            Self::Pause(args) => args.pause(db).await,
-            Self::Resume(args) => args.resume(db).await,
-            Self::Watch(args) => args.run(db).await,
-            Self::Unwatch(args) => args.run(db).await,
+            Self::Migrate(args) => Box::pin(args.run(settings, db)),
+            Self::Render(args) => Box::pin(args.run(settings, db)),
+            Self::Diff(args) => Box::pin(args.run(settings, db)),
+            Self::Status(args) => Box::pin(args.run(settings, db)),
+            Self::History(args) => Box::pin(args.run(db)),
+            Self::Why(args) => Box::pin(args.run(settings, db)),
+            Self::Wait(args) => Box::pin(args.run(settings, db)),
+            Self::Doctor(args) => Box::pin(args.run(settings, db)),
+            Self::Approve(args) => Box::pin(args.run(db)),
+            Self::Request(args) => Box::pin(args.request(db)),
+            Self::Pause(args) => Box::pin(args.pause(db)),
+            Self::Resume(args) => Box::pin(args.resume(db)),
+            Self::Watch(args) => Box::pin(args.run(db)),
+            Self::Unwatch(args) => Box::pin(args.run(db)),
         }
     }
 }

@@ -1,9 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use super::attention;
 use super::output::{self, busy, note, say};
-use crate::daemon::stop_signal;
+use crate::daemon::with_stop_signal;
 use crate::outside::postgres::Db;
 use crate::pass::{self, export};
 use crate::settings::Settings;
@@ -24,51 +24,60 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, settings: &Settings, db: &Db) -> Result<ExitCode> {
-        let (holds, warning): (Vec<(String, String)>, _) = if let Some(folder) = self.out {
-            let exported = busy(
-                "rendering",
-                export::export(settings, db, &folder, self.checkout.as_deref()),
-            )
-            .await?;
-            say!(
-                "{} holds {} in {}.",
-                folder.display(),
-                count(exported.tenants, "tenant"),
-                count(exported.files, "file")
-            );
-            (
-                exported
-                    .holds
-                    .into_iter()
-                    .map(|hold| (hold.reason, hold.subject.to_string()))
-                    .collect(),
-                exported.warning,
-            )
-        } else {
-            settings.git()?;
-            let answer = busy("rendering", pass::render(settings, db, &stop_signal()?)).await?;
-            match answer.commit {
-                Some(commit) => say!("Pushed {commit}: {}", answer.summary.unwrap_or_default()),
-                None => say!("Nothing to commit."),
-            }
-            let mut tx = db.read().await?;
-            let (holds, slot) = (tx.holds(None, None).await?, tx.queue().await?.swap_remove(0));
-            tx.commit().await?;
-            (
-                holds
-                    .into_iter()
-                    .map(|hold| (hold.reason.clone(), hold.subject().to_string()))
-                    .collect(),
-                slot.last_error,
-            )
-        };
-        if !holds.is_empty() {
-            note(output::holds(
-                holds.iter().map(|(reason, subject)| (reason.as_str(), subject.clone())),
-                20,
-            ));
+        match self.out {
+            Some(folder) => to_folder(settings, db, &folder, self.checkout.as_deref()).await,
+            None => to_git(settings, db).await,
         }
-        warning.iter().for_each(|warning| output::warn(warning));
-        Ok(attention(!holds.is_empty() || warning.is_some()))
     }
+}
+
+async fn to_folder(settings: &Settings, db: &Db, folder: &Path, checkout: Option<&Path>) -> Result<ExitCode> {
+    let exported = busy("rendering", export::export(settings, db, folder, checkout)).await?;
+    say!(
+        "{} holds {} in {}.",
+        folder.display(),
+        count(exported.tenants, "tenant"),
+        count(exported.files, "file")
+    );
+    let holds = exported
+        .holds
+        .iter()
+        .map(|hold| (hold.reason.as_str(), hold.subject.to_string()));
+    Ok(report(holds.collect(), exported.warning.as_deref()))
+}
+
+async fn to_git(settings: &Settings, db: &Db) -> Result<ExitCode> {
+    settings.git()?;
+    let rendering = with_stop_signal(async |stop| pass::render(settings, db, stop).await);
+    let answer = busy("rendering", rendering).await?;
+    match answer.commit {
+        Some(commit) => say!("Pushed {commit}: {}", answer.summary.unwrap_or_default()),
+        None => say!("Nothing to commit."),
+    }
+    let mut tx = db.read().await?;
+    let holds = tx.holds(None).await?;
+    let slot = tx.queue().await?.swap_remove(0);
+    tx.commit().await?;
+    if slot.scheduled > 0 {
+        say!(
+            "{} scheduled; `fleetrender diff` says what for.",
+            count(slot.scheduled, "change")
+        );
+    }
+    let holds = holds
+        .iter()
+        .map(|hold| (hold.reason.as_str(), hold.subject().to_string()));
+    Ok(report(holds.collect(), slot.last_error.as_deref()))
+}
+
+/// Takes each hold as its reason and its subject.
+fn report(holds: Vec<(&str, String)>, warning: Option<&str>) -> ExitCode {
+    let wants_attention = !holds.is_empty() || warning.is_some();
+    if !holds.is_empty() {
+        note(output::holds(holds, 20));
+    }
+    if let Some(warning) = warning {
+        output::warn(warning);
+    }
+    attention(wants_attention)
 }

@@ -61,7 +61,8 @@ impl Args {
     }
 
     async fn set_status(&self, db: &Db, status: &str) -> Result<String> {
-        let mut tx = db.checked().await?;
+        let mut tx = db.write().await?;
+        tx.check_schema().await?;
         tx.act_as(&actor()).await?;
         let status = tx.set_status(self.slot, status).await?;
         tx.commit().await?;

@@ -7,7 +7,7 @@ use super::output::{busy, say};
 use crate::inspect::why::{Verdict, why};
 use crate::outside::postgres::Db;
 use crate::pass::inputs::is_any_wanted;
-use crate::settings::{Settings, parse};
+use crate::settings::{Settings, forms};
 use crate::support::error::{Error, Result};
 use crate::support::text::duration;
 
@@ -25,7 +25,7 @@ pub struct Args {
     /// Its id, as in the source's column `tenant`
     tenant: String,
     /// When to give up
-    #[arg(long, default_value = "5m", value_parser = parse::duration)]
+    #[arg(long, default_value = "5m", value_parser = forms::duration)]
     timeout: Duration,
 }
 

@@ -15,7 +15,7 @@ use crate::outside::postgres::{Db, Slot};
 use crate::provision;
 use crate::settings::Settings;
 use crate::support::error::{Kind, Result};
-use crate::worker::{Lease, Reason, backoff, observe_queue};
+use crate::worker::{Ending, Lease, Reason, backoff, read_slot};
 
 /// Most notifications are for the renderer, so this loop looks no more often than this.
 const LEAST_WAIT: Duration = Duration::from_secs(1);
@@ -23,29 +23,32 @@ const LEAST_WAIT: Duration = Duration::from_secs(1);
 /// The highest cluster that is allocated, and the highest that the renderer has seen.
 type Demand = [Option<u64>; 2];
 
-/// Ends when asked to stop, or on a schema that does not fit, which ends the renderer too.
-pub async fn run(settings: Arc<Settings>, db: Db, wake: Arc<Notify>, stop: CancellationToken) {
+/// Ends when asked to stop, or with an error on a schema that does not fit.
+pub async fn run(settings: Arc<Settings>, db: Db, wake: Arc<Notify>, stop: CancellationToken) -> Result<()> {
     let terms = async {
-        while let Some(Ok(lease)) = stop
+        while let Some(lease) = stop
             .run_until_cancelled(stand_by(&settings, &db, Slot::ClusterManager, &wake))
             .await
         {
+            let lease = lease?;
             // A build in Cloud Build goes on without us, and the next leader follows it.
             let ended = stop
                 .run_until_cancelled(lease.guard(lead(&settings, &db, &lease, &wake)))
                 .await;
             lease.release(false).await;
-            match ended {
-                Some(Err(error)) => warn!(%error, "no longer provisioning"),
-                _ => break,
+            if let Some(Err(error)) = ended {
+                warn!(%error, "no longer provisioning");
             }
         }
+        Ok(())
     };
-    terms.instrument(info_span!("clusters")).await;
+    Box::pin(terms.instrument(info_span!("clusters"))).await
 }
 
 async fn lead(settings: &Settings, db: &Db, lease: &Lease, wake: &Notify) -> Result<()> {
-    let (mut served, mut woken_by, mut failures) = (None, Reason::Poll, 0);
+    let mut served = None;
+    let mut woken_by = Reason::Poll;
+    let mut failures = 0;
     loop {
         let mut wait = settings.poll_interval;
         match due(settings, db, served, woken_by).await {
@@ -53,11 +56,11 @@ async fn lead(settings: &Settings, db: &Db, lease: &Lease, wake: &Notify) -> Res
             Ok(Due::Now(reason, demand)) => {
                 served = Some(demand);
                 match provision::pass(settings, db, lease, reason).await {
-                    Ok(render) => {
+                    Ok(Ending::Done(render)) => {
                         failures = 0;
                         render.summary.inspect(|summary| info!(summary, "built"));
                     }
-                    Err(error) if error.kind == Kind::Paused => served = None,
+                    Ok(Ending::Paused) => served = None,
                     Err(error) if matches!(error.kind, Kind::LeaseLost | Kind::Schema) => return Err(error),
                     Err(error) => {
                         error!(%error, "provisioning failed");
@@ -89,11 +92,9 @@ enum Due {
 /// `served` is what the last pass of this term began with.
 async fn due(settings: &Settings, db: &Db, served: Option<Demand>, woken_by: Reason) -> Result<Due> {
     let provision = settings.provision()?;
+    let state = read_slot(db, Slot::ClusterManager).await?;
     let mut tx = db.read().await?;
-    let (state, is_building) = (
-        tx.slot_state(Slot::ClusterManager).await?,
-        tx.open_build().await?.is_some(),
-    );
+    let is_building = tx.open_build().await?.is_some();
     let demand = match provision.rules.fixed {
         Some(_) => Demand::default(),
         None => [
@@ -102,22 +103,16 @@ async fn due(settings: &Settings, db: &Db, served: Option<Demand>, woken_by: Rea
         ],
     };
     tx.commit().await?;
-    observe_queue(Slot::ClusterManager, &state);
 
     let now = |reason| Due::Now(reason, demand);
-    Ok(
-        match (
-            state.retry_in().filter(|_| !state.is_urgent),
-            state.stale_in(provision.interval),
-        ) {
-            // A pause stops no build, so an open one is still followed.
-            _ if state.is_paused && !is_building => Due::In(settings.poll_interval),
-            (Some(left), _) => Due::In(left),
-            _ if state.attempts > 0 || is_building && served.is_some() => now(Reason::Retry),
-            _ if served.is_none() => now(Reason::Start),
-            _ if state.waiting > 0 || served != Some(demand) => now(woken_by),
-            (_, None) => now(Reason::Stale),
-            (_, Some(left)) => Due::In(left),
-        },
-    )
+    Ok(match (state.backoff_left(), state.stale_in(provision.interval)) {
+        // A pause stops no build, so an open one is still followed.
+        _ if state.is_paused && !is_building => Due::In(settings.poll_interval),
+        (Some(left), _) => Due::In(left),
+        _ if state.attempts > 0 || is_building && served.is_some() => now(Reason::Retry),
+        _ if served.is_none() => now(Reason::Start),
+        _ if state.waiting > 0 || served != Some(demand) => now(woken_by),
+        (_, None) => now(Reason::Stale),
+        (_, Some(left)) => Due::In(left),
+    })
 }

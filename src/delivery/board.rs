@@ -3,13 +3,15 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use super::judge::{Change, Compared, judge, missing, trouble};
+use super::judge::{Compared, Expected, is_synced, judge, missing, trouble};
 use super::readers::{Reader, Readers};
 use super::revisions::Revisions;
-use crate::core::fleet::{FilePath, Redaction, TenantId};
+use crate::core::layout::{self, FilePath};
+use crate::core::tenant::{Redaction, TenantId};
 use crate::outside::argo::{Application, Name, Origin};
 use crate::outside::git::{GitSettings, Oid};
 use crate::outside::postgres::deliveries::{Progress, Removal, Step, Tracked};
+use crate::outside::postgres::vacancies::VacancyRow;
 use crate::support::error::Result;
 
 pub struct Board {
@@ -21,10 +23,10 @@ pub struct Board {
     /// Tenants whose verdicts only the database still has.
     doubted: Vec<TenantId>,
     removals: HashMap<TenantId, Removal>,
-    /// Tenants whose files have changed in git, which must be judged again.
-    moved: HashSet<TenantId>,
-    /// Files whose Applications have changed, whose tenants must be judged again.
-    stirred: HashSet<FilePath>,
+    /// Their files have changed in git.
+    tenants_to_judge: HashSet<TenantId>,
+    /// Their Applications have changed.
+    files_to_judge: HashSet<FilePath>,
 }
 
 impl Board {
@@ -35,8 +37,8 @@ impl Board {
             readers: Readers::default(),
             doubted: Vec::new(),
             removals: HashMap::new(),
-            moved: verdicts.keys().cloned().collect(),
-            stirred: HashSet::new(),
+            tenants_to_judge: verdicts.keys().cloned().collect(),
+            files_to_judge: HashSet::new(),
             verdicts,
         })
     }
@@ -45,7 +47,7 @@ impl Board {
         let new = removals
             .iter()
             .filter(|(tenant, removal)| self.removals.get(*tenant) != Some(removal));
-        self.moved.extend(new.map(|(tenant, _)| tenant.clone()));
+        self.tenants_to_judge.extend(new.map(|(tenant, _)| tenant.clone()));
         self.removals = removals;
     }
 
@@ -57,10 +59,10 @@ impl Board {
                 .filter(|tenant| self.verdicts.remove(*tenant).is_some())
                 .cloned(),
         );
-        self.moved.extend(tenants);
+        self.tenants_to_judge.extend(tenants);
     }
 
-    /// The stored verdicts that must go, with their times, before `changes` are stored.
+    /// The stored verdicts that must go, with their times, before `new_verdicts` are stored.
     pub fn take_doubted(&mut self) -> Vec<(TenantId, Option<Tracked>)> {
         self.doubted.drain(..).map(|tenant| (tenant, None)).collect()
     }
@@ -70,7 +72,7 @@ impl Board {
         if tip.is_some_and(|tip| self.revisions.is_at(tip)) {
             return Ok(());
         }
-        self.revisions.catch_up(&mut self.moved).await
+        self.revisions.catch_up(&mut self.tenants_to_judge).await
     }
 
     pub fn put(&mut self, application: Application) {
@@ -86,7 +88,7 @@ impl Board {
         };
         let files = Vec::from_iter(application.values_files(&self.origin).into_iter().filter_map(ours));
         if !files.is_empty() {
-            self.stirred.extend(files.iter().map(|(file, _)| file.clone()));
+            self.files_to_judge.extend(files.iter().map(|(file, _)| file.clone()));
             let tried = trouble(&application).map(|_| application.synced_files(&self.origin));
             let tried = tried.into_iter().flatten().filter_map(ours).collect();
             self.readers.insert(Reader {
@@ -98,7 +100,7 @@ impl Board {
     }
 
     pub fn remove(&mut self, name: &Name) {
-        self.stirred.extend(self.readers.remove(name));
+        self.files_to_judge.extend(self.readers.remove(name));
     }
 
     pub fn keep_only(&mut self, names: &HashSet<Name>) {
@@ -117,8 +119,8 @@ impl Board {
             let tenants = reader
                 .files
                 .iter()
-                .flat_map(|(file, _)| self.revisions.published.listings(file));
-            let mut steps = tenants.flat_map(|(tenant, _)| self.last_steps(tenant));
+                .flat_map(|(file, _)| self.revisions.published.tenants_in(file));
+            let mut steps = tenants.flat_map(|tenant| self.last_steps(tenant));
             steps.any(|step| step.progress == Progress::Unhealthy && step.application.as_ref() == Some(&name.name))
         };
         let unhealthy = self
@@ -143,76 +145,105 @@ impl Board {
         let unread = in_use
             .into_iter()
             .filter(|(file, revision)| self.revisions.is_unread(file, *revision));
-        self.stirred.extend(unread.map(|(file, _)| file.clone()));
+        self.files_to_judge.extend(unread.map(|(file, _)| file.clone()));
         Ok(())
     }
 
-    /// Reads from git what `changes` will need.
+    /// Reads from git what `new_verdicts` will need.
     pub async fn read_revisions(&mut self) -> Result<()> {
-        let moved = self
-            .moved
-            .iter()
-            .flat_map(|tenant| self.changes_of(tenant))
-            .map(|change| change.file);
-        let mut wanted: HashMap<Oid, HashSet<FilePath>> = HashMap::new();
-        for file in moved.chain(&self.stirred).collect::<HashSet<_>>() {
-            for (_, revision) in self
-                .readers
-                .of(file)
-                .flat_map(Reader::revisions)
-                .filter(|(path, _)| *path == file)
-            {
-                if self.revisions.is_unread(file, revision) {
-                    wanted.entry(revision).or_default().insert(file.clone());
+        let mut files = self.files_to_judge.clone();
+        for tenant in &self.tenants_to_judge {
+            files.extend(self.expected_of(tenant).into_iter().map(|expected| expected.file));
+        }
+        let mut unread: HashMap<Oid, HashSet<FilePath>> = HashMap::new();
+        for file in &files {
+            for (path, revision) in self.readers.of(file).flat_map(Reader::revisions) {
+                if path == file && self.revisions.is_unread(file, revision) {
+                    unread.entry(revision).or_default().insert(file.clone());
                 }
             }
         }
-        for (revision, files) in wanted {
+        for (revision, files) in unread {
             self.revisions.read(revision, files).await?;
         }
         Ok(())
     }
 
     /// The verdicts that differ from those stored. None is for a tenant that has left the cluster.
-    pub fn changes(&mut self, redaction: &Redaction) -> Vec<(TenantId, Option<Tracked>)> {
-        let (mut tenants, stirred) = (std::mem::take(&mut self.moved), std::mem::take(&mut self.stirred));
-        let listed = stirred
-            .iter()
-            .flat_map(|file| self.revisions.published.listings(file))
-            .map(|(tenant, _)| tenant);
-        let leaving = self
-            .removals
-            .iter()
-            .filter(|(_, it)| it.files.iter().any(|file| stirred.contains(file)));
-        tenants.extend(listed.chain(leaving.map(|(tenant, _)| tenant)).cloned());
+    pub fn new_verdicts(&mut self, redaction: &Redaction) -> Vec<(TenantId, Option<Tracked>)> {
+        let mut tenants = std::mem::take(&mut self.tenants_to_judge);
+        let files = std::mem::take(&mut self.files_to_judge);
+        tenants.extend(
+            files
+                .iter()
+                .flat_map(|file| self.revisions.published.tenants_in(file))
+                .cloned(),
+        );
+        for (tenant, removal) in &self.removals {
+            if removal.files.iter().any(|file| files.contains(file)) {
+                tenants.insert(tenant.clone());
+            }
+        }
 
         // Many tenants of a file get the same message, and it may quote any of them.
         let scrubbed = RefCell::new(HashMap::new());
-        let scrub = |file: &FilePath, words: &str| -> String {
-            let scrub = || redaction.scrub(words, self.revisions.listings(file));
+        let scrub = |file: &FilePath, message: &str| -> String {
+            let scrub = || redaction.scrub(message, self.revisions.all_values(file));
             scrubbed
                 .borrow_mut()
-                .entry((file.clone(), words.to_owned()))
+                .entry((file.clone(), message.to_owned()))
                 .or_insert_with(scrub)
                 .clone()
         };
-        let judged = tenants.into_iter().filter_map(|tenant| {
-            let now = self.verdict(&tenant, &scrub);
-            let has_left = now.is_none() && self.removals.contains_key(&tenant);
-            (has_left || now.as_ref() != self.verdicts.get(&tenant)).then_some((tenant, now))
-        });
-        judged.collect()
+        let mut verdicts = Vec::new();
+        for tenant in tenants {
+            let verdict = self.verdict(&tenant, &scrub);
+            let has_left = verdict.is_none() && self.removals.contains_key(&tenant);
+            if has_left || verdict.as_ref() != self.verdicts.get(&tenant) {
+                verdicts.push((tenant, verdict));
+            }
+        }
+        verdicts
     }
 
-    pub fn ended_removals(&self, changes: &[(TenantId, Option<Tracked>)]) -> Vec<(&TenantId, &Removal)> {
-        let gone = changes.iter().filter(|(_, tracked)| tracked.is_none());
+    pub fn ended_removals(&self, verdicts: &[(TenantId, Option<Tracked>)]) -> Vec<(&TenantId, &Removal)> {
+        let gone = verdicts.iter().filter(|(_, tracked)| tracked.is_none());
         gone.filter_map(|(tenant, _)| self.removals.get_key_value(tenant))
             .collect()
     }
 
+    /// Whether every Application that gave the tenant that namespace is Synced without it.
+    pub fn has_applied(
+        &self,
+        VacancyRow {
+            tenant,
+            namespace,
+            batch,
+            ..
+        }: &VacancyRow,
+    ) -> bool {
+        let published = &self.revisions.published;
+        // A vacancy is stored before its push, which may never land.
+        if published
+            .entry(tenant)
+            .is_some_and(|entry| entry.has_namespace(namespace))
+        {
+            return false;
+        }
+        FilePath::of_batch(&namespace.cluster, *batch).iter().all(|file| {
+            let has_let_go = |reader: &Reader| {
+                let lacks_it = |revision| self.revisions.lacks_namespace(tenant, &namespace.name, file, revision);
+                is_synced(&reader.application) && reader.revision_of(file).is_some_and(lacks_it)
+            };
+            // A file that is there should have an Application. If we see none, we have seen nothing.
+            let is_unseen = published.files().contains_key(file) && self.readers.of(file).next().is_none();
+            !is_unseen && self.readers.of(file).all(has_let_go)
+        })
+    }
+
     /// Call it once the database has them.
-    pub fn remember(&mut self, changes: Vec<(TenantId, Option<Tracked>)>) {
-        for (tenant, tracked) in changes {
+    pub fn remember(&mut self, verdicts: Vec<(TenantId, Option<Tracked>)>) {
+        for (tenant, tracked) in verdicts {
             if let Some(tracked) = tracked {
                 self.verdicts.insert(tenant, tracked);
             } else {
@@ -227,59 +258,59 @@ impl Board {
     }
 
     /// Its listings or, if it has left git, their removal from the files that it was in.
-    fn changes_of(&self, tenant: &TenantId) -> Vec<Change<'_>> {
-        match self.revisions.published.tenants().get(tenant) {
-            Some(entry) => entry
-                .listings()
-                .iter()
-                .map(|it| Change {
-                    file: &it.file,
+    fn expected_of(&self, tenant: &TenantId) -> Vec<Expected> {
+        if let Some(entry) = self.revisions.published.entry(tenant) {
+            let listings = layout::listings(entry).into_iter();
+            return listings
+                .map(|it| Expected {
+                    file: it.file.clone(),
                     listing: Some(it),
                 })
-                .collect(),
-            None => {
-                let files = self.removals.get(tenant).into_iter().flat_map(|removal| &removal.files);
-                files.map(|file| Change { file, listing: None }).collect()
-            }
+                .collect();
         }
+        let files = self.removals.get(tenant).into_iter().flat_map(|removal| &removal.files);
+        files
+            .map(|file| Expected {
+                file: file.clone(),
+                listing: None,
+            })
+            .collect()
     }
 
     fn verdict(&self, tenant: &TenantId, scrub: &impl Fn(&FilePath, &str) -> String) -> Option<Tracked> {
         let steps = Vec::from_iter(
-            self.changes_of(tenant)
-                .into_iter()
+            self.expected_of(tenant)
+                .iter()
                 .flat_map(|it| self.steps(tenant, it, scrub)),
         );
-        let fingerprint = self
-            .revisions
-            .published
-            .tenants()
-            .get(tenant)
-            .map(|entry| entry.fingerprint());
+        let fingerprint = self.revisions.published.entry(tenant).map(layout::fingerprint);
         let is_gone = fingerprint.is_none() && steps.iter().all(|step| step.progress == Progress::Healthy);
         (!is_gone).then_some(Tracked { fingerprint, steps })
     }
 
-    fn steps(&self, tenant: &TenantId, change: Change, scrub: &impl Fn(&FilePath, &str) -> String) -> Vec<Step> {
-        let Change { file, listing } = change;
-        let usual = if file.is_networking() { "networking" } else { "batch" };
-        let step = |Reader { application, files, .. }: &Reader| {
-            let revision = files
-                .iter()
-                .find(|(path, _)| path == file)
-                .and_then(|(_, revision)| *revision);
-            let compared = revision.map_or(Compared::Nothing, |id| {
-                self.revisions.compare(tenant, file, listing, id)
-            });
-            let role = application.role().unwrap_or(usual);
-            judge(change, role, application, compared, self.last_steps(tenant), |words| {
-                scrub(file, words)
-            })
-        };
-        let mut steps = Vec::from_iter(self.readers.of(file).map(step));
+    fn steps(&self, tenant: &TenantId, expected: &Expected, scrub: &impl Fn(&FilePath, &str) -> String) -> Vec<Step> {
+        let file = &expected.file;
+        let usual_role = if file.is_networking() { "networking" } else { "batch" };
+        let mut steps = Vec::new();
+        for reader in self.readers.of(file) {
+            let compared = match reader.revision_of(file) {
+                Some(revision) => self.revisions.compare(tenant, expected, revision),
+                None => Compared::Nothing,
+            };
+            let role = reader.application.role().unwrap_or(usual_role);
+            let earlier = self.last_steps(tenant);
+            steps.push(judge(
+                expected,
+                role,
+                &reader.application,
+                compared,
+                earlier,
+                |message| scrub(file, message),
+            ));
+        }
         // The scaffold's Application for Namespaces reads the networking file too, and routes nothing.
         if self.revisions.published.files().contains_key(file) && steps.iter().all(|step| step.role == "namespaces") {
-            steps.push(missing(change, usual));
+            steps.push(missing(expected, usual_role));
         }
         steps
     }

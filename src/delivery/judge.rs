@@ -2,31 +2,33 @@
 //!
 //! Trouble becomes "stuck" by lasting, which the view `fleetrender.delivery_states` decides on the database's clock.
 
-use crate::core::fleet::{FilePath, Listing, Policy};
+use crate::core::ids::Fingerprint;
+use crate::core::layout::{FilePath, Listing};
+use crate::core::tenant::Policy;
 use crate::outside::argo::{Application, Resource};
 use crate::outside::postgres::deliveries::{Progress, Step};
-use crate::support::text::{fingerprint, one_line};
+use crate::support::text::one_line;
 
-/// What one file says of one tenant at the tip.
-#[derive(Clone, Copy)]
-pub struct Change<'a> {
-    pub file: &'a FilePath,
+/// What one file says of one tenant at the tip, and so what the cluster should come to have.
+pub struct Expected {
+    pub file: FilePath,
     /// None if the tenant has left it.
-    pub listing: Option<&'a Listing>,
+    pub listing: Option<Listing>,
 }
 
-impl Change<'_> {
-    fn fingerprint(self) -> Option<String> {
-        let listing = self.listing?;
-        Some(fingerprint(
-            [&*listing.text]
-                .into_iter()
-                .chain(listing.policy.as_deref().map(Policy::id)),
-        ))
+impl Expected {
+    fn fingerprint(&self) -> Option<Fingerprint> {
+        let listing = self.listing.as_ref()?;
+        let policy = listing.policy.as_deref().map(Policy::id);
+        Some(Fingerprint::of([listing.values.text()].into_iter().chain(policy)))
+    }
+
+    fn namespace(&self) -> Option<&str> {
+        self.listing.as_ref().map(|listing| &*listing.namespace)
     }
 }
 
-/// Whether the revision that the Application compared has the change, byte for byte.
+/// Whether the revision that the Application compared has what is expected, byte for byte.
 #[derive(Clone, Copy)]
 pub enum Compared<'a> {
     Has,
@@ -37,77 +39,101 @@ pub enum Compared<'a> {
     Unreadable(&'a str),
 }
 
-pub type Words = (String, Option<String>);
+/// Why a tenant is not yet applied and healthy.
+pub struct Obstacle {
+    message: String,
+    object: Option<String>,
+}
 
-pub fn missing(change: Change, role: &str) -> Step {
-    let message = format!("no {role} Application reads {}", change.file);
-    step(change, role, None, Progress::Troubled, Some((message, None)))
+impl Obstacle {
+    fn new(message: &str) -> Self {
+        Self {
+            message: message.to_owned(),
+            object: None,
+        }
+    }
+}
+
+/// The step for a file that no Application reads.
+pub fn missing(expected: &Expected, role: &str) -> Step {
+    let obstacle = Obstacle::new(&format!("no {role} Application reads {}", expected.file));
+    step(expected, role, None, Progress::Troubled, Some(obstacle))
 }
 
 /// `earlier` is what was last said of this tenant, in any of its Applications. `scrub` redacts a message.
 pub fn judge(
-    change: Change,
+    expected: &Expected,
     role: &str,
     application: &Application,
     compared: Compared,
     earlier: &[Step],
     scrub: impl Fn(&str) -> String,
 ) -> Step {
-    let (name, fingerprint) = (application.name().name, change.fingerprint());
+    let name = application.name().name;
+    let fingerprint = expected.fingerprint();
     let is_same = |step: &&Step| step.application.as_ref() == Some(&name) && step.fingerprint == fingerprint;
     let was = earlier.iter().find(is_same).map(|step| step.progress);
-    let namespace = change.listing.map(|listing| &*listing.namespace);
+    let namespace = expected.namespace();
     let is_applied = match compared {
         Compared::Lacks => false,
-        Compared::Has if application.status.sync.status == "Synced" => true,
+        Compared::Has if is_synced(application) => true,
         // A neighbour's change, or its trouble, takes nothing from a tenant that has arrived.
         _ => was >= Some(Progress::Unhealthy) && !namespace.is_some_and(|it| has_lost_an_object(application, it)),
     };
-    let (progress, words) = if is_applied {
+    let (progress, obstacle) = if is_applied {
         match namespace.and_then(|it| sickness(application, it, was == Some(Progress::Healthy))) {
             None => (Progress::Healthy, None),
-            words => (Progress::Unhealthy, words),
+            Some(sickness) => (Progress::Unhealthy, Some(sickness)),
         }
-    } else if let Some(words) = trouble(application) {
-        (Progress::Troubled, Some(words))
+    } else if let Some(trouble) = trouble(application) {
+        (Progress::Troubled, Some(trouble))
     } else {
-        let operation = &application.status.operation_state;
-        let (progress, message) = match compared {
-            Compared::Unreadable(error) => (Progress::Unknown, error),
-            Compared::Lacks | Compared::Nothing => (Progress::OnItsWay, "Argo CD has not seen the commit yet"),
-            // Automatic sync can be off, and can miss a commit that comes during a sync.
-            Compared::Has if operation.phase != "Running" => {
-                (Progress::Troubled, "out of sync, and no sync is running")
-            }
-            Compared::Has if operation.message.is_empty() => (Progress::OnItsWay, "a sync is running"),
-            Compared::Has => (Progress::OnItsWay, &*operation.message),
-        };
-        (progress, Some((message.to_owned(), None)))
+        let (progress, message) = under_way(application, compared);
+        (progress, Some(Obstacle::new(message)))
     };
-    step(
-        change,
-        role,
-        Some(name),
-        progress,
-        words.map(|(message, object)| (scrub(&message), object)),
-    )
+    let obstacle = obstacle.map(|it| Obstacle {
+        message: scrub(&it.message),
+        ..it
+    });
+    step(expected, role, Some(name), progress, obstacle)
 }
 
-fn step(change: Change, role: &str, application: Option<String>, progress: Progress, words: Option<Words>) -> Step {
-    let (message, object) = words.unzip();
+pub fn is_synced(application: &Application) -> bool {
+    application.status.sync.status == "Synced"
+}
+
+fn under_way<'a>(application: &'a Application, compared: Compared<'a>) -> (Progress, &'a str) {
+    let operation = &application.status.operation_state;
+    match compared {
+        Compared::Unreadable(error) => (Progress::Unknown, error),
+        Compared::Lacks | Compared::Nothing => (Progress::OnItsWay, "Argo CD has not seen the commit yet"),
+        // Automatic sync can be off, and can miss a commit that comes during a sync.
+        Compared::Has if operation.phase != "Running" => (Progress::Troubled, "out of sync, and no sync is running"),
+        Compared::Has if operation.message.is_empty() => (Progress::OnItsWay, "a sync is running"),
+        Compared::Has => (Progress::OnItsWay, &operation.message),
+    }
+}
+
+fn step(
+    expected: &Expected,
+    role: &str,
+    application: Option<String>,
+    progress: Progress,
+    obstacle: Option<Obstacle>,
+) -> Step {
     Step {
         role: one_line(role, 63),
         application,
-        file: change.file.clone(),
-        fingerprint: change.fingerprint(),
+        file: expected.file.clone(),
+        fingerprint: expected.fingerprint(),
         progress,
-        message: message.map(|message| one_line(&message, 1000)),
-        object: object.flatten().map(|object| one_line(&object, 400)),
+        message: obstacle.as_ref().map(|it| one_line(&it.message, 1000)),
+        object: obstacle.and_then(|it| it.object).map(|object| one_line(&object, 400)),
     }
 }
 
 /// Health is left out: an Application whose sync fails is often Healthy.
-pub fn trouble(application: &Application) -> Option<Words> {
+pub fn trouble(application: &Application) -> Option<Obstacle> {
     let status = &application.status;
     // A SyncError only repeats the operation, which says more.
     if let Some(error) = status
@@ -115,11 +141,12 @@ pub fn trouble(application: &Application) -> Option<Words> {
         .iter()
         .find(|it| it.kind.ends_with("Error") && it.kind != "SyncError")
     {
-        return Some((error.message.clone(), None));
+        return Some(Obstacle::new(&error.message));
     }
     let operation = &status.operation_state;
-    let has_failed = matches!(&*operation.phase, "Failed" | "Error") && status.sync.status != "Synced";
-    if has_failed || operation.phase == "Running" && operation.retry_count > 0 {
+    let has_failed = matches!(&*operation.phase, "Failed" | "Error") && !is_synced(application);
+    let is_retrying = operation.phase == "Running" && operation.retry_count > 0;
+    if has_failed || is_retrying {
         return Some(
             match operation
                 .sync_result
@@ -127,15 +154,18 @@ pub fn trouble(application: &Application) -> Option<Words> {
                 .iter()
                 .find(|object| object.status == "SyncFailed")
             {
-                Some(object) => (object.message.clone(), Some(object.to_string())),
-                None => (operation.message.clone(), None),
+                Some(object) => Obstacle {
+                    message: object.message.clone(),
+                    object: Some(object.to_string()),
+                },
+                None => Obstacle::new(&operation.message),
             },
         );
     }
-    let refusal = status.conditions.iter().find(|condition| condition.kind == "SyncError");
-    let message = refusal.map(|condition| &*condition.message);
-    let message = message.or((status.sync.status == "Unknown").then_some("Argo CD can't compare it"));
-    message.map(|message| (message.to_owned(), None))
+    if let Some(refusal) = status.conditions.iter().find(|condition| condition.kind == "SyncError") {
+        return Some(Obstacle::new(&refusal.message));
+    }
+    (status.sync.status == "Unknown").then(|| Obstacle::new("Argo CD can't compare it"))
 }
 
 fn is_in(object: &Resource, namespace: &str) -> bool {
@@ -146,40 +176,36 @@ fn is_in(object: &Resource, namespace: &str) -> bool {
 fn has_lost_an_object(application: &Application, namespace: &str) -> bool {
     let status = &application.status;
     let is_missing = |object: &&Resource| object.health.as_ref().is_some_and(|health| health.status == "Missing");
+    let missing = status.resources.iter().filter(is_missing);
     let refused = status
         .operation_state
         .sync_result
         .resources
         .iter()
         .filter(|object| object.status == "SyncFailed");
-    status
-        .resources
-        .iter()
-        .filter(is_missing)
-        .chain(refused)
-        .any(|object| is_in(object, namespace))
+    missing.chain(refused).any(|object| is_in(object, namespace))
 }
 
 /// Goes by the objects in the tenant's namespace, so that a sick neighbour does not count. An Application
 /// with none, such as the proxy's, is shared: all of it counts, but its rollouts unsettle nobody.
-fn sickness(application: &Application, namespace: &str, was_healthy: bool) -> Option<Words> {
-    let (health, objects) = (&application.status.health, &application.status.resources);
-    if health.status == "Healthy" {
+fn sickness(application: &Application, namespace: &str, was_healthy: bool) -> Option<Obstacle> {
+    let overall = &application.status.health;
+    let objects = &application.status.resources;
+    if overall.status == "Healthy" {
         return None;
     }
-    let is_own = |object: &Resource| is_in(object, namespace);
-    let is_shared = !objects.iter().any(is_own);
-    if is_shared && was_healthy && health.status == "Progressing" {
+    let is_shared = !objects.iter().any(|object| is_in(object, namespace));
+    if is_shared && was_healthy && overall.status == "Progressing" {
         return None;
     }
-    let sick = objects
+    let with_health = objects
         .iter()
         .filter_map(|object| Some((object, object.health.as_ref()?)));
-    let sick = Vec::from_iter(sick.filter(|(_, health)| health.status != "Healthy"));
-    let worst = sick.iter().filter(|(object, _)| is_shared || is_own(object));
-    let (object, health) = match worst.min_by_key(|(_, health)| health.status != "Degraded") {
+    let sick = Vec::from_iter(with_health.filter(|(_, health)| health.status != "Healthy"));
+    let relevant = sick.iter().filter(|(object, _)| is_shared || is_in(object, namespace));
+    let (object, health) = match relevant.min_by_key(|(_, health)| health.status != "Degraded") {
         Some((object, health)) => (Some(object.to_string()), *health),
-        None if sick.is_empty() => (None, health),
+        None if sick.is_empty() => (None, overall),
         None => return None,
     };
     let status = if health.status.is_empty() {
@@ -187,12 +213,10 @@ fn sickness(application: &Application, namespace: &str, was_healthy: bool) -> Op
     } else {
         &health.status
     };
-    Some((
-        if health.message.is_empty() {
-            status.to_owned()
-        } else {
-            format!("{status}: {}", health.message)
-        },
-        object,
-    ))
+    let message = if health.message.is_empty() {
+        status.to_owned()
+    } else {
+        format!("{status}: {}", health.message)
+    };
+    Some(Obstacle { message, object })
 }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::core::fleet::FilePath;
+use crate::core::layout::FilePath;
 use crate::outside::argo::{Application, Name};
 use crate::outside::git::Oid;
 
@@ -15,6 +15,11 @@ pub struct Reader {
 }
 
 impl Reader {
+    /// The revision at which it compared this file.
+    pub fn revision_of(&self, file: &FilePath) -> Option<Oid> {
+        self.files.iter().find(|(path, _)| path == file)?.1
+    }
+
     pub fn revisions(&self) -> impl Iterator<Item = (&FilePath, Oid)> {
         self.files
             .iter()

@@ -5,13 +5,22 @@ use std::time::{Duration, Instant};
 
 use tokio::task::block_in_place;
 
-use super::judge::Compared;
-use crate::core::fleet::{FilePath, Listing, Published, TenantId, file};
-use crate::outside::git::{GitSettings, Oid, Repository};
+use super::judge::{Compared, Expected};
+use crate::core::ids::BlobId;
+use crate::core::layout::{FilePath, Listing, Published, format};
+use crate::core::tenant::{TenantId, Values};
+use crate::outside::git::{GitSettings, Oid, Repository, blob_id};
 use crate::support::error::{Kind, Result};
 
 /// How soon a revision that could not be fetched is tried again.
 const REFETCH_AFTER: Duration = Duration::from_secs(30);
+
+/// What a file is at some revision.
+enum Version<'a> {
+    Missing,
+    AsAtTip,
+    Earlier(&'a HashMap<TenantId, Listing>),
+}
 
 pub struct Revisions {
     repository: Repository,
@@ -19,9 +28,9 @@ pub struct Revisions {
     /// At the tip.
     pub published: Published,
     /// The blob that a file is at a revision, or none if it is not there.
-    blobs: HashMap<(FilePath, Oid), Option<String>>,
+    blobs: HashMap<(FilePath, Oid), Option<BlobId>>,
     /// The listings of those blobs that are no longer the tip's.
-    earlier: HashMap<FilePath, HashMap<String, HashMap<TenantId, Listing>>>,
+    earlier: HashMap<FilePath, HashMap<BlobId, HashMap<TenantId, Listing>>>,
     unreadable: HashMap<Oid, (Instant, String)>,
 }
 
@@ -46,19 +55,23 @@ impl Revisions {
         self.tip == Some(tip)
     }
 
-    /// The tenants of the files that have changed are added to `moved`.
-    pub async fn catch_up(&mut self, moved: &mut HashSet<TenantId>) -> Result<()> {
+    /// The tenants of the files that have changed are added to `changed`.
+    pub async fn catch_up(&mut self, changed: &mut HashSet<TenantId>) -> Result<()> {
         self.tip = None;
         let loaded = self.repository.catch_up().await.and_then(|tip| {
             let objects = self.repository.objects()?;
-            block_in_place(|| objects.load(tip, &mut self.published, |_, tenants| moved.extend(tenants)))?;
+            block_in_place(|| {
+                objects.load(tip, &mut self.published, &mut |tenants| {
+                    changed.extend(tenants.iter().cloned())
+                })
+            })?;
             Ok(tip)
         });
-        self.tip = self.heed(loaded)?;
+        self.tip = self.discard_cache_if_damaged(loaded)?;
         Ok(())
     }
 
-    fn heed<T>(&mut self, result: Result<T>) -> Result<T> {
+    fn discard_cache_if_damaged<T>(&mut self, result: Result<T>) -> Result<T> {
         if result.as_ref().is_err_and(|error| error.kind == Kind::Cache) {
             self.repository.discard_cache();
         }
@@ -67,7 +80,7 @@ impl Revisions {
 
     /// Whether `read` has something to do.
     pub fn is_unread(&self, file: &FilePath, revision: Oid) -> bool {
-        self.blob(file, revision).is_none() && !self.unreadable.contains_key(&revision)
+        self.version(file, revision).is_none() && !self.unreadable.contains_key(&revision)
     }
 
     pub async fn read(&mut self, revision: Oid, files: HashSet<FilePath>) -> Result<()> {
@@ -76,78 +89,87 @@ impl Revisions {
             return Ok(());
         }
         let read = block_in_place(|| self.read_fetched(revision, files));
-        self.heed(read)
+        self.discard_cache_if_damaged(read)
     }
 
     fn read_fetched(&mut self, revision: Oid, files: HashSet<FilePath>) -> Result<()> {
         let objects = self.repository.objects()?;
         for path in files {
             let blob = objects.blob(revision, &path)?;
-            if let Some(blob) = blob.filter(|blob| !self.is_at_tip(&path, &blob.to_string())) {
-                let listings = file::parse(&path, &objects.read(blob)?).unwrap_or_default();
+            if let Some(blob) = blob.filter(|blob| !self.is_at_tip(&path, &blob_id(*blob))) {
+                let listings = format::parse(&path, &objects.read(blob)?).unwrap_or_default();
                 self.earlier
                     .entry(path.clone())
                     .or_default()
-                    .insert(blob.to_string(), listings.into_iter().collect());
+                    .insert(blob_id(blob), listings.into_iter().collect());
             }
-            self.blobs.insert((path, revision), blob.map(|blob| blob.to_string()));
+            self.blobs.insert((path, revision), blob.map(blob_id));
         }
         Ok(())
     }
 
-    fn is_at_tip(&self, file: &FilePath, blob: &str) -> bool {
+    fn is_at_tip(&self, file: &FilePath, blob: &BlobId) -> bool {
         self.published
             .files()
             .get(file)
-            .is_some_and(|file| file.blob.as_deref() == Some(blob))
+            .is_some_and(|file| file.blob.as_ref() == Some(blob))
     }
 
-    fn earlier(&self, file: &FilePath, blob: &str) -> Option<&HashMap<TenantId, Listing>> {
+    fn earlier(&self, file: &FilePath, blob: &BlobId) -> Option<&HashMap<TenantId, Listing>> {
         self.earlier.get(file)?.get(blob)
     }
 
     /// None if it has yet to be read.
-    fn blob(&self, file: &FilePath, revision: Oid) -> Option<Option<&str>> {
-        let blob = self.blobs.get(&(file.clone(), revision))?.as_deref();
-        blob.is_none_or(|blob| self.is_at_tip(file, blob) || self.earlier(file, blob).is_some())
-            .then_some(blob)
+    fn version(&self, file: &FilePath, revision: Oid) -> Option<Version<'_>> {
+        match self.blobs.get(&(file.clone(), revision))? {
+            None => Some(Version::Missing),
+            Some(blob) if self.is_at_tip(file, blob) => Some(Version::AsAtTip),
+            Some(blob) => self.earlier(file, blob).map(Version::Earlier),
+        }
     }
 
-    /// Whether the file says of the tenant what it says at the tip, which is `listing`.
-    pub fn compare(
-        &self,
-        tenant: &TenantId,
-        file: &FilePath,
-        listing: Option<&Listing>,
-        revision: Oid,
-    ) -> Compared<'_> {
-        let Some(blob) = self.blob(file, revision) else {
-            return self
-                .unreadable
-                .get(&revision)
-                .map_or(Compared::Nothing, |(_, error)| Compared::Unreadable(error));
+    /// Whether the file, at this revision, says of the tenant what it says at the tip.
+    pub fn compare(&self, tenant: &TenantId, expected: &Expected, revision: Oid) -> Compared<'_> {
+        let is_same = match self.version(&expected.file, revision) {
+            Some(Version::AsAtTip) => true,
+            Some(Version::Missing) => expected.listing.is_none(),
+            Some(Version::Earlier(listings)) => listings.get(tenant) == expected.listing.as_ref(),
+            None => {
+                let failure = self.unreadable.get(&revision);
+                return failure.map_or(Compared::Nothing, |(_, error)| Compared::Unreadable(error));
+            }
         };
-        let is_same = blob.is_some_and(|blob| self.is_at_tip(file, blob))
-            || blob.and_then(|blob| self.earlier(file, blob)?.get(tenant)) == listing;
         if is_same { Compared::Has } else { Compared::Lacks }
     }
 
+    /// Whether the file, at this revision, is known not to give the tenant this namespace.
+    pub fn lacks_namespace(&self, tenant: &TenantId, namespace: &str, file: &FilePath, revision: Oid) -> bool {
+        let listing = match self.version(file, revision) {
+            None => return false,
+            Some(Version::Missing) => None,
+            Some(Version::AsAtTip) => self.published.listing(tenant, file),
+            Some(Version::Earlier(listings)) => listings.get(tenant).cloned(),
+        };
+        listing.is_none_or(|listing| &*listing.namespace != namespace)
+    }
+
     /// All that a message about the file may quote.
-    pub fn listings<'a>(&'a self, file: &'a FilePath) -> impl Iterator<Item = &'a Listing> {
-        let earlier = self
-            .earlier
-            .get(file)
-            .into_iter()
-            .flat_map(HashMap::values)
-            .flat_map(HashMap::values);
-        self.published.listings(file).map(|(_, listing)| listing).chain(earlier)
+    pub fn all_values<'a>(&'a self, file: &'a FilePath) -> impl Iterator<Item = Values> {
+        let at_tip = self
+            .published
+            .tenants_in(file)
+            .iter()
+            .filter_map(|tenant| self.published.listing(tenant, file));
+        let versions = self.earlier.get(file).into_iter().flat_map(HashMap::values);
+        let earlier = versions.flat_map(HashMap::values).cloned();
+        at_tip.chain(earlier).map(|listing| listing.values)
     }
 
     /// Forgets what is not in use, and lets failed fetches be tried again.
     pub async fn tidy(&mut self, in_use: &HashSet<(&FilePath, Oid)>, troubled: &HashSet<&FilePath>) -> Result<()> {
         self.blobs
             .retain(|(file, revision), _| in_use.contains(&(file, *revision)));
-        let blobs: HashSet<&String> = self.blobs.values().flatten().collect();
+        let blobs: HashSet<&BlobId> = self.blobs.values().flatten().collect();
         self.earlier.retain(|file, versions| {
             // An error in comparing names no revision, and may quote a hidden value that only these have.
             versions.retain(|blob, _| blobs.contains(blob) || troubled.contains(file));

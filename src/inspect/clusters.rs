@@ -2,7 +2,7 @@
 
 use super::{Finding, Level};
 use crate::core::clusters::index_of;
-use crate::outside::postgres::Tx;
+use crate::outside::postgres::ReadTx;
 use crate::outside::postgres::reports::QueueRow;
 use crate::support::error::Result;
 
@@ -20,21 +20,21 @@ pub fn latest_build(slot: &QueueRow) -> Option<Finding> {
 }
 
 /// Says so if the cluster is known not to be there for Argo CD.
-pub async fn unready(tx: &mut Tx, cluster: &str) -> Result<Option<Finding>> {
+pub async fn unready(tx: &mut ReadTx, cluster: &str) -> Result<Option<Finding>> {
     let Some(index) = index_of(cluster) else {
         return Ok(None);
     };
-    let Some(standing) = tx.cluster_standing(index).await? else {
+    let Some(state) = tx.cluster_state(index).await? else {
         return Ok(None);
     };
-    let problem = match (standing.is_listed, standing.is_registered) {
+    let problem = match (state.is_listed, state.is_registered) {
         (true, true) => return Ok(None),
         (true, false) => "is not registered with Argo CD yet",
         (false, _) => "does not exist yet",
     };
     let message = format!(
         "{cluster} {problem} (clusters were listed {})",
-        standing.listed_at.relative()
+        state.listed_at.relative()
     );
     Ok(Some(
         Finding::new("cluster", Level::Warning, message).fix("see cluster_manager in `fleetrender status`"),

@@ -2,7 +2,7 @@
 
 use super::why::Verdict;
 use super::{Finding, Level};
-use crate::core::fleet::TenantId;
+use crate::core::tenant::TenantId;
 use crate::outside::postgres::deliveries::{Deliveries, DeliveryRow, DeliveryStatus, OVERDUE, Progress, Step};
 use crate::support::text::{count, duration};
 

@@ -5,7 +5,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::{Finding, Level};
-use crate::core::fleet::Capacity;
+use crate::core::capacity::Capacity;
 use crate::core::plan::Cause;
 use crate::outside::postgres::deliveries::Deliveries;
 use crate::outside::postgres::reports::{BatchRow, HoldGroup, QueueRow};
@@ -117,6 +117,11 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
         .filter(|(n, _)| *n > 0)
     {
         findings.push(Finding::new("guard", Level::Warning, format!("{} held", count(n, noun))).fix(fix));
+    }
+    if let scheduled @ 1.. = queue.first().map_or(0, |slot| slot.scheduled) {
+        let message = format!("{} scheduled, which needs no person", count(scheduled, "change"));
+        findings
+            .push(Finding::new("scheduled", Level::Info, message).fix("`fleetrender diff` says what each waits for"));
     }
     if fleet.overfull_batches > 0 {
         findings.push(Finding::new(

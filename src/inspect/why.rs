@@ -4,14 +4,15 @@ use serde::Serialize;
 
 use super::status::trouble;
 use super::{Finding, Level, delivery};
-use crate::core::compose::{Composer, Explanation, Problem};
-use crate::core::fleet::{Entry, FilePath, LIVE, Published, TenantId};
+use crate::core::compose::{Composer, Explanation, Problem, Want};
+use crate::core::layout::{self, FilePath, Published};
+use crate::core::tenant::{Entry, LIVE, Placement, TenantId};
+use crate::outside::postgres::deferrals::DeferralRow;
 use crate::outside::postgres::deliveries::DeliveryRow;
 use crate::outside::postgres::holds::HoldRow;
 use crate::outside::postgres::reports::{PublishedRow, QueueRow};
-use crate::outside::postgres::source::Extent;
+use crate::outside::postgres::source::Scope;
 use crate::outside::postgres::{Db, Time};
-use crate::pass::gather::open_source;
 use crate::pass::inputs::current_recipe;
 use crate::settings::Settings;
 use crate::support::error::{Error, Result};
@@ -32,6 +33,8 @@ pub enum Verdict {
     Unknown,
     NotInSource,
     Held,
+    /// Its change waits for a time or a condition, and needs no person.
+    Scheduled,
     Paused,
     Failing,
     Waiting,
@@ -51,6 +54,7 @@ pub struct Why {
     pub steps: Vec<Finding>,
     pub waiting_since: Option<Time>,
     pub hold: Option<HoldRow>,
+    pub scheduled: Option<DeferralRow>,
     pub file: Option<String>,
     pub published: Option<PublishedRow>,
     /// How far the published entry, or its removal, has come.
@@ -69,166 +73,187 @@ enum Row {
     Unknown(Error),
 }
 
+/// What the database has stored of one tenant.
+struct Stored {
+    slot: QueueRow,
+    waiting_since: Option<Time>,
+    hold: Option<HoldRow>,
+    deferral: Option<DeferralRow>,
+    published: Option<PublishedRow>,
+    delivery: Option<DeliveryRow>,
+    /// Tenants that may have been meant, if there is no such tenant.
+    namesakes: Vec<TenantId>,
+    /// Set if the cluster that its row names is not there for Argo CD.
+    unready_cluster: Option<Finding>,
+}
+
 pub async fn why(settings: &Settings, db: &Db, id: &str) -> Result<Why> {
-    let (id, tenant) = (id.replace('\0', ""), TenantId::bounded(&id.replace('\0', "")));
+    let id = id.replace('\0', "");
+    let tenant = TenantId::bounded(&id);
     // In the order that a change travels, so that one on its way is not missed between two reads.
-    let (row, explanation) = read_row(settings, db, &id, &tenant)
+    let (row, explanation) = Box::pin(read_row(settings, db, &id, &tenant))
         .await
         .unwrap_or_else(|error| (Row::Unknown(error), Explanation::default()));
-    let mut tx = db.checked().await?;
-    let (waiting_since, slot) = (
-        tx.waiting_since(tenant.as_str()).await?,
-        tx.queue().await?.swap_remove(0),
-    );
-    let (hold, published) = (
-        tx.holds(Some(tenant.as_str()), None).await?.pop(),
-        tx.published_row(tenant.as_str()).await?,
-    );
-    let delivery = tx.delivery(tenant.as_str()).await?;
-    let is_stranger = matches!((&row, &published), (Row::Absent(_), None));
-    let namesakes = if is_stranger {
-        tx.namesakes(tenant.as_str()).await?
-    } else {
-        Vec::new()
-    };
-    let cluster = match &row {
-        Row::Good(entry) => super::clusters::unready(&mut tx, entry.main().file.cluster()).await?,
-        _ => None,
-    };
-    tx.commit().await?;
+    let stored = Box::pin(read_stored(db, &tenant, &row)).await?;
 
-    let file = published.as_ref().map(|published| {
-        let path = published.batch.map_or_else(
-            || FilePath::networking(&published.cluster),
-            |batch| FilePath::batch(&published.cluster, batch),
-        );
+    let file = stored.published.as_ref().map(|published| {
+        let file = &FilePath::of_batch(&published.cluster, published.batch)[0];
         settings
             .git()
-            .map_or_else(|_| path.to_string(), |git| git.full_path(path.as_str()))
+            .map_or_else(|_| file.to_string(), |git| git.path_of(file))
     });
-    let is_current = match (&row, &published) {
-        (Row::Good(entry), Some(published)) => entry.fingerprint() == published.fingerprint,
-        _ => is_stranger,
-    };
-    let mut steps = vec![row_step(&row)];
-    if !namesakes.is_empty() {
-        let names: Vec<String> = namesakes.iter().map(ToString::to_string).collect();
-        steps[0].fix = Some(format!("did you mean the tenant {}?", names.join(" or ")));
-    }
-    let stop = if is_current {
-        None
-    } else {
-        Some(obstacle(&row, hold.as_ref(), &slot, waiting_since, &mut steps))
-    };
-    steps.push(match published.as_ref().zip(file.as_ref()) {
-        None => Finding::new("git", Level::Info, "it is in no file"),
-        Some((published, file)) => {
-            let (level, what) = if is_current {
-                (Level::Ok, "published")
-            } else {
-                (Level::Info, "git still has an earlier entry")
-            };
-            let PublishedRow {
-                state,
-                namespace,
-                commit,
-                published_at,
-                ..
-            } = published;
-            Finding::new(
-                "git",
-                level,
-                format!(
-                    "{what} as {state} in {file}, namespace {namespace}, commit {}, {}",
-                    short(commit),
-                    published_at.relative()
-                ),
-            )
-        }
-    });
-
-    let stop = stop.or(cluster.is_some().then_some((Verdict::NoCluster, steps.len())));
-    steps.extend(cluster);
-
-    let is_live = published.as_ref().is_some_and(|published| published.state == LIVE);
-    let mut arrival = Verdict::Published;
-    if let Some(delivery) = delivery.as_ref().filter(|_| stop.is_none()) {
-        let (verdict, further) = delivery::steps(delivery, is_live);
-        steps.extend(further);
-        arrival = verdict;
-    }
-
-    let (verdict, decisive) = stop.unwrap_or(if published.is_some() || delivery.is_some() {
-        (arrival, steps.len() - 1)
-    } else {
-        (Verdict::NotInSource, 0)
-    });
-    let is_stopped = matches!(verdict, Verdict::Published | Verdict::Applied) && !is_live;
-    let level = if is_stopped { Level::Info } else { steps[decisive].level };
-    let entry = if let Row::Good(entry) = &row {
-        Some(settings.redaction.entry(entry.main()).to_json())
-    } else {
-        None
+    let (verdict, steps, decisive) = trace(&row, &stored, file.as_deref());
+    let is_stopped = matches!(verdict, Verdict::Published | Verdict::Applied) && !stored.is_live();
+    let entry = match &row {
+        Row::Good(entry) => entry
+            .values()
+            .next()
+            .map(|values| settings.redaction.entry(values).to_json()),
+        _ => None,
     };
     Ok(Why {
         summary: format!("{tenant}: {}", steps[decisive].message),
         tenant,
         verdict,
-        level,
+        level: if is_stopped { Level::Info } else { steps[decisive].level },
         steps,
-        waiting_since,
-        hold,
+        waiting_since: stored.waiting_since,
+        hold: stored.hold,
+        scheduled: stored.deferral,
         file,
-        published,
-        delivery,
+        published: stored.published,
+        delivery: stored.delivery,
         entry,
         explanation,
     })
 }
 
+impl Stored {
+    fn is_live(&self) -> bool {
+        self.published.as_ref().is_some_and(|published| published.state == LIVE)
+    }
+}
+
+async fn read_stored(db: &Db, tenant: &TenantId, row: &Row) -> Result<Stored> {
+    let mut tx = db.checked().await?;
+    let mut stored = Stored {
+        waiting_since: tx.waiting_since(tenant.as_str()).await?,
+        slot: tx.queue().await?.swap_remove(0),
+        hold: tx.holds(Some(tenant.as_str())).await?.pop(),
+        deferral: tx.deferral(tenant).await?,
+        published: tx.published_row(tenant.as_str()).await?,
+        delivery: tx.delivery(tenant.as_str()).await?,
+        namesakes: Vec::new(),
+        unready_cluster: None,
+    };
+    match row {
+        Row::Good(entry) => {
+            stored.unready_cluster = super::clusters::unready(&mut tx, entry.main().place.cluster().as_str()).await?;
+        }
+        Row::Absent(_) if stored.published.is_none() => stored.namesakes = tx.namesakes(tenant.as_str()).await?,
+        _ => {}
+    }
+    tx.commit().await?;
+    Ok(stored)
+}
+
 async fn read_row(settings: &Settings, db: &Db, id: &str, tenant: &TenantId) -> Result<(Row, Explanation)> {
-    let (recipe, nothing) = (current_recipe(settings, None).await?, Published::default());
-    if let Some(problem) = recipe.warning() {
+    let mut composer = Composer::new(current_recipe(settings, None).await?);
+    if let Some(problem) = composer.recipe().warning() {
         return Err(Error::failed(problem));
     }
-    let (mut tx, shape) = open_source(settings, db).await?;
-    let (mut composer, mut explanation) = (Composer::new(&recipe, &nothing), Explanation::default());
-    let take = |row: &str| {
-        explanation = recipe.explain(row, &settings.redaction);
-        composer.add(row)
-    };
-    tx.read_source(&settings.query, &shape, Extent::Tenant(id), take)
-        .await?;
-    let mut wanted = composer.finish();
-    let row = match wanted.remove(tenant) {
-        Some(Ok(entry)) => Row::Good(entry),
-        Some(Err(problem)) => Row::Bad(problem),
-        None => {
+    let snapshot = db.snapshot(&settings.query, Scope::Tenant(id), &composer).await?;
+    let explain = |json| composer.recipe().explain(json, &settings.redaction);
+    let explanation = snapshot.rows.new_rows().last().map(explain).unwrap_or_default();
+    let wanted = composer.compose(snapshot.rows, &snapshot.looked_for, &Published::default())?;
+    let row = match wanted.tenants().get(tenant) {
+        Some(Want::Entry(entry)) => Row::Good(entry.clone()),
+        Some(Want::BadRow(problem)) => Row::Bad(problem.clone()),
+        Some(Want::Absent) | None => {
+            let mut tx = db.read().await?;
             let absence = if tx.reads_reference(&settings.query).await? {
                 tx.absence(id).await?
             } else {
                 None
             };
+            tx.commit().await?;
             Row::Absent(absence.unwrap_or_else(|| "source.query returns no row for it".into()))
         }
     };
-    tx.commit().await?;
     Ok((row, explanation))
+}
+
+/// Returns the verdict, the steps from the row to the cluster, and the index of the one that gives the verdict.
+fn trace(row: &Row, stored: &Stored, file: Option<&str>) -> (Verdict, Vec<Finding>, usize) {
+    let is_current = match (row, &stored.published) {
+        (Row::Good(entry), Some(published)) => layout::fingerprint(entry) == published.fingerprint,
+        (Row::Absent(_), None) => true,
+        _ => false,
+    };
+    let mut steps = vec![row_step(row)];
+    if !stored.namesakes.is_empty() {
+        let names: Vec<String> = stored.namesakes.iter().map(ToString::to_string).collect();
+        steps[0].fix = Some(format!("did you mean the tenant {}?", names.join(" or ")));
+    }
+    let mut stop = (!is_current).then(|| obstacle(row, stored, &mut steps));
+    steps.push(git_step(stored.published.as_ref().zip(file), is_current));
+    if let Some(unready) = &stored.unready_cluster {
+        stop = stop.or(Some((Verdict::NoCluster, steps.len())));
+        steps.push(unready.clone());
+    }
+
+    let (verdict, decisive) = match (stop, &stored.delivery) {
+        (Some(stop), _) => stop,
+        (None, Some(delivery)) => {
+            let (verdict, further) = delivery::steps(delivery, stored.is_live());
+            steps.extend(further);
+            (verdict, steps.len() - 1)
+        }
+        (None, None) if stored.published.is_some() => (Verdict::Published, steps.len() - 1),
+        (None, None) => (Verdict::NotInSource, 0),
+    };
+    (verdict, steps, decisive)
+}
+
+fn git_step(published: Option<(&PublishedRow, &str)>, is_current: bool) -> Finding {
+    let Some((
+        PublishedRow {
+            state,
+            namespace,
+            commit,
+            published_at,
+            ..
+        },
+        file,
+    )) = published
+    else {
+        return Finding::new("git", Level::Info, "it is in no file");
+    };
+    let (level, what) = if is_current {
+        (Level::Ok, "published")
+    } else {
+        (Level::Info, "git still has an earlier entry")
+    };
+    let commit = short(commit);
+    let when = published_at.relative();
+    Finding::new(
+        "git",
+        level,
+        format!("{what} as {state} in {file}, namespace {namespace}, commit {commit}, {when}"),
+    )
 }
 
 fn row_step(row: &Row) -> Finding {
     match row {
         Row::Good(entry) => {
-            let listing = entry.main();
-            let (cluster, batch) = (listing.file.cluster(), listing.file.batch_number().unwrap_or_default());
-            Finding::new(
-                "row",
-                Level::Ok,
-                format!(
-                    "wanted as {} on {cluster}, batch {batch}, namespace {}",
-                    listing.state, listing.namespace
-                ),
-            )
+            let Placement { place, state, .. } = entry.main();
+            let batch = place.batch.unwrap_or_default();
+            let message = format!(
+                "wanted as {state} on {}, batch {batch}, namespace {}",
+                place.cluster(),
+                place.namespace.name
+            );
+            Finding::new("row", Level::Ok, message)
         }
         Row::Bad(problem) => Finding::new("row", Level::Problem, format!("held for a bad row: {problem}")),
         Row::Absent(absence) => Finding::new("row", Level::Warning, format!("not in the source ({absence})")),
@@ -240,13 +265,14 @@ fn row_step(row: &Row) -> Finding {
 }
 
 /// Adds what stands between the row and git. Returns the verdict, and the index of the step that gives it.
-fn obstacle(
-    row: &Row,
-    hold: Option<&HoldRow>,
-    slot: &QueueRow,
-    waiting_since: Option<Time>,
-    steps: &mut Vec<Finding>,
-) -> (Verdict, usize) {
+fn obstacle(row: &Row, stored: &Stored, steps: &mut Vec<Finding>) -> (Verdict, usize) {
+    let Stored {
+        slot,
+        hold,
+        deferral,
+        waiting_since,
+        ..
+    } = stored;
     let mut verdict = match row {
         Row::Bad(_) => return (Verdict::Held, 0),
         Row::Unknown(_) => return (Verdict::Failing, 0),
@@ -286,6 +312,23 @@ fn obstacle(
             },
         );
     }
+    if let Some(DeferralRow {
+        action,
+        detail,
+        reason,
+        until,
+        ..
+    }) = deferral.as_ref().filter(|_| hold.is_none())
+    {
+        let due = until
+            .map(|until| format!("; due {}", until.relative()))
+            .unwrap_or_default();
+        let message = format!("scheduled ({action}: {detail}): {reason}{due}");
+        add(
+            waiting_since.is_none().then_some(Verdict::Scheduled),
+            Finding::new("guard", Level::Info, message),
+        );
+    }
     match waiting_since {
         Some(since) => add(
             Some(Verdict::Waiting),
@@ -299,7 +342,7 @@ fn obstacle(
                 ),
             ),
         ),
-        None if hold.is_some() => {}
+        None if hold.is_some() || deferral.is_some() => {}
         None if slot.last_success_at.is_none() => {
             add(
                 Some(Verdict::Waiting),

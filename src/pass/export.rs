@@ -1,13 +1,15 @@
 //! `render --out`: the files in a folder, with neither git nor the queue.
 
+use std::collections::HashMap;
 use std::path::Path;
 use std::{fs, io};
 
-use super::gather::{open_source, read_wanted};
 use super::inputs::current_recipe;
-use crate::core::fleet::{Condition, FilePath, Published};
-use crate::core::plan::{Facts, Guard, Hold, Scope, plan};
+use crate::core::compose::Composer;
+use crate::core::layout::{FilePath, Published};
+use crate::core::plan::{Facts, Guard, Hold, plan};
 use crate::outside::postgres::Db;
+use crate::outside::postgres::source::Scope;
 use crate::settings::Settings;
 use crate::support::error::{Context, Result};
 
@@ -21,35 +23,33 @@ pub struct Exported {
 /// The folder stands in for git: a tenant with a bad row keeps the entry that it has there.
 /// There are no budgets, and a file of ours that can't be read is replaced.
 pub async fn export(settings: &Settings, db: &Db, folder: &Path, checkout: Option<&Path>) -> Result<Exported> {
-    let recipe = current_recipe(settings, checkout).await?;
+    let mut composer = Composer::new(current_recipe(settings, checkout).await?);
     let mut published = read_folder(folder).context(format!("cannot read {}", folder.display()))?;
-    let unreadable = published
-        .irregular_files()
-        .filter(|(_, file)| matches!(file.condition, Condition::Unreadable(_)));
-    let unreadable: Vec<FilePath> = unreadable.map(|(path, _)| path.clone()).collect();
+    let unreadable: Vec<FilePath> = published.unreadable_files().map(|(path, _)| path.clone()).collect();
     unreadable.iter().for_each(|path| published.forget(path));
 
-    let (mut tx, shape) = open_source(settings, db).await?;
-    let wanted = read_wanted(&mut tx, settings, &recipe, &shape, &published).await?;
-    tx.commit().await?;
-
-    let mut plan = plan(&published, wanted, &Scope::Fleet, &Facts::default(), &Guard::OFF);
+    let snapshot = db.snapshot(&settings.query, Scope::RowsOnly, &composer).await?;
+    let wanted = composer.compose(snapshot.rows, &snapshot.looked_for, &published)?;
+    let mut plan = plan(&published, wanted, &Facts::default(), &Guard::OFF);
     plan.rewrites.extend(unreadable);
+    let edits = plan.edits(&published);
+
     fs::create_dir_all(folder).context(format!("cannot make {}", folder.display()))?;
-    let touched = plan.apply(&mut published);
-    let gone = touched
+    let paths: Vec<(&FilePath, String)> = edits.files().map(|file| (file, file.text())).collect();
+    let deleted = paths
         .iter()
-        .filter(|path| !published.files().contains_key(path))
-        .map(FilePath::as_str);
-    let writes = touched
+        .filter(|(file, _)| edits.deletes(file))
+        .map(|(_, path)| path.as_str());
+    let written = paths
         .iter()
-        .filter_map(|path| Some((path.as_str(), published.render(path)?)));
-    crate::support::folder::replace(folder, writes, &Vec::from_iter(gone))?;
+        .filter_map(|(file, path)| Some((path.as_str(), edits.render(&published, file)?)));
+    crate::support::folder::replace(folder, written, &Vec::from_iter(deleted))?;
+    published.apply(edits, HashMap::new());
     Ok(Exported {
         tenants: published.tenants().len(),
         files: published.files().len(),
         holds: plan.holds,
-        warning: recipe.warning().map(str::to_owned),
+        warning: composer.recipe().warning().map(str::to_owned),
     })
 }
 
@@ -72,7 +72,7 @@ fn read_folder(folder: &Path) -> io::Result<Published> {
                 &file.file_name().to_string_lossy(),
             ) && file.file_type()?.is_file()
             {
-                published.load(path, String::new(), &fs::read(file.path())?);
+                published.load(path, None, &fs::read(file.path())?);
             }
         }
     }

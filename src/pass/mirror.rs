@@ -1,17 +1,20 @@
-//! What git holds, kept in memory for the tip that it came from.
+//! What git holds, kept in memory from one pass to the next.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::{debug, warn};
 
+use super::branch::{Branch, address, key_of};
+use super::commit::Commit;
+use super::gauges::FleetGauges;
 use super::inputs::Inputs;
-use crate::core::compose::{Memo, Recipe};
-use crate::core::fleet::{FilePath, Published, TenantId};
-use crate::core::plan::Plan;
-use crate::outside::git::{Landmark, Oid, Repository};
+use super::read::InStep;
+use super::record::Planned;
+use crate::core::compose::Composer;
+use crate::core::layout::{FilePath, Published};
+use crate::core::plan::Ownership;
+use crate::outside::git::{LastPublished, Oid, Repository};
 use crate::outside::postgres::Db;
-use crate::outside::postgres::columns::Shape;
-use crate::outside::postgres::ledger::Mark;
 use crate::settings::Settings;
 use crate::support::error::Result;
 use crate::support::telemetry::metrics::Phase;
@@ -19,182 +22,156 @@ use crate::support::telemetry::metrics::Phase;
 /// How far back to look for a trailer when finding none changes little.
 const SHORT_LOOK: u32 = 16;
 
-#[derive(Clone, Debug, Default)]
-pub struct Tip {
-    /// None if the branch does not exist.
-    pub commit: Option<Oid>,
-    pub landmark: Option<Landmark>,
-    /// Our files that others have changed since the landmark.
-    pub edited: BTreeSet<FilePath>,
-}
-
-impl Tip {
-    pub fn at_landmark(commit: Oid, pass: Option<String>) -> Self {
-        Self {
-            commit: Some(commit),
-            landmark: Some(Landmark { commit, pass }),
-            edited: BTreeSet::new(),
-        }
-    }
-
-    pub fn mark(&self) -> Option<Mark> {
-        self.landmark.as_ref().map(|Landmark { commit, pass }| {
-            pass.clone()
-                .map_or_else(|| Mark::Adopted(commit.to_string()), Mark::Pass)
-        })
-    }
-}
-
 pub struct Mirror {
     pub repository: Repository,
+    /// It only ever holds a commit that the remote has had.
     pub published: Published,
+    pub composer: Composer,
+    /// What the composer's recipe was made from.
     inputs: Inputs,
-    /// Made from `inputs`, and `memo` from it.
-    pub recipe: Recipe,
-    pub memo: Memo,
-    /// Where the last pass left the branch. It is only a guess, which the next push checks.
-    pub tip: Option<Tip>,
-    /// The source's shape, while every tenant that is neither requested nor held is known to equal its row.
-    pub in_step_with: Option<Shape>,
-    /// Tenants whose rows in `fleetrender.published` may be out of date.
-    pub uncopied: HashSet<TenantId>,
-    /// Whether that table may also have tenants that were never seen here.
-    pub is_new: bool,
-    /// Clusters whose counts may be out of date.
-    pub uncounted: BTreeSet<String>,
+    /// Each attempt takes it, and only a success puts it back. So nothing is believed after a failure.
+    last_pass: Option<(Branch, Option<InStep>)>,
+    gauges: FleetGauges,
 }
 
 impl Mirror {
     pub fn open(settings: &Settings) -> Result<Self> {
-        let (repository, inputs) = (Repository::open(settings.git()?)?, Inputs::default());
+        let inputs = Inputs::default();
         Ok(Self {
-            repository,
+            repository: Repository::open(settings.git()?)?,
             published: Published::default(),
-            recipe: inputs.recipe(settings),
+            composer: Composer::new(inputs.recipe(settings)),
             inputs,
-            memo: Memo::default(),
-            tip: None,
-            in_step_with: None,
-            uncopied: HashSet::new(),
-            is_new: true,
-            uncounted: BTreeSet::new(),
+            last_pass: None,
+            gauges: FleetGauges::new(settings.capacity),
         })
     }
 
-    /// Whether the branch is missing, or has neither a file nor a commit of ours.
-    pub fn is_unused(&self, tip: &Tip) -> bool {
-        tip.landmark.is_none() && self.published.files().is_empty()
+    /// Where the last pass left the branch, if it succeeded.
+    pub fn tip(&self) -> Option<Oid> {
+        self.last_pass.as_ref()?.0.tip
     }
 
-    pub fn forget_tip(&mut self) {
-        (self.tip, self.in_step_with) = (None, None);
+    /// The branch as the last pass left it, which saves asking the remote. Failing that, as the remote has it.
+    pub async fn observe(&mut self, settings: &Settings, db: &Db) -> Result<(Branch, Option<InStep>)> {
+        match self.last_pass.take() {
+            Some(remembered) => Ok(remembered),
+            None => Ok((Box::pin(self.fetch(settings, db)).await?, None)),
+        }
     }
 
-    /// Asks the remote whether the guess is right, and forgets it if not.
-    pub async fn confirm_tip(&mut self) -> Result<bool> {
-        let (Some(tip), in_step_with) = (self.tip.take(), self.in_step_with.take()) else {
+    /// Asks the remote whether the branch is still where the last pass left it.
+    pub async fn is_current(&mut self) -> Result<bool> {
+        let Some((branch, in_step)) = self.last_pass.take() else {
             return Ok(false);
         };
-        if self.repository.remote_tip().await? == tip.commit {
-            (self.tip, self.in_step_with) = (Some(tip), in_step_with);
-        }
-        Ok(self.tip.is_some())
+        let is_current = self.repository.remote_tip().await? == branch.tip;
+        self.last_pass = is_current.then_some((branch, in_step));
+        Ok(is_current)
     }
 
-    /// Learns the real tip, and reads the files that differ from those in memory.
-    pub async fn refresh(&mut self, settings: &Settings, db: &Db) -> Result<Tip> {
+    async fn fetch(&mut self, settings: &Settings, db: &Db) -> Result<Branch> {
         let _phase = Phase::start("tip");
-        self.forget_tip();
-        let mut tip = Tip::default();
-        if let Some(commit) = self.repository.catch_up().await? {
-            let mut tx = db.read().await?;
-            let (adopted, knows_any) = tx.adopted_commits(&self.repository.settings().target()).await?;
-            tx.commit().await?;
-            let has_files = !self.repository.objects()?.files(commit)?.is_empty();
-            let (commit, landmark) = self
-                .repository
-                .landmark(
-                    commit,
-                    &adopted,
-                    if has_files && knows_any { u32::MAX } else { SHORT_LOOK },
-                )
-                .await?;
-            (tip.commit, tip.landmark) = (Some(commit), landmark);
-        }
-
-        let inputs = Inputs::in_commit(settings, &self.repository.objects()?, tip.commit)?;
+        let (tip, last_published) = self.find_last_published(db).await?;
+        let inputs = Inputs::in_commit(settings, &self.repository.objects()?, tip)?;
         self.use_inputs(settings, inputs);
+        let files = self.repository.objects()?.load(tip, &mut self.published, &mut |_| {})?;
+        let edited = match last_published.as_ref().filter(|last| Some(last.commit) != tip) {
+            Some(last) => self.edited_since(last.commit, &files)?,
+            None => BTreeSet::new(),
+        };
+
+        let key = key_of(last_published.as_ref(), !files.is_empty());
+        let address = address(settings.git()?);
+        let mut tx = db.read().await?;
+        let position = tx.position(&key, &address).await?;
+        let copy_gaps = tx.copy_gaps(&self.published, &address.branch).await?;
+        tx.commit().await?;
+        self.gauges.mark_all_outdated(&self.published);
+        Ok(Branch {
+            tip,
+            last_published,
+            key,
+            position,
+            edited,
+            copy_gaps,
+            is_remembered: false,
+        })
+    }
+
+    /// Returns the tip too.
+    async fn find_last_published(&mut self, db: &Db) -> Result<(Option<Oid>, Option<LastPublished>)> {
+        let Some(tip) = self.repository.catch_up().await? else {
+            return Ok((None, None));
+        };
+        let mut tx = db.read().await?;
+        let (adopted, knows_any) = tx.adopted_commits(&self.repository.settings().target()).await?;
+        tx.commit().await?;
+        let has_files = !self.repository.objects()?.files(tip)?.is_empty();
+        let depth = if has_files && knows_any { u32::MAX } else { SHORT_LOOK };
+        let (tip, found) = self.repository.last_published(tip, &adopted, depth).await?;
+        Ok((Some(tip), found))
+    }
+
+    /// Also recalls the routes that those edits have lost.
+    fn edited_since(&mut self, commit: Oid, files: &BTreeMap<FilePath, Oid>) -> Result<BTreeSet<FilePath>> {
         let objects = self.repository.objects()?;
-        let files = objects.load(tip.commit, &mut self.published, |path, tenants| {
-            self.uncopied.extend(tenants);
-            self.uncounted.insert(path.cluster().to_owned());
-        })?;
-        let mut before = BTreeMap::new();
-        if let Some(landmark) = tip
-            .landmark
-            .as_ref()
-            .filter(|landmark| Some(landmark.commit) != tip.commit)
-        {
-            before = objects.files(landmark.commit)?;
-            tip.edited = before
-                .keys()
-                .chain(files.keys())
-                .filter(|path| before.get(path) != files.get(path))
-                .cloned()
-                .collect();
+        let before = objects.files(commit)?;
+        let paths = before.keys().chain(files.keys());
+        let edited: BTreeSet<FilePath> = paths
+            .filter(|path| before.get(path) != files.get(path))
+            .cloned()
+            .collect();
+        for (path, blob) in &before {
+            if path.is_networking() && edited.contains(path) {
+                self.published.recall_routes(path, &objects.read(*blob)?);
+            }
         }
-        for (path, blob) in before
-            .iter()
-            .filter(|(path, _)| path.is_networking() && tip.edited.contains(path))
-        {
-            self.published.recall_routes(path, &objects.read(*blob)?);
-        }
-        Ok(tip)
+        Ok(edited)
     }
 
     pub fn use_inputs(&mut self, settings: &Settings, inputs: Inputs) {
-        if inputs != self.inputs {
-            (self.recipe, self.memo, self.inputs) = (inputs.recipe(settings), Memo::default(), inputs);
-            if let Some(problem) = self.recipe.warning() {
-                warn!(problem, "keeping the published policy");
-            }
+        if inputs == self.inputs {
+            return;
+        }
+        self.composer = Composer::new(inputs.recipe(settings));
+        self.inputs = inputs;
+        if let Some(problem) = self.composer.recipe().warning() {
+            warn!(problem, "keeping the published policy");
         }
     }
 
-    /// Applies the plan here, and returns the files that it touches. Until the push lands, they
-    /// differ from the remote's, so `refresh` would read them again.
-    pub fn apply(&mut self, plan: &Plan) -> BTreeSet<FilePath> {
-        let touched = plan.apply(&mut self.published);
-        self.uncopied
-            .extend(plan.changes.iter().map(|change| change.tenant.clone()));
-        self.uncounted
-            .extend(touched.iter().map(|path| path.cluster().to_owned()));
-        touched
-    }
-
-    /// Stores the touched files, and returns the tree that has them.
-    pub fn write_tree(&mut self, parent: Option<Oid>, touched: &BTreeSet<FilePath>) -> Result<Oid> {
-        let objects = self.repository.objects()?;
-        let (kept, deleted): (Vec<_>, Vec<_>) = touched
-            .iter()
-            .partition(|path| self.published.files().contains_key(path));
-        let stored = objects.write(kept.len(), kept.iter().filter_map(|path| self.published.render(path)))?;
-        let mut blobs: Vec<_> = deleted.into_iter().map(|path| (path, None)).collect();
-        for (path, blob) in kept.into_iter().zip(stored) {
-            self.published.stored_as(path, blob.to_string());
-            blobs.push((path, Some(blob)));
+    /// Moves on to where a pass that has been settled left the branch.
+    pub fn advance(&mut self, branch: Branch, commit: Option<Commit>, planned: Planned) {
+        let Planned {
+            plan, facts, served, ..
+        } = planned;
+        if let Some(commit) = commit {
+            self.gauges.mark_outdated(commit.edits.files().map(FilePath::cluster));
+            self.published.apply(commit.edits, commit.blobs);
         }
-        objects.tree(parent, &blobs)
+        let mut waiting = facts.waiting;
+        waiting.update(&plan);
+        self.gauges.update(&self.published, &waiting);
+
+        // In each of these cases a waiting tenant's answer may change although nothing asks for it.
+        let needs_full_pass = self.published.irregular_files().next().is_some()
+            || branch.ownership() == Ownership::Unknown
+            || !plan.restored_routes.is_empty()
+            || !facts.approvals.is_empty() && waiting.has_namespaces_at_stake();
+        let in_step = (!needs_full_pass).then_some(InStep {
+            shape: served.shape,
+            waiting,
+        });
+        self.last_pass = Some((branch, in_step));
     }
 
     pub async fn tidy(&mut self) {
-        let Some(commit) = self.tip.as_ref().and_then(|tip| tip.commit) else {
-            return;
-        };
-        if let Err(error) = self.repository.tidy(commit).await {
+        let Some(tip) = self.tip() else { return };
+        if let Err(error) = self.repository.tidy(tip).await {
             debug!(%error, "discarding the git cache");
             self.repository.discard_cache();
-            self.forget_tip();
+            self.last_pass = None;
         }
     }
 }

@@ -1,19 +1,21 @@
-//! The first half of a pass: what it would commit and hold. Nothing is written but the git cache.
+//! The first half of a pass: what it would commit, defer and hold. Nothing is written but the git cache.
 
 use std::path::Path;
 
-use super::gather::gather;
+use super::attempt::refill_error;
 use super::inputs::Inputs;
 use super::mirror::Mirror;
+use super::read::{read_facts, read_source};
 use crate::core::plan::{Plan, plan};
+use crate::outside::git::Oid;
 use crate::outside::postgres::Db;
 use crate::settings::Settings;
-use crate::support::error::{Kind, Result};
+use crate::support::error::{Error, Kind, Result};
 
 pub struct Preview {
     pub tip: Option<String>,
     pub plan: Plan,
-    pub warning: Option<String>,
+    pub warnings: Vec<String>,
     /// How many of its holds the last pass did not have.
     pub new_holds: usize,
     pub files: Vec<FileChange>,
@@ -29,61 +31,52 @@ pub struct FileChange {
 /// With a `checkout`, its files stand in for the layers on the branch.
 pub async fn preview(settings: &Settings, db: &Db, checkout: Option<&Path>) -> Result<Preview> {
     db.checked().await?.commit().await?;
-    let git = settings.git()?;
     let mut mirror = Mirror::open(settings)?;
-    let tip = match mirror.refresh(settings, db).await {
+    let (branch, _) = match mirror.observe(settings, db).await {
         Err(error) if error.kind == Kind::Cache => {
             mirror.repository.discard_cache();
-            mirror.refresh(settings, db).await?
+            mirror.observe(settings, db).await?
         }
-        tip => tip?,
+        observed => observed?,
     };
     if let Some(root) = checkout {
         mirror.use_inputs(settings, Inputs::in_checkout(settings, root)?);
     }
-    let (wanted, snapshot) = gather(settings, db, &mut mirror, &tip, true).await?;
-    let plan = plan(
-        &mirror.published,
-        wanted,
-        &snapshot.scope,
-        &snapshot.facts,
-        &settings.guard,
-    );
-    let touched = mirror.apply(&plan);
+    let (wanted, reading) = read_source(settings, db, &mut mirror, None).await?;
+    let (facts, _) = read_facts(settings, db, &mirror.published, &branch, &wanted, reading)
+        .await?
+        .ok_or_else(|| Error::failed("the database changed while it was read").hint("try again"))?;
+    let plan = plan(&mirror.published, wanted, &facts, &settings.guard);
 
+    let broken_hierarchy = mirror.composer.recipe().warning().map(str::to_owned);
+    let refusal = refill_error(settings, &plan)?.map(|error| format!("a pass would fail: {error}"));
+    Ok(Preview {
+        tip: branch.tip.map(|commit| commit.to_string()),
+        warnings: broken_hierarchy.into_iter().chain(refusal).collect(),
+        new_holds: plan
+            .holds
+            .iter()
+            .filter(|hold| !facts.waiting.holds().contains_key(&hold.subject))
+            .count(),
+        files: file_changes(settings, &mirror, branch.tip, &plan)?,
+        plan,
+    })
+}
+
+fn file_changes(settings: &Settings, mirror: &Mirror, tip: Option<Oid>, plan: &Plan) -> Result<Vec<FileChange>> {
     let objects = mirror.repository.objects()?;
-    let before = tip
-        .commit
-        .map(|commit| objects.files(commit))
-        .transpose()?
-        .unwrap_or_default();
+    let blobs = tip.map(|commit| objects.files(commit)).transpose()?.unwrap_or_default();
+    let edits = plan.edits(&mirror.published);
     let mut files = Vec::new();
-    for path in &touched {
-        let old = before
-            .get(path)
-            .map(|blob| objects.read(*blob))
-            .transpose()?
-            .map(|bytes| settings.redaction.file(&bytes));
-        let new = mirror
-            .published
-            .render(path)
-            .map(|text| settings.redaction.file(text.as_bytes()));
+    for file in edits.files() {
+        let old = blobs.get(file).map(|blob| objects.read(*blob)).transpose()?;
+        let new = edits.render(&mirror.published, file);
         files.push(FileChange {
-            path: git.full_path(path.as_str()),
-            old,
-            new,
+            path: settings.git()?.path_of(file),
+            old: old.map(|bytes| settings.redaction.file(&bytes)),
+            new: new.map(|text| settings.redaction.file(text.as_bytes())),
         });
     }
-    let new_holds = plan
-        .holds
-        .iter()
-        .filter(|hold| !snapshot.facts.holds.contains_key(&hold.subject))
-        .count();
-    Ok(Preview {
-        new_holds,
-        warning: mirror.recipe.warning().map(str::to_owned),
-        tip: tip.commit.map(|commit| commit.to_string()),
-        plan,
-        files,
-    })
+    files.sort_by(|a, b| a.path.cmp(&b.path));
+    Ok(files)
 }

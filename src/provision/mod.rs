@@ -10,12 +10,12 @@ use tracing::debug;
 
 use crate::core::clusters::{self, Memory, Plan};
 use crate::outside::postgres::lease::Success;
-use crate::outside::postgres::ledger::{Outcome, Render};
+use crate::outside::postgres::renders::{Outcome, Render};
 use crate::outside::postgres::{Db, Slot};
 use crate::settings::{ProvisionSettings, Settings};
 use crate::support::error::{Error, Kind, Result};
 use crate::support::text::count;
-use crate::worker::{Lease, Reason, backoff};
+use crate::worker::{Ending, Lease, Reason, backoff};
 use gcloud::Gcloud;
 
 impl ProvisionSettings {
@@ -50,13 +50,25 @@ pub async fn survey(settings: &Settings, db: &Db) -> Result<(Option<u64>, Memory
     if settings.provision()?.rules.fixed.is_some() {
         return Ok((None, memory));
     }
-    let (mut tx, _) = db.lock_source(&settings.query).await?;
-    let highest = tx
-        .highest_in_source(&settings.query)
-        .await?
-        .max(tx.highest_allocated(&settings.query).await?);
-    tx.commit().await?;
-    Ok((highest, memory))
+    Ok((highest_in_use(settings, db).await?, memory))
+}
+
+/// Like a pass, it lets go and starts again rather than wait for a table.
+async fn highest_in_use(settings: &Settings, db: &Db) -> Result<Option<u64>> {
+    let deadline = Instant::now() + settings.database()?.timeout;
+    loop {
+        let reading = async {
+            let mut tx = db.read().await?;
+            let in_source = tx.highest_in_source(&settings.query).await?;
+            let allocated = tx.highest_allocated(&settings.query).await?;
+            tx.commit().await?;
+            Ok(in_source.max(allocated))
+        };
+        match reading.await {
+            Err(Error { kind: Kind::Locked, .. }) if Instant::now() < deadline => {}
+            highest => return highest,
+        }
+    }
 }
 
 /// Releases a held jump, if it is to exactly this many clusters.
@@ -85,7 +97,7 @@ pub struct Provisioner<'a> {
 }
 
 /// Makes one pass and records how it went.
-pub async fn pass(settings: &Settings, db: &Db, lease: &Lease, reason: Reason) -> Result<Render> {
+pub async fn pass(settings: &Settings, db: &Db, lease: &Lease, reason: Reason) -> Result<Ending> {
     let mut provisioner = Provisioner {
         settings,
         provision: settings.provision()?,
@@ -94,7 +106,7 @@ pub async fn pass(settings: &Settings, db: &Db, lease: &Lease, reason: Reason) -
         has_build_failed: false,
     };
     let started = Instant::now();
-    let result = provisioner.attempt(reason, started).await;
+    let result = Box::pin(provisioner.attempt(reason, started)).await;
     if let Err(failure) = &result {
         // A build costs money, so a failed one waits up to ten minutes and not one.
         let wait: fn(u32) -> Duration = if provisioner.has_build_failed {
@@ -110,7 +122,7 @@ pub async fn pass(settings: &Settings, db: &Db, lease: &Lease, reason: Reason) -
 }
 
 impl Provisioner<'_> {
-    async fn attempt(&mut self, reason: Reason, started: Instant) -> Result<Render> {
+    async fn attempt(&mut self, reason: Reason, started: Instant) -> Result<Ending> {
         let mut tx = self.db.read().await?;
         let open = tx.open_build().await?;
         tx.commit().await?;
@@ -124,20 +136,22 @@ impl Provisioner<'_> {
         let (state, requests) = (tx.slot_state(Slot::ClusterManager).await?, tx.cluster_requests().await?);
         tx.commit().await?;
         if state.is_paused {
-            return Err(Error::new(Kind::Paused, "provisioning is paused"));
+            return Ok(Ending::Paused);
         }
         let (highest, memory) = survey(self.settings, self.db).await?;
         let plan = self.provision.plan(highest, &memory).await?;
-        let mut tx = self.db.write().await?;
+        let mut tx = self.lease.transaction().await?;
         tx.store_listing(&self.provision.project, &plan).await?;
-        tx.renew_lease(self.lease.claim()).await?;
         tx.commit().await?;
 
         if let Some(held) = plan.held {
             return Err(Error::failed(held));
         }
         if !plan.new_clusters().is_empty() {
-            summary = Some(self.build(&plan).await?);
+            let Some(built) = self.build(&plan).await? else {
+                return Ok(Ending::Paused);
+            };
+            summary = Some(built);
         }
         let render = Render {
             reason: reason.as_str(),
@@ -156,20 +170,15 @@ impl Provisioner<'_> {
                 .collect(),
             ..Render::default()
         };
-        let claim = self.lease.claim();
-        let mut tx = self.db.write().await?;
+        let mut tx = self.lease.transaction().await?;
         tx.acknowledge(&requests.iter().map(|(id, _)| *id).collect::<Vec<_>>())
             .await?;
-        tx.log_render(claim, &render).await?;
-        tx.confirm_success(
-            claim,
-            Success {
-                is_full: true,
-                ..Success::default()
-            },
-        )
+        tx.log_render(&render).await?;
+        tx.commit_success(Success {
+            is_full: true,
+            ..Success::default()
+        })
         .await?;
-        tx.commit().await?;
-        Ok(render)
+        Ok(Ending::Done(render))
     }
 }

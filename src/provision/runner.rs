@@ -10,6 +10,7 @@ use tracing::info;
 use super::gcloud::{CloudBuild, Gcloud};
 use super::{Provisioner, root};
 use crate::core::clusters::{Plan, names};
+use crate::outside::postgres::lease::Clearance;
 use crate::outside::postgres::provision::Build;
 use crate::settings::Runner;
 use crate::support::error::{Context, Error, Result};
@@ -33,8 +34,8 @@ const ENDED: [&str; 8] = [
 ];
 
 impl Provisioner<'_> {
-    /// Returns a summary of the build.
-    pub(super) async fn build(&mut self, plan: &Plan) -> Result<String> {
+    /// Returns a summary of the build, or none if the slot has been paused.
+    pub(super) async fn build(&mut self, plan: &Plan) -> Result<Option<String>> {
         let settings = self.provision;
         settings.check_can_build()?;
         let is_local = settings.runner == Runner::Local;
@@ -51,16 +52,17 @@ impl Provisioner<'_> {
         let folder = tempfile::tempdir().context("cannot make a folder for the build")?;
         root::write(folder.path(), settings, plan, &build.tag)?;
 
-        let mut tx = self.db.write().await?;
+        let mut tx = self.lease.transaction().await?;
         tx.begin_build(&build, plan).await?;
-        tx.confirm_push(self.lease.claim(), None).await?;
-        tx.commit().await?;
+        if tx.commit_before_push(None).await? == Clearance::Paused {
+            return Ok(None);
+        }
         self.lease.check()?;
         info!(clusters = names(&build.clusters), "building");
         if is_local {
-            self.run_here(build, folder.path()).await
+            self.run_here(build, folder.path()).await.map(Some)
         } else {
-            self.submit(build, folder.path()).await
+            self.submit(build, folder.path()).await.map(Some)
         }
     }
 
@@ -168,12 +170,11 @@ impl Provisioner<'_> {
     }
 
     async fn store(&self, build: &Build, has_ended: bool) -> Result<()> {
-        let mut tx = self.db.write().await?;
+        let mut tx = self.lease.transaction().await?;
         tx.update_build(build, has_ended).await?;
         if build.status == SUCCESS {
             tx.mark_registered(&build.clusters).await?;
         }
-        tx.renew_lease(self.lease.claim()).await?;
         tx.commit().await
     }
 }

@@ -66,8 +66,9 @@ pub const SETTINGS: &[Setting] = settings! {
     "lease.duration" = "15s", "How soon a standby takes over from a leader that died.";
     "guard.max_disruptions" = "25", "Tenants removed or moved within the window, or `none`.";
     "guard.max_stops" = "100", "Tenants that leave `live` within the window, or `none`.";
-    "guard.max_changes" = "none", "Tenants changed in any other way within the window, or `none`.";
-    "guard.window" = "10m", "The sliding window of the budgets.";
+    "guard.max_changes" = "none", "Tenants whose values change within the window: a number, a share of the fleet such as `25%`, or `none`.";
+    "guard.max_additions" = "none", "New tenants within the window, in the same forms. The first commit to a branch is not counted.";
+    "guard.window" = "10m", "The sliding window of the budgets. Without `argo.url`, also how long a namespace that was left stays reserved.";
     "guard.max_fraction" = "0.5", "The share of the fleet that may be disrupted, or stopped, within the window. `1` is no limit.";
     "redact" = "", "Key paths whose values show in the files and nowhere else, such as `database.host` or `*.token`.";
     "fleet.batches_per_cluster" = "50", "Over capacity warns, and still publishes.";
@@ -108,6 +109,10 @@ pub const FALLBACKS: &[(&str, &str)] = &[
     ("render.stale_after", "RENDER_STALE_AFTER_SECONDS"),
     ("provision.override_clusters", "OVERRIDE_NUMBER_OF_CLUSTERS"),
 ];
+
+pub fn fallback(key: &str) -> Option<&'static str> {
+    FALLBACKS.iter().find(|(known, _)| *known == key).map(|(_, name)| *name)
+}
 
 pub fn keys() -> impl Iterator<Item = &'static str> {
     SETTINGS.iter().map(|setting| setting.key)

@@ -4,7 +4,7 @@ fn load(file: &[u8], environment: &[(&str, &str)]) -> Result<Settings> {
     let folder = tempfile::tempdir().unwrap();
     let path = folder.path().join("fleetrender.yaml");
     std::fs::write(&path, file).unwrap();
-    Settings::from_layers(
+    Settings::from_sources(
         Some(&path),
         &environment
             .iter()
@@ -101,5 +101,45 @@ fn the_reference_lists_every_setting() {
         "settings.md",
         "| Key | Default | Meaning |",
         &catalog::SETTINGS.iter().map(row).collect::<String>(),
+    );
+}
+
+/// A key that the catalog has and its section lacks would be accepted, and then ignored.
+#[test]
+fn every_key_of_the_catalog_is_read_by_its_section() {
+    let lists = [
+        "redact",
+        "argo.webhooks",
+        "layers.variables",
+        "provision.reserved_octets",
+    ];
+    for key in catalog::keys() {
+        let value = if lists.contains(&key) { "[a..b]" } else { "[a, b]" };
+        let error = error(&format!("{key}: {value}"), &[]);
+        assert!(error.contains(&format!("the setting {key} (from ")), "{key}: {error}");
+    }
+}
+
+#[test]
+fn a_budget_may_be_a_share_of_the_fleet() {
+    let budget = |text| {
+        load(b"", &[("FLEETRENDER_GUARD__MAX_CHANGES", text)])
+            .map(|it| it.guard.max_changes)
+            .ok()
+    };
+    use crate::core::plan::Budget::*;
+    let budgets = ["25%", "0.5 %", "7", "None", "101%", "-1%", "NaN%", "0.25"].map(budget);
+    assert_eq!(
+        budgets,
+        [
+            Some(Percent(25.0)),
+            Some(Percent(0.5)),
+            Some(Tenants(7)),
+            Some(Unlimited),
+            None,
+            None,
+            None,
+            None
+        ]
     );
 }

@@ -4,7 +4,7 @@ use std::fmt;
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
-/// One variant for each case that some caller treats differently.
+/// A failed pass logs its kind. All but `Usage` end a command with exit code 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Kind {
     /// Wrong usage or settings: exit code 2.
@@ -15,11 +15,19 @@ pub enum Kind {
     Cache,
     /// Another transaction holds a lock that we need.
     Locked,
-    /// The slot was paused under a pass.
-    Paused,
+    /// Postgres ended our transaction, because it and another waited for each other.
+    Deadlock,
+    /// The other side did not answer in time. What was asked may still happen.
+    Timeout,
+    /// The other side can't be reached, or the connection broke.
+    Unreachable,
+    /// The credentials were not accepted.
+    Denied,
+    /// The remote has turned a push down, as for a protected branch.
+    Refused,
     /// Another worker may be leading.
     LeaseLost,
-    /// Anything else: back off and retry.
+    /// Anything else.
     Failed,
 }
 

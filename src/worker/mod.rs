@@ -7,10 +7,24 @@ use std::time::Duration;
 
 pub use lease::Lease;
 use metrics::gauge;
+use tracing::warn;
 
-use crate::outside::postgres::queue::{Slot, SlotState};
+use crate::outside::postgres::queue::SlotState;
+use crate::outside::postgres::renders::Render;
+use crate::outside::postgres::{Db, ReadTx, Slot};
+use crate::support::error::Result;
 use crate::support::telemetry::contact;
-use crate::support::telemetry::metrics::{HELD_FILES, HELD_TENANTS, LAST_SUCCESS, PAUSED, PROVISION_FAILURES};
+use crate::support::telemetry::metrics::{
+    HELD_FILES, HELD_TENANTS, LAST_SUCCESS, PAUSED, PROVISION_FAILURES, SCHEDULED,
+};
+use crate::support::text::duration;
+
+/// How a pass that did not fail ended.
+pub enum Ending {
+    Done(Render),
+    /// The slot was paused before the pass could push or build. Its requests still wait.
+    Paused,
+}
 
 /// Why a pass began.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -19,12 +33,29 @@ pub enum Reason {
     Notify,
     Poll,
     Stale,
+    /// The branch has moved.
     Tip,
+    /// A deferred change has come due.
+    Due,
     Retry,
     Manual,
 }
 
 impl Reason {
+    pub const OF_THE_DAEMON: [Self; 7] = [
+        Self::Start,
+        Self::Notify,
+        Self::Poll,
+        Self::Stale,
+        Self::Tip,
+        Self::Due,
+        Self::Retry,
+    ];
+
+    pub fn needs_full_pass(self) -> bool {
+        !matches!(self, Self::Notify | Self::Poll | Self::Due)
+    }
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Start => "start",
@@ -32,6 +63,7 @@ impl Reason {
             Self::Poll => "poll",
             Self::Stale => "stale",
             Self::Tip => "tip",
+            Self::Due => "due",
             Self::Retry => "retry",
             Self::Manual => "manual",
         }
@@ -44,14 +76,43 @@ pub fn backoff(failures: u32) -> Duration {
     Duration::from_secs_f64(seconds * (0.5 + fastrand::f64() / 2.0))
 }
 
-/// Updates the gauges and `/readyz`.
-pub fn observe_queue(slot: Slot, state: &SlotState) {
-    if slot == Slot::ClusterManager {
-        return gauge!(PROVISION_FAILURES).set(state.attempts);
+/// The slot's state. Reading it also updates the gauges and `/readyz`, and deals with a clock that was set back.
+pub async fn read_slot(db: &Db, slot: Slot) -> Result<SlotState> {
+    let mut state = read_state(db, slot).await?;
+    if state.has_clock_gone_back {
+        if let Some(jump) = db.adjust_to_clock(slot).await? {
+            warn!(
+                by = duration(jump),
+                "the database's clock has gone back; moved the stored times with it"
+            );
+        }
+        state = read_state(db, slot).await?;
     }
-    contact::record(state.oldest_request_age);
-    gauge!(LAST_SUCCESS).set(state.last_success_timestamp.unwrap_or(0.0));
-    gauge!(HELD_TENANTS).set(state.held_tenants as f64);
-    gauge!(HELD_FILES).set(state.held_files as f64);
-    gauge!(PAUSED).set(u8::from(state.is_paused));
+    match slot {
+        Slot::ClusterManager => gauge!(PROVISION_FAILURES).set(state.attempts),
+        Slot::HelmRender => {
+            contact::record(state.oldest_request_age.map(|age| age.as_secs_f64()));
+            gauge!(LAST_SUCCESS).set(state.last_success_timestamp.unwrap_or(0.0));
+            gauge!(PAUSED).set(u8::from(state.is_paused));
+        }
+    }
+    Ok(state)
+}
+
+async fn read_state(db: &Db, slot: Slot) -> Result<SlotState> {
+    let mut tx = db.read().await?;
+    let state = tx.slot_state(slot).await?;
+    tx.commit().await?;
+    Ok(state)
+}
+
+/// Apart from `read_slot`, because counting many holds would slow down every pass.
+async fn count_waiting(tx: &mut ReadTx, slot: Slot) -> Result<()> {
+    if slot == Slot::HelmRender {
+        let counts = tx.waiting_counts().await?;
+        gauge!(HELD_TENANTS).set(counts.held_tenants as f64);
+        gauge!(HELD_FILES).set(counts.held_files as f64);
+        gauge!(SCHEDULED).set(counts.scheduled as f64);
+    }
+    Ok(())
 }

@@ -2,7 +2,7 @@
 
 use std::time::{SystemTime, UNIX_EPOCH};
 
-use crate::support::{World, assert_contains, assert_lacks, eventually, eventually_eq};
+use crate::support::{Session, World, assert_contains, assert_lacks, eventually, eventually_eq};
 
 #[test]
 fn a_working_daemon_is_healthy_and_ready() {
@@ -140,4 +140,29 @@ fn logs_hold_no_password_no_value_of_a_tenant_and_no_colour() {
     for unwanted in ["hunter2", "confidential", "\x1b["] {
         assert_lacks(&log, unwanted);
     }
+}
+
+#[test]
+fn a_lost_lease_is_a_warning() {
+    let world = World::published(&["acme"]);
+    let daemon = world.daemon_with(&[("lease.duration", "2s")]);
+    world
+        .db
+        .sql("update fleetrender.slots set lease_token = 'of another worker'");
+    assert_contains(&daemon.wait_for_log("lost the lease"), "WARN");
+}
+
+#[test]
+fn a_failed_listen_is_a_warning() {
+    let world = World::published(&["acme"]);
+    let daemon = world.daemon();
+    let listener = "pg_stat_activity where datname = current_database() and query ilike 'listen%'";
+    eventually_eq("the listener", || world.db.count(listener), 1);
+    let mut session = world.db.session();
+    let mut server = Session::connect(&world.db.server.url("postgres"));
+    server.sql(&format!("alter database {} allow_connections false", world.db.name));
+
+    session.sql(&format!("select pg_terminate_backend(pid) from {listener}"));
+
+    assert_contains(&daemon.wait_for_log("cannot LISTEN"), "WARN");
 }

@@ -5,6 +5,9 @@ git:
   path: __FOLDER__
 source:
   schema: entry.schema.json
+guard:
+  max_changes: 25%
+  max_additions: 200
 fleet:
   batches_per_cluster: __BATCHES_PER_CLUSTER__
   tenants_per_batch: __TENANTS_PER_BATCH__

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use std::time::{Duration, Instant};
 
 use tokio::signal::unix::{SignalKind, signal};
+use tokio_util::sync::CancellationToken;
 
 use crate::cli::output::{GOOD, STRONG, WARNING, busy, note, patch_line, say};
-use crate::daemon::stop_signal;
+use crate::daemon::with_stop_signal;
 use crate::support::error::{Context, Result};
 use crate::support::text::{count, duration};
 use pipeline::Demo;
@@ -28,10 +29,11 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self) -> Result<ExitCode> {
-        let (stop, mut hangup) = (
-            stop_signal()?,
-            signal(SignalKind::hangup()).context("cannot listen for signals")?,
-        );
+        with_stop_signal(async |stop| self.run_until(stop).await).await
+    }
+
+    async fn run_until(&self, stop: &CancellationToken) -> Result<ExitCode> {
+        let mut hangup = signal(SignalKind::hangup()).context("cannot listen for signals")?;
         let mut demo = Demo::new()?;
         let result = tokio::select! {
             result = self.show(&mut demo) => result,

@@ -7,8 +7,8 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use super::postgres;
+use crate::outside::postgres::holds::WaitingCounts;
 use crate::outside::postgres::migrate::Migration;
-use crate::outside::postgres::queue::SlotState;
 use crate::outside::postgres::{Db, Slot};
 use crate::settings::Settings;
 use crate::support::error::{Context, Error, Result};
@@ -97,7 +97,7 @@ impl Demo {
         )
         .await?;
         let config = format!(
-            "database:\n  url: {}\n  timeout: 10m\ngit:\n  url: fleet.git\n  cache_dir: cache\n  max_pushes_per_minute: 0\nhttp:\n  listen: 127.0.0.1:0\n",
+            "database:\n  url: {}\n  timeout: 10m\ngit:\n  url: fleet.git\n  cache_dir: cache\n  max_pushes_per_minute: 0\nguard:\n  max_changes: 25%\n  max_additions: 200\nhttp:\n  listen: 127.0.0.1:0\n",
             self.database_url()
         );
         std::fs::write(self.config(), config).context("cannot write the settings")?;
@@ -173,12 +173,13 @@ impl Demo {
     }
 
     /// Waits until every request has been served.
-    pub async fn settle(&mut self) -> Result<SlotState> {
+    pub async fn settle(&mut self) -> Result<WaitingCounts> {
         self.wait_for("the queue to empty", async |demo| {
             let mut tx = demo.db()?.read().await?;
             let state = tx.slot_state(Slot::HelmRender).await?;
+            let counts = tx.waiting_counts().await?;
             tx.commit().await?;
-            Ok((state.waiting == 0).then_some(state))
+            Ok((state.waiting == 0).then_some(counts))
         })
         .await
     }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Recipe;
 use super::row::Row;
-use crate::core::fleet::Redaction;
+use crate::core::tenant::Redaction;
 use crate::support::text::one_line;
 use crate::values::yaml::{self, Map, Value};
 

@@ -5,7 +5,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 
 use super::Problem;
 use super::row::Row;
-use crate::core::fleet::{Listing, Policy};
+use crate::core::layout::Listing;
+use crate::core::tenant::Policy;
 use crate::support::text::one_line;
 use crate::support::tree::Tree;
 use crate::values::hierarchy::{Inherited, TenantTree};
@@ -50,9 +51,15 @@ impl Inheritance {
     }
 
     /// Under a broken tree a tenant keeps what it has. One that is new to its cluster waits, rather than run with no quota or network policy.
-    pub(super) fn policy(&self, row: &Row, route: Option<&Listing>) -> Result<Option<Arc<Policy>>, Problem> {
-        if let (Err(_), Some(route)) = (&self.tree, route) {
-            return Ok(route.policy.clone());
+    pub(super) fn policy(
+        &self,
+        row: &Row,
+        published_route: impl FnOnce() -> Option<Listing>,
+    ) -> Result<Option<Arc<Policy>>, Problem> {
+        if self.tree.is_err()
+            && let Some(route) = published_route()
+        {
+            return Ok(route.policy);
         }
         let objects = self.objects(row)?;
         let mut policies = self.policies.lock().unwrap_or_else(PoisonError::into_inner);

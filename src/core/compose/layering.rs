@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use super::row::Row;
 use super::{Problem, injection};
-use crate::core::fleet::TenantId;
+use crate::core::tenant::TenantId;
 use crate::support::text::one_line;
 use crate::support::tree::Tree;
 use crate::values::layers::Layers;

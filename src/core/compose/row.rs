@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::{MAX_ENTRY_BYTES, MAX_ENTRY_DEPTH, Problem, too_large};
-use crate::core::fleet::{LIVE, TenantId};
+use super::{MAX_ENTRY_DEPTH, Problem};
+use crate::core::tenant::{LIVE, TenantId};
 use crate::support::error::{Context, Error, Result};
 use crate::support::names::{is_dns_label, is_system_namespace};
 use crate::support::text::one_line;
@@ -47,12 +47,7 @@ impl Row {
                 );
             }
         };
-        // Far past the limit, so not worth parsing. The exact check is on the written entry.
-        let row = if json.len() > 8 * MAX_ENTRY_BYTES {
-            Err(too_large())
-        } else {
-            Self::check(&tenant, columns)
-        };
+        let row = Self::check(&tenant, columns);
         Ok((tenant, row))
     }
 

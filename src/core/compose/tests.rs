@@ -1,12 +1,12 @@
 use serde_json::json;
 
 use super::*;
+use crate::core::layout::{Published, listings};
+use crate::core::tenant::{Entry, TenantId};
 
-fn compose(recipe: &Recipe, rows: &[serde_json::Value]) -> Result<Wanted> {
-    let published = Published::default();
-    let mut composer = Composer::new(recipe, &published);
-    rows.iter().try_for_each(|row| composer.add(&row.to_string()))?;
-    Ok(composer.finish())
+fn compose(recipe: Recipe, rows: &[serde_json::Value]) -> Result<Wanted> {
+    let rows = Vec::from_iter(rows.iter().map(ToString::to_string));
+    Composer::new(recipe).compose_all(&rows, &LookedFor::Everyone, &Published::default())
 }
 
 fn row(extra: serde_json::Value) -> serde_json::Value {
@@ -16,7 +16,17 @@ fn row(extra: serde_json::Value) -> serde_json::Value {
 }
 
 fn only(rows: &[serde_json::Value]) -> Result<Entry, Problem> {
-    compose(&Recipe::default(), rows).unwrap().into_values().next().unwrap()
+    match compose(Recipe::default(), rows)
+        .unwrap()
+        .tenants
+        .into_values()
+        .next()
+        .unwrap()
+    {
+        Want::Entry(entry) => Ok(entry),
+        Want::BadRow(problem) => Err(problem),
+        Want::Absent => panic!("it has a row"),
+    }
 }
 
 #[test]
@@ -27,14 +37,16 @@ fn columns_nest_and_values_go_on_top_but_not_over_namespace_or_state() {
         "routing": {"host": "h", "state": "x"},
     }))])
     .unwrap();
-    let [batch, route] = entry.listings() else { panic!() };
-    assert_eq!(batch.file.as_str(), "clusters/cluster-3/batch-7-values.yaml");
+    let [batch, route] = &listings(&entry)[..] else {
+        panic!()
+    };
+    assert_eq!(batch.file.text(), "clusters/cluster-3/batch-7-values.yaml");
     assert_eq!(
-        &*batch.text,
+        batch.values.text(),
         "  acme:\n    image:\n      repository: \"r\"\n      tag: \"2\"\n    kept: null\n    namespace: \"tenant-acme\"\n    state: \"live\"\n"
     );
     assert_eq!(
-        route.body(),
+        route.values.body(),
         "    host: \"h\"\n    namespace: \"tenant-acme\"\n    state: \"live\"\n"
     );
 }
@@ -77,7 +89,7 @@ fn repeated_rows_must_agree() {
 #[test]
 fn a_null_tenant_fails_everyone() {
     assert!(
-        compose(&Recipe::default(), &[row(json!({"tenant": null}))])
+        compose(Recipe::default(), &[row(json!({"tenant": null}))])
             .unwrap_err()
             .message
             .contains("null")
@@ -88,16 +100,57 @@ fn a_null_tenant_fails_everyone() {
 fn the_schema_names_the_key_and_not_the_value() {
     let schema = EntrySchema::parse(r#"{"properties": {"cpu": {"pattern": "^[0-9]+m$"}}}"#).unwrap();
     let wanted = compose(
-        &Recipe {
+        Recipe {
             schema: Some(schema.into()),
             ..Recipe::default()
         },
         &[row(json!({"cpu": "lots"}))],
     )
     .unwrap();
-    let problem = wanted["acme"].as_ref().unwrap_err();
+    let Want::BadRow(problem) = &wanted.tenants["acme"] else {
+        panic!()
+    };
     assert!(
         problem.starts_with("`cpu` fails source.schema") && !problem.contains("lots"),
         "{problem}"
     );
+}
+
+#[test]
+fn only_a_tenant_that_was_looked_for_is_absent() {
+    let looked_for = LookedFor::Tenants(vec![TenantId::new("acme"), TenantId::new("gone")]);
+    let rows = [row(json!({})).to_string()];
+    let wanted = Composer::default()
+        .compose_all(&rows, &looked_for, &Published::default())
+        .unwrap();
+    assert_eq!(wanted.tenants["gone"], Want::Absent);
+    assert!(wanted.tenants["acme"].entry().is_some());
+    assert!(!wanted.speaks_for(&TenantId::new("other")));
+}
+
+#[test]
+fn a_long_run_of_writes_leaves_one_remembered_row_for_each_tenant() {
+    let mut composer = Composer::default();
+    let looked_for = LookedFor::Tenants(vec![TenantId::new("acme")]);
+    for revision in 0..50 {
+        let rows = [row(json!({"revision": revision})).to_string()];
+        composer.compose_all(&rows, &looked_for, &Published::default()).unwrap();
+        assert_eq!(composer.remembered_rows(), 1);
+    }
+    composer.compose_all(&[], &looked_for, &Published::default()).unwrap();
+    assert_eq!(composer.remembered_rows(), 0);
+}
+
+#[test]
+fn a_row_over_the_limit_is_not_kept_in_memory_but_large_labels_are_no_fault() {
+    let large = "x".repeat(MAX_ENTRY_BYTES);
+    let kept = |extra| {
+        let mut rows = Rows::default();
+        Composer::default()
+            .set_aside(&mut rows, &row(extra).to_string())
+            .unwrap();
+        rows.new_rows().count()
+    };
+    assert_eq!(kept(json!({"big": large})), 0);
+    assert_eq!(kept(json!({"labels": {"big": large}})), 1);
 }

@@ -1,126 +1,93 @@
 //! Too much at once: each kind of change has a budget for a sliding window.
+//!
+//! The guard adds the new changes of a kind to those of the window. If the total is over the budget, it holds all
+//! the new ones. That closes the budget: until they are approved or undone, later ones of the kind are held too.
+//! Approved changes don't count.
 
-use std::collections::HashSet;
-use std::time::Duration;
+use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Action, Cause, Change, Draft, Facts, Subject};
-use crate::core::fleet::TenantId;
-use crate::support::text;
+use super::{Cause, Draft, Subject};
+use crate::core::tenant::TenantId;
 
-#[derive(Clone, Debug)]
-pub struct Guard {
-    pub max_disruptions: Option<u64>,
-    pub max_stops: Option<u64>,
-    pub max_changes: Option<u64>,
-    pub window: Duration,
-    pub max_fraction: f64,
+const FIX: &str = "put the rows right, or run `fleetrender approve`";
+
+fn joins(kind: Cause) -> String {
+    format!("it joins the {} that are already held; {FIX}", kind.as_str())
 }
 
-/// A tenant stands once for each time that it was hit.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Spending {
-    pub disrupted: Vec<TenantId>,
-    pub stopped: Vec<TenantId>,
-    pub changes: u64,
-}
-
-impl Guard {
-    /// For output that replaces nothing in production.
-    pub const OFF: Self = Self {
-        max_disruptions: None,
-        max_stops: None,
-        max_changes: None,
-        window: Duration::ZERO,
-        max_fraction: 1.0,
-    };
-
-    fn is_over_fraction(&self, hit: usize, fleet: u64) -> bool {
-        hit > 1 && hit as f64 > self.max_fraction * fleet as f64 && self.max_fraction < 1.0
-    }
-
-    /// Why these tenants' changes of one kind are too many, with what the window has seen, if they are.
-    pub(super) fn excess(&self, cause: Cause, tenants: &[TenantId], facts: &Facts, fleet: usize) -> Option<String> {
-        let Spending {
-            disrupted,
-            stopped,
-            changes,
-        } = &facts.spent;
-        let (budget, spent, earlier) = match cause {
-            Cause::Disruptions => (self.max_disruptions, disrupted.len() as u64, Some(disrupted)),
-            Cause::Stops => (self.max_stops, stopped.len() as u64, Some(stopped)),
-            _ => (self.max_changes, *changes, None),
-        };
-        let (kind, window) = (cause.as_str(), text::duration(self.window));
-        let (total, fleet) = (
-            spent + tenants.len() as u64,
-            facts.fleet_at_window_start.max(fleet as u64),
-        );
-        if let Some(budget) = budget.filter(|budget| total > *budget) {
-            return Some(format!(
-                "{total} {kind} within {window} exceed guard.max_{kind} ({budget})"
-            ));
-        }
-        let hit = earlier?.iter().chain(tenants).collect::<HashSet<_>>().len();
-        self.is_over_fraction(hit, fleet).then(|| {
-            format!(
-                "{kind} within {window} hit {hit} of {fleet} tenants, over guard.max_fraction ({})",
-                self.max_fraction
-            )
-        })
-    }
-
-    pub(super) fn spending<'a>(&self, changes: impl Iterator<Item = &'a Change>) -> Spending {
-        let mut spending = Spending::default();
-        for change in changes {
-            match budget_of(change) {
-                Some(Cause::Disruptions) => spending.disrupted.push(change.tenant.clone()),
-                Some(Cause::Stops) => spending.stopped.push(change.tenant.clone()),
-                // Uncounted without a budget, so that a busy fleet's window stays cheap to add up.
-                Some(Cause::Changes) if self.max_changes.is_some() => spending.changes += 1,
-                _ => {}
-            }
-        }
-        spending
-    }
-}
-
-fn budget_of(change: &Change) -> Option<Cause> {
-    match change.action {
-        Action::Add => None,
-        Action::Update => Some(Cause::Changes),
-        Action::Stop => Some(Cause::Stops),
-        Action::Move | Action::Remove => Some(Cause::Disruptions),
-    }
-}
-
-pub(super) fn hold_excess(draft: &mut Draft<'_>, guard: &Guard) {
-    const FIX: &str = "put the rows right, or run `fleetrender approve`";
-    for cause in [Cause::Disruptions, Cause::Stops, Cause::Changes] {
-        let tenants: Vec<_> = draft
-            .unapproved()
-            .filter(|change| budget_of(change) == Some(cause))
-            .map(|change| change.tenant.clone())
-            .collect();
-        let reason = if tenants
-            .iter()
-            .any(|tenant| draft.prior(tenant).is_some_and(|hold| hold.latch == Some(cause)))
-        {
-            format!("it joins the {} that are already held; {FIX}", cause.as_str())
-        } else if let Some(excess) = guard.excess(cause, &tenants, draft.facts, draft.published.tenants().len()) {
-            format!("{excess}; {FIX}")
-        } else {
+/// Holds again what a budget has held before. Returns the budgets that are closed.
+pub(super) fn keep_held(draft: &mut Draft<'_>) -> BTreeSet<Cause> {
+    let mut closed = closed_by_tenants_not_looked_for(draft);
+    let mut still_held = Vec::new();
+    for (tenant, charge) in draft.unapproved() {
+        let Some(stored) = draft.stored_hold(tenant) else {
             continue;
         };
-        for tenant in tenants {
-            let first_reason = draft
-                .prior(&tenant)
-                .filter(|hold| hold.cause == cause)
-                .map(|hold| hold.reason.clone());
-            draft.hold(
-                Subject::Tenant(tenant),
-                cause,
-                first_reason.unwrap_or_else(|| reason.clone()),
-            );
+        let kinds: BTreeSet<Cause> = charge
+            .kinds
+            .iter()
+            .filter(|it| stored.lasting.contains(it))
+            .copied()
+            .collect();
+        let Some(&first) = kinds.first() else { continue };
+        closed.extend(&kinds);
+        if kinds.contains(&stored.cause) {
+            still_held.push((tenant.clone(), stored.cause, stored.reason.clone(), kinds));
+        } else {
+            still_held.push((tenant.clone(), first, joins(first), kinds));
         }
+    }
+    for (tenant, cause, reason, kinds) in still_held {
+        draft.hold_for_budgets(tenant, cause, reason, kinds);
+    }
+    closed
+}
+
+fn closed_by_tenants_not_looked_for(draft: &Draft<'_>) -> BTreeSet<Cause> {
+    let mut closed = BTreeSet::new();
+    for (subject, stored) in draft.facts.waiting.holds() {
+        let Subject::Tenant(tenant) = subject else { continue };
+        if stored.cause.is_budget() && !stored.lasting.is_subset(&closed) && !draft.was_looked_for(tenant) {
+            closed.extend(&stored.lasting);
+        }
+    }
+    closed
+}
+
+pub(super) fn hold_excess(draft: &mut Draft<'_>, closed: &BTreeSet<Cause>) {
+    hold_kinds(draft, &closed.iter().map(|kind| (*kind, joins(*kind))).collect());
+
+    let mut tenants_by_kind: BTreeMap<Cause, Vec<&TenantId>> = BTreeMap::new();
+    for (tenant, charge) in draft.unapproved() {
+        for kind in &charge.kinds {
+            tenants_by_kind.entry(*kind).or_default().push(tenant);
+        }
+    }
+    let fleet = draft.published.tenants().len().max(draft.facts.lost.len());
+    let mut exceeded = BTreeMap::new();
+    for (kind, tenants) in tenants_by_kind {
+        if let Some(excess) = draft.guard.excess(kind, &tenants, &draft.facts.window, fleet) {
+            exceeded.insert(kind, format!("{excess}; {FIX}"));
+        }
+    }
+    hold_kinds(draft, &exceeded);
+}
+
+/// Holds every unapproved change that is of one of these kinds.
+fn hold_kinds(draft: &mut Draft<'_>, reasons: &BTreeMap<Cause, String>) {
+    let mut held = Vec::new();
+    for (tenant, charge) in draft.unapproved() {
+        let kinds: BTreeSet<Cause> = charge
+            .kinds
+            .iter()
+            .filter(|it| reasons.contains_key(it))
+            .copied()
+            .collect();
+        if let Some(&cause) = kinds.first() {
+            held.push((tenant.clone(), cause, kinds));
+        }
+    }
+    for (tenant, cause, kinds) in held {
+        draft.hold_for_budgets(tenant, cause, reasons[&cause].clone(), kinds);
     }
 }

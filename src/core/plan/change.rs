@@ -1,12 +1,10 @@
 //! What happens to one tenant.
 
-use std::collections::BTreeMap;
-
 use serde::Serialize;
 
-use crate::core::fleet::{Condition, Entry, FilePath, Listing, Published, Redaction, TenantId};
-use crate::support::text::{fingerprint, one_line};
-use crate::values::yaml::write::{Leaf, leaves};
+use crate::core::ids::Fingerprint;
+use crate::core::layout::{self, FilePath, Published};
+use crate::core::tenant::{Entry, Namespace, Place, Placement, TenantId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -42,21 +40,13 @@ pub struct Change {
     pub is_approved: bool,
 }
 
-/// One key that differs. The values are fit to be shown: short, and masked where `redact` says so.
-#[derive(Debug, PartialEq, Eq, Serialize)]
-pub struct KeyChange {
-    pub key: String,
-    pub from: Option<String>,
-    pub to: Option<String>,
-}
-
 impl Change {
     pub(super) fn new(tenant: TenantId, published: &Published, new: Option<Entry>) -> Self {
-        let old = published.tenants().get(&tenant).cloned();
+        let old = published.entry(&tenant).cloned();
         let action = match (&old, &new) {
             (None, _) => Action::Add,
             (_, None) => Action::Remove,
-            (Some(old), Some(new)) if is_displaced(published, old, new) => Action::Move,
+            (Some(old), Some(new)) if has_moved(published, old, new) => Action::Move,
             (Some(old), Some(new)) if old.is_live() && !new.is_live() => Action::Stop,
             _ => Action::Update,
         };
@@ -70,196 +60,68 @@ impl Change {
     }
 
     /// Names exactly this change, so that an approval can't release another.
-    pub fn fingerprint(&self) -> String {
-        let [old, new] = [&self.old, &self.new].map(|entry| entry.as_ref().map(Entry::fingerprint).unwrap_or_default());
-        fingerprint([self.tenant.as_str(), &old, &new])
+    pub fn fingerprint(&self) -> Fingerprint {
+        let old = self.old.as_ref().map(layout::fingerprint);
+        let new = self.new.as_ref().map(layout::fingerprint);
+        let [old, new] = [&old, &new].map(|side| side.as_ref().map_or("", Fingerprint::as_str));
+        Fingerprint::of([self.tenant.as_str(), old, new])
     }
 
-    pub fn listings(&self) -> impl Iterator<Item = &Listing> {
-        self.old.iter().chain(&self.new).flat_map(Entry::listings)
+    /// The files that list the tenant, before or after.
+    pub fn files(&self) -> impl Iterator<Item = FilePath> {
+        self.old.iter().chain(&self.new).flat_map(layout::files_of)
+    }
+
+    /// The namespace that it wants, if it does not have it yet.
+    pub fn namespace_claimed(&self) -> Option<&Namespace> {
+        let wanted = &self.new.as_ref()?.main().place.namespace;
+        let has_it = self.old.as_ref().is_some_and(|old| old.has_namespace(wanted));
+        (!has_it).then_some(wanted)
+    }
+
+    /// The places whose namespace it gives up.
+    pub fn places_left(&self) -> impl Iterator<Item = &Place> {
+        let places = self
+            .old
+            .iter()
+            .flat_map(Entry::placements)
+            .map(|placement| &placement.place);
+        places.filter(|place| self.new.as_ref().is_none_or(|new| !new.has_namespace(&place.namespace)))
     }
 
     /// Where the tenant is, or its way from one place to another.
     pub fn place(&self) -> String {
         let show = |entry: &Entry| {
-            let Listing { file, namespace, .. } = entry.main();
-            let batch = file
-                .batch_number()
-                .map(|batch| format!(" batch {batch}"))
-                .unwrap_or_default();
-            let namespace = if self.action == Action::Move {
-                format!(" namespace {namespace}")
-            } else {
-                String::new()
-            };
-            format!("{}{batch}{namespace}", file.cluster())
+            let place = &entry.main().place;
+            let mut shown = place.cluster().to_string();
+            if let Some(batch) = place.batch {
+                shown += &format!(" batch {batch}");
+            }
+            if self.action == Action::Move {
+                shown += &format!(" namespace {}", place.namespace.name);
+            }
+            shown
         };
         match (&self.old, &self.new) {
             (Some(old), Some(new)) if self.action == Action::Move => format!("{} -> {}", show(old), show(new)),
             (old, new) => new.as_ref().or(old.as_ref()).map(show).unwrap_or_default(),
         }
     }
-
-    /// The keys that differ. Those that only the networking file has start with `routing.`.
-    pub fn keys(&self, redaction: &Redaction) -> Vec<KeyChange> {
-        let (Some(old), Some(new)) = (&self.old, &self.new) else {
-            return Vec::new();
-        };
-        let mut changes: Vec<KeyChange> = Vec::new();
-        for (is_route, prefix) in [(false, ""), (true, "routing.")] {
-            let [old, new] = [old, new].map(|entry| {
-                entry
-                    .listings()
-                    .iter()
-                    .find(|listing| listing.file.is_networking() == is_route)
-                    .map_or("", Listing::body)
-            });
-            if old == new {
-                continue;
-            }
-            let (old, new) = (leaves(old), leaves(new));
-            let mut pairs: BTreeMap<&str, [Option<&Leaf<'_>>; 2]> = BTreeMap::new();
-            for (side, leaves) in [&old, &new].into_iter().enumerate() {
-                leaves
-                    .iter()
-                    .for_each(|leaf| pairs.entry(&leaf.path).or_default()[side] = Some(leaf));
-            }
-            for (path, sides) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
-                let hidden = redaction.hides(path, sides.iter().flatten().any(|leaf| leaf.is_list));
-                let [from, to] = sides.map(|leaf| leaf.map(|leaf| show(leaf, hidden.is_some())));
-                let key = one_line(&[prefix, hidden.as_deref().unwrap_or(path)].concat(), 120);
-                let is_echo =
-                    is_route && matches!(path, "namespace" | "state") && changes.iter().any(|seen| seen.key == path);
-                if !is_echo && changes.last().is_none_or(|last| last.key != key) {
-                    changes.push(KeyChange { key, from, to });
-                }
-            }
-        }
-        changes.extend(policy_changes(old, new));
-        changes
-    }
-
-    /// One line for a person who is deciding whether this should happen.
-    pub fn describe(&self, redaction: &Redaction) -> String {
-        const SHOWN: usize = 8;
-        let keys = self.keys(redaction);
-        let or_unset = |value: &Option<String>| value.clone().unwrap_or_else(|| "unset".into());
-        let mut parts = vec![self.place()];
-        parts.extend(
-            keys.iter()
-                .take(SHOWN)
-                .map(|key| format!("{}: {} -> {}", key.key, or_unset(&key.from), or_unset(&key.to))),
-        );
-        if keys.len() > SHOWN {
-            parts.push(format!("and {} more keys", keys.len() - SHOWN));
-        }
-        parts.join("; ")
-    }
 }
 
-/// An object's key is `policy.Kind/name`, and its value is the hash of its content.
-fn policy_changes(old: &Entry, new: &Entry) -> Vec<KeyChange> {
-    let mut pairs: BTreeMap<&str, [Option<&str>; 2]> = BTreeMap::new();
-    for (side, entry) in [old, new]
-        .into_iter()
-        .enumerate()
-        .filter(|_| old.policy() != new.policy())
-    {
-        for (name, hash) in entry
-            .policy()
-            .into_iter()
-            .flat_map(|policy| policy.names())
-            .filter_map(|name| name.rsplit_once('/'))
-        {
-            pairs.entry(name).or_default()[side] = Some(hash);
-        }
-    }
-    let change = |(name, [from, to]): (&str, [Option<&str>; 2])| KeyChange {
-        key: one_line(&format!("policy.{name}"), 120),
-        from: from.map(Into::into),
-        to: to.map(Into::into),
+fn has_moved(published: &Published, old: &Entry, new: &Entry) -> bool {
+    let place = &new.main().place;
+    let is_elsewhere = |old: &Placement| {
+        old.place.namespace != place.namespace || old.place.batch.is_some_and(|batch| place.batch != Some(batch))
     };
-    pairs
-        .into_iter()
-        .filter(|(_, [from, to])| from != to)
-        .map(change)
-        .collect()
-}
-
-fn show(leaf: &Leaf<'_>, is_hidden: bool) -> String {
-    match (is_hidden, leaf.is_list) {
-        (true, _) => Redaction::MASK.into(),
-        (false, true) => one_line(&leaf.text.lines().map(str::trim).collect::<Vec<_>>().join(" "), 80),
-        (false, false) => one_line(leaf.text, 80),
-    }
-}
-
-fn is_displaced(published: &Published, old: &Entry, new: &Entry) -> bool {
-    let is_left = |listing: &Listing| {
-        new.listing(&listing.file)
-            .is_none_or(|new| new.namespace != listing.namespace)
-    };
-    if old.listings().iter().any(is_left) {
+    if old.placements().iter().any(is_elsewhere) {
         return true;
     }
-    // A tenant that only its networking file shows is in one of the unreadable batches, if there are any.
-    let is_unreadable = |path: &FilePath| {
-        published
-            .files()
-            .get(path)
-            .is_some_and(|file| matches!(file.condition, Condition::Unreadable(_)))
-    };
-    old.main().file.is_networking()
-        && !is_unreadable(&new.main().file)
-        && published
-            .files_of(old.main().file.cluster())
-            .any(|(path, _)| is_unreadable(path))
-}
-
-/// How many tenants each action befell.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, serde::Deserialize)]
-pub struct Tally {
-    pub added: i32,
-    pub changed: i32,
-    pub stopped: i32,
-    pub moved: i32,
-    pub removed: i32,
-}
-
-impl Tally {
-    pub fn of(changes: &[Change]) -> Self {
-        let mut tally = Self::default();
-        for change in changes {
-            *match change.action {
-                Action::Add => &mut tally.added,
-                Action::Update => &mut tally.changed,
-                Action::Stop => &mut tally.stopped,
-                Action::Move => &mut tally.moved,
-                Action::Remove => &mut tally.removed,
-            } += 1;
-        }
-        tally
+    if old.main().place.batch.is_some() {
+        return false;
     }
-}
-
-impl std::fmt::Display for Tally {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let counts = [
-            (self.added, "added"),
-            (self.changed, "changed"),
-            (self.stopped, "stopped"),
-            (self.moved, "moved"),
-            (self.removed, "removed"),
-        ];
-        let parts: Vec<_> = counts
-            .iter()
-            .filter(|(n, _)| *n > 0)
-            .map(|(n, what)| format!("{n} {what}"))
-            .collect();
-        f.write_str(&if parts.is_empty() {
-            "no tenant changed".into()
-        } else {
-            parts.join(", ")
-        })
-    }
+    // Only its route is known. If some batches can't be read, it is in one of those.
+    let unreadable = published.unreadable_files().map(|(path, _)| path);
+    let unreadable: Vec<&FilePath> = unreadable.filter(|path| path.cluster() == place.cluster()).collect();
+    !unreadable.is_empty() && unreadable.iter().all(|path| path.batch_number() != place.batch)
 }

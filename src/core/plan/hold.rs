@@ -1,15 +1,17 @@
-//! What is kept as git has it, and why.
+//! The two ways to wait. A hold needs a person, and a deferral ends by itself.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
+use jiff::Timestamp;
 use serde::Serialize;
 
 use super::Change;
-use crate::core::fleet::{FilePath, TenantId};
+use crate::core::ids::Fingerprint;
+use crate::core::layout::FilePath;
+use crate::core::tenant::{ClusterName, Namespace, TenantId};
 
-pub(super) const UNKNOWN_COMMIT: &str = "this database does not know the branch's last commit, so it may be the wrong \
-    database or a restored one; check `fleetrender diff`, then mend the rows or run `fleetrender approve`";
-
+/// What is held.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub enum Subject {
     Tenant(TenantId),
@@ -18,21 +20,17 @@ pub enum Subject {
 
 impl Subject {
     pub fn parse(name: &str, is_file: bool) -> Self {
-        let mut steps = name.splitn(3, '/').skip(1);
-        match steps
-            .next()
-            .zip(steps.next())
-            .and_then(|(cluster, name)| FilePath::owned(cluster, name))
-        {
+        match FilePath::parse(name) {
             Some(path) if is_file => Self::File(path),
             _ => Self::Tenant(TenantId::new(name)),
         }
     }
 
-    pub fn as_str(&self) -> &str {
+    /// The exact id or path. `to_string` gives one that is safe to show.
+    pub fn text(&self) -> String {
         match self {
-            Self::Tenant(tenant) => tenant.as_str(),
-            Self::File(path) => path.as_str(),
+            Self::Tenant(tenant) => tenant.as_str().to_owned(),
+            Self::File(path) => path.text(),
         }
     }
 
@@ -57,32 +55,45 @@ pub enum Cause {
     Disruptions,
     Stops,
     Changes,
+    Additions,
+    NamespaceReuse,
     Unreadable,
     UnknownCommit,
 }
 
 impl Cause {
+    const ALL: [Self; 8] = [
+        Self::BadRow,
+        Self::Disruptions,
+        Self::Stops,
+        Self::Changes,
+        Self::Additions,
+        Self::NamespaceReuse,
+        Self::Unreadable,
+        Self::UnknownCommit,
+    ];
+
     pub fn as_str(self) -> &'static str {
         match self {
             Self::BadRow => "bad_row",
             Self::Disruptions => "disruptions",
             Self::Stops => "stops",
             Self::Changes => "changes",
+            Self::Additions => "additions",
+            Self::NamespaceReuse => "namespace_reuse",
             Self::Unreadable => "unreadable",
             Self::UnknownCommit => "unknown_commit",
         }
     }
 
-    pub fn parse(name: &str) -> Option<Self> {
-        let all = [
-            Self::BadRow,
-            Self::Disruptions,
-            Self::Stops,
-            Self::Changes,
-            Self::Unreadable,
-            Self::UnknownCommit,
-        ];
-        all.into_iter().find(|cause| cause.as_str() == name)
+    /// A cause that only a later release knows is taken for the strictest one.
+    pub fn parse(name: &str) -> Self {
+        let known = Self::ALL.into_iter().find(|cause| cause.as_str() == name);
+        known.unwrap_or(Self::UnknownCommit)
+    }
+
+    pub(super) fn is_budget(self) -> bool {
+        matches!(self, Self::Disruptions | Self::Stops | Self::Changes | Self::Additions)
     }
 }
 
@@ -90,42 +101,62 @@ impl Cause {
 pub struct Hold {
     pub subject: Subject,
     pub cause: Cause,
-    /// The cause that lasts until the difference is approved or undone, whatever else holds it meanwhile.
-    pub latch: Option<Cause>,
+    /// The causes that last until the difference is approved or undone, whatever else holds it meanwhile.
+    pub lasting: BTreeSet<Cause>,
     pub reason: String,
     /// Where git has it or, for a newcomer, where it would go.
-    pub cluster: Option<String>,
+    pub cluster: Option<ClusterName>,
     /// What an approval must name. A bad row has none: it can only be mended.
-    pub fingerprint: Option<String>,
+    pub fingerprint: Option<Fingerprint>,
     pub change: Option<Change>,
 }
 
-/// A hold as the last pass stored it.
+/// What is remembered of a hold from one pass to the next.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct PriorHold {
+pub struct StoredHold {
     pub cause: Cause,
-    pub latch: Option<Cause>,
+    pub lasting: BTreeSet<Cause>,
     pub reason: String,
-    pub cluster: Option<String>,
-    pub fingerprint: Option<String>,
+    pub cluster: Option<ClusterName>,
+    pub fingerprint: Option<Fingerprint>,
 }
 
-impl From<&Hold> for PriorHold {
+impl From<&Hold> for StoredHold {
     fn from(hold: &Hold) -> Self {
-        let Hold {
-            cause,
-            latch,
-            reason,
-            cluster,
-            fingerprint,
-            ..
-        } = hold;
         Self {
-            cause: *cause,
-            latch: *latch,
-            reason: reason.clone(),
-            cluster: cluster.clone(),
-            fingerprint: fingerprint.clone(),
+            cause: hold.cause,
+            lasting: hold.lasting.clone(),
+            reason: hold.reason.clone(),
+            cluster: hold.cluster.clone(),
+            fingerprint: hold.fingerprint.clone(),
+        }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Deferral {
+    pub change: Change,
+    pub reason: String,
+    /// The namespace that it waits for.
+    pub namespace: Namespace,
+    /// When to plan it again. None if that is once the namespace is seen to be gone.
+    pub until: Option<Timestamp>,
+}
+
+/// What is remembered of a deferral from one pass to the next.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct StoredDeferral {
+    pub reason: String,
+    pub until: Option<Timestamp>,
+    pub fingerprint: Fingerprint,
+}
+
+impl From<&Deferral> for StoredDeferral {
+    fn from(deferral: &Deferral) -> Self {
+        Self {
+            reason: deferral.reason.clone(),
+            until: deferral.until,
+            fingerprint: deferral.change.fingerprint(),
         }
     }
 }

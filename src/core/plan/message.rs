@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
 use super::{Action, Change, Plan};
-use crate::core::fleet::{FilePath, Redaction};
+use crate::core::layout::FilePath;
+use crate::core::tenant::{ClusterName, Entry, Redaction};
 use crate::support::text::count;
 
 const MAX_SUBJECT: usize = 72;
@@ -63,24 +64,24 @@ pub fn message(plan: &Plan, drifted: &BTreeSet<FilePath>, redaction: &Redaction)
     if approved > 0 {
         let _ = writeln!(out, "\nReleased by approval: {}.", count(approved, "tenant"));
     }
-    if plan.held_tenants() > 0 {
+    if plan.held_tenants > 0 {
         let _ = writeln!(
             out,
             "\nHeld, and left as they were: {}.",
-            count(plan.held_tenants(), "tenant")
+            count(plan.held_tenants, "tenant")
         );
     }
     out
 }
 
 fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Change>>, drifted: &BTreeSet<FilePath>) -> String {
-    let files = plan
+    let entries = plan
         .changes
         .iter()
-        .flat_map(Change::listings)
-        .map(|listing| &listing.file)
-        .chain(&plan.rewrites);
-    let clusters: BTreeSet<&str> = files.map(FilePath::cluster).collect();
+        .flat_map(|change| change.old.iter().chain(&change.new));
+    let changed = entries.flat_map(Entry::namespaces).map(|namespace| &namespace.cluster);
+    let rewritten = plan.rewrites.iter().map(FilePath::cluster);
+    let clusters: BTreeSet<&ClusterName> = changed.chain(rewritten).collect();
     let attempt = |max_names: usize, max_clusters: usize| {
         let mut parts: Vec<String> = Vec::new();
         if !drifted.is_empty() {
@@ -101,7 +102,7 @@ fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Change>>, drifted: &BTree
             parts.push(format!("{} {who}", action.as_str()));
         }
         let place = if clusters.len() <= max_clusters {
-            Vec::from_iter(clusters.iter().copied()).join(", ")
+            Vec::from_iter(clusters.iter().map(ToString::to_string)).join(", ")
         } else {
             count(clusters.len(), "cluster")
         };

@@ -1,233 +1,248 @@
-//! The rules on small fleets, written as `id:cluster:batch:namespace`.
+//! The rules on small fleets. `simulation.rs` says how rows are written.
 
-use std::time::Duration;
+use std::collections::BTreeSet;
 
+use super::simulation::{GUARD, World, outcome};
 use super::*;
-use crate::core::compose::{Composer, Recipe};
-use crate::core::fleet::Redaction;
+use crate::core::layout;
+use crate::core::tenant::{ClusterName, Redaction};
 
-const GUARD: Guard = Guard {
-    max_disruptions: Some(2),
-    max_stops: Some(2),
-    max_changes: None,
-    window: Duration::from_secs(600),
-    max_fraction: 1.0,
-};
-
-fn wanted(rows: &str) -> Wanted {
-    let (recipe, published) = (Recipe::default(), Published::default());
-    let mut composer = Composer::new(&recipe, &published);
-    for row in rows.split_whitespace() {
-        let parts: Vec<&str> = row.split(':').collect();
-        let number = |index: usize| parts.get(index).map_or(0, |n| n.parse::<u64>().unwrap());
-        let row = serde_json::json!({"tenant": parts[0], "cluster": number(1), "batch": number(2), "namespace": parts.get(3), "state": parts.get(4)});
-        composer.add(&row.to_string()).unwrap();
-    }
-    composer.finish()
+fn batch(cluster: &str, batch: u64) -> FilePath {
+    FilePath::batch(&ClusterName::new(cluster), batch)
 }
 
-fn published(rows: &str) -> Published {
-    let mut published = Published::default();
-    plan(&published, wanted(rows), &Scope::Fleet, &Facts::default(), &GUARD).apply(&mut published);
-    published
+fn networking(cluster: &str) -> FilePath {
+    FilePath::networking(&ClusterName::new(cluster))
 }
 
-fn run(published: &Published, rows: &str, facts: &Facts) -> Plan {
-    plan(published, wanted(rows), &Scope::Fleet, facts, &GUARD)
+fn botch(world: &mut World, path: FilePath) {
+    world.git.load(path, None, b"{");
 }
 
-fn outcome(plan: &Plan) -> String {
-    let changes = plan
-        .changes
-        .iter()
-        .map(|change| format!("{} {}", change.action.as_str(), change.tenant));
-    changes
-        .chain(
-            plan.holds
-                .iter()
-                .map(|hold| format!("{} {}", hold.cause.as_str(), hold.subject)),
-        )
-        .collect::<Vec<_>>()
-        .join(", ")
-}
-
-fn after(plan: &Plan) -> Facts {
-    Facts {
-        holds: plan
-            .holds
-            .iter()
-            .map(|hold| (hold.subject.clone(), hold.into()))
-            .collect(),
-        ..Facts::default()
-    }
+#[test]
+fn a_tenant_that_was_not_looked_for_is_not_removed() {
+    let world = World::new("a b c");
+    assert_eq!(outcome(&world.plan_for("", &["b"])), "remove b");
+    assert_eq!(outcome(&world.plan_for("", &[])), "");
 }
 
 #[test]
 fn a_hold_keeps_a_namespace_taken_all_down_a_chain() {
-    let git = published("a:0:0:x b:0:0:y c:0:0:z");
+    let mut world = World::new("a:::x b:::y c:::z");
     assert_eq!(
-        outcome(&run(&git, "a:0:0:y b:0:0:x c:0:0:z", &Facts::default())),
-        "move a, move b"
-    );
-    assert_eq!(
-        outcome(&run(&git, "a:0:0:y b:0:0:z c:0:0:z d:0:0:x e:1:0:x", &Facts::default())),
+        world.pass("a:::y b:::z c:::z d:::x e:1::x"),
         "add e, bad_row a, bad_row b, bad_row d"
     );
 }
 
 #[test]
-fn neither_of_two_newcomers_gets_one_namespace() {
+fn a_swap_of_namespaces_needs_a_word_for_both() {
+    let mut world = World::new("a:::x b:::y");
+    assert_eq!(world.pass("a:::y b:::x"), "namespace_reuse a, namespace_reuse b");
+    world.approve("a");
+    assert_eq!(world.pass("a:::y b:::x"), "namespace_reuse a, namespace_reuse b");
+    world.approve("a b");
+    assert_eq!(world.pass("a:::y b:::x"), "move a, move b");
+}
+
+#[test]
+fn approving_only_the_leaver_deletes_it_and_makes_the_newcomer_wait() {
+    let mut world = World::new("a:::x");
+    assert_eq!(world.pass("b:::x"), "namespace_reuse a, namespace_reuse b");
+    world.approve("a");
+    assert_eq!(world.pass("b:::x"), "remove a, defer b");
+    world.let_the_window_pass();
+    assert_eq!(world.pass("b:::x"), "add b");
+}
+
+#[test]
+fn a_namespace_that_was_left_is_free_at_once_only_for_the_tenant_that_left() {
+    let mut world = World::new("a:::x");
+    world.pass("");
+    let deferred = world.plan("b:::x");
+    assert_eq!(outcome(&deferred), "defer b");
+    assert!(deferred.deferrals[0].until > Some(world.facts.now));
+    assert_eq!(world.pass("a:::x b:::x"), "add a, bad_row b");
+}
+
+#[test]
+fn with_argo_cd_followed_no_time_frees_a_namespace() {
+    let mut world = World::new("a:::x");
+    world.facts.follows_argo = true;
+    world.pass("");
+    world.let_the_window_pass();
+    assert_eq!(world.plan("b:::x").deferrals[0].until, None);
+    world.facts.vacancies.clear();
+    assert_eq!(world.pass("b:::x"), "add b");
+}
+
+#[test]
+fn reusing_some_namespaces_does_not_get_a_mass_deletion_past_the_budget() {
+    let mut world = World::new("a:::x b c");
     assert_eq!(
-        outcome(&run(&published(""), "a:0:0:x b:0:1:x c", &Facts::default())),
-        "add c, bad_row a, bad_row b"
+        world.pass("d:::x"),
+        "namespace_reuse a, disruptions b, disruptions c, namespace_reuse d"
     );
 }
 
 #[test]
-fn a_bad_row_does_not_wipe_out_a_latch() {
-    let git = published("a b c d");
-    let held = run(&git, "a:1 b:1 c:1 d", &Facts::default());
-    let spoilt = run(&git, "a:1:0:default b c d", &after(&held));
-    assert_eq!(outcome(&spoilt), "bad_row a");
-    assert_eq!(outcome(&run(&git, "a:1 b c d", &after(&spoilt))), "disruptions a");
+fn neither_of_two_newcomers_gets_one_namespace() {
+    assert_eq!(World::new("").pass("a:0:0:x b:0:1:x c"), "add c, bad_row a, bad_row b");
+}
+
+#[test]
+fn a_bad_row_does_not_wipe_out_a_hold_that_needs_a_person() {
+    let mut world = World::new("a b c d");
+    world.pass("a:1 b:1 c:1 d");
+    assert_eq!(world.pass("a:1:0:default b c d"), "bad_row a");
+    assert_eq!(world.pass("a:1 b c d"), "disruptions a");
+}
+
+#[test]
+fn a_held_change_does_not_get_out_with_a_move_or_a_stop() {
+    let mut world = World::new("a b c");
+    world.guard.max_changes = Budget::Tenants(2);
+    let all_held = "changes a, changes b, changes c";
+    assert_eq!(world.pass("a:::::bad b:::::bad c:::::bad"), all_held);
+    assert_eq!(world.pass("a::1:::bad b::::stopped:bad c:::::bad"), all_held);
+}
+
+#[test]
+fn a_held_stop_does_not_get_out_with_a_move() {
+    let mut world = World::new("a b c");
+    world.pass("a::::stopped b::::stopped c::::stopped");
+    assert_eq!(world.pass("a::1::stopped b c"), "stops a");
+}
+
+#[test]
+fn the_way_back_is_free_once() {
+    let mut world = World::new("a b c");
+    world.guard.max_changes = Budget::Tenants(3);
+    assert_eq!(world.pass("a:::::v2 b:::::v2 c"), "update a, update b");
+    assert_eq!(world.pass("a b c"), "update a, update b");
+    assert_eq!(world.pass("a:::::v2 b:::::v2 c"), "changes a, changes b");
+}
+
+#[test]
+fn the_way_back_from_a_move_is_a_move() {
+    let mut world = World::new("a b");
+    assert_eq!(world.pass("a:1 b:1"), "move a, move b");
+    assert_eq!(world.pass("a b"), "disruptions a, disruptions b");
+}
+
+#[test]
+fn a_share_is_of_the_fleet_as_the_window_found_it() {
+    let mut world = World::new("a b c d");
+    world.guard.max_additions = Budget::Percent(50.0);
+    assert_eq!(world.pass("a b c d e f g"), "additions e, additions f, additions g");
+    assert_eq!(world.pass("a b c d"), "");
+    assert_eq!(world.pass("a b c d e f"), "add e, add f");
 }
 
 #[test]
 fn a_rewritten_networking_file_keeps_a_held_tenants_namespace() {
-    let mut git = published("a b");
-    let networking = FilePath::networking("cluster-0");
-    let whole = git.render(&networking);
-    git.forget(&networking);
-    run(&git, "a:0:0:default b", &Facts::default()).apply(&mut git);
-    assert_eq!(git.render(&networking), whole);
+    let mut world = World::new("a b");
+    let routes =
+        |world: &World| Vec::from(["a", "b"].map(|it| world.git.listing(&TenantId::new(it), &networking("cluster-0"))));
+    let whole = routes(&world);
+    world.git.forget(&networking("cluster-0"));
+    assert_eq!(world.pass("a:0:0:default b"), "update b, bad_row a");
+    assert_eq!(routes(&world), whole);
 }
 
 #[test]
 fn an_unreadable_file_that_nobody_is_wanted_in_is_not_deleted_unasked() {
-    let mut git = published("a");
-    git.load(FilePath::batch("cluster-0", 9), "blob".into(), b"{");
-    let held = run(&git, "a b", &Facts::default());
+    let mut world = World::new("a");
+    botch(&mut world, batch("cluster-0", 9));
     assert_eq!(
-        outcome(&held),
+        world.pass("a b"),
         "add b, unreadable clusters/cluster-0/batch-9-values.yaml"
     );
-    let approvals = held.holds.iter().filter_map(|hold| hold.fingerprint.clone()).collect();
-    assert_eq!(
-        run(
-            &git,
-            "a",
-            &Facts {
-                approvals,
-                ..after(&held)
-            }
-        )
-        .rewrites
-        .len(),
-        1
-    );
+    world.approve("clusters/cluster-0/batch-9-values.yaml");
+    assert_eq!(world.plan("a b").rewrites.len(), 1);
 }
 
 #[test]
 fn the_message_names_tenants_and_keys() {
-    let plan = run(
-        &published("globex:3:1"),
-        "acme:3:7 globex:3:1:tenant-globex:stopped",
-        &Facts::default(),
-    );
+    let plan = World::new("globex:3:1").plan("acme:3:7 globex:3:1:tenant-globex:stopped");
     assert_eq!(
         message::message(&plan, &BTreeSet::new(), &Redaction::default()),
-        "Add acme, stop globex (cluster-3)\n\nAdded (1):\n  acme (cluster-3 batch 7)\n\nStopped (1):\n  globex (cluster-3 batch 1): state\n"
+        "Add acme, stop globex (cluster-3)\n\nAdded (1):\n  acme (cluster-3 batch 7)\n\n\
+         Stopped (1):\n  globex (cluster-3 batch 1): state\n"
     );
 }
 
 #[test]
 fn the_fraction_rule_counts_a_tenant_once_however_often_it_is_hit() {
-    let guard = Guard {
+    let mut world = World::new("a b c");
+    world.guard = Guard {
         max_fraction: 0.5,
         ..GUARD
     };
-    let facts = Facts {
-        spent: Spending {
-            disrupted: vec![TenantId::new("a")],
-            ..Spending::default()
-        },
-        ..Facts::default()
-    };
-    let run = |rows| outcome(&plan(&published("a b c"), wanted(rows), &Scope::Fleet, &facts, &guard));
-    assert_eq!(run("b c"), "remove a");
-    assert_eq!(run("a c"), "disruptions b");
-}
-
-fn botch(git: &mut Published, path: FilePath) {
-    git.load(path, "blob".into(), b"{");
+    world.facts.window.spent.disrupted = vec![TenantId::new("a")];
+    assert_eq!(outcome(&world.plan("b c")), "remove a");
+    assert_eq!(outcome(&world.plan("a c")), "disruptions b");
 }
 
 #[test]
-fn a_latch_outlasts_a_time_when_no_file_shows_its_tenant() {
-    let git = published("a b:1");
-    let held = run(
-        &git,
-        "a",
-        &Facts {
-            is_stranger: true,
-            ..Facts::default()
-        },
-    );
-    let mut botched = git.clone();
-    botch(&mut botched, FilePath::batch("cluster-1", 0));
-    botch(&mut botched, FilePath::networking("cluster-1"));
-    let hidden = run(&botched, "a", &after(&held));
-    assert_eq!(outcome(&run(&git, "a", &after(&hidden))), "unknown_commit b");
+fn a_hold_outlasts_a_time_when_no_file_shows_its_tenant() {
+    let mut world = World::new("a b:1");
+    let whole = world.git.clone();
+    world.facts.ownership = Ownership::Unknown;
+    world.pass("a");
+    botch(&mut world, batch("cluster-1", 0));
+    botch(&mut world, networking("cluster-1"));
+    world.pass("a");
+    world.git = whole;
+    assert_eq!(world.pass("a"), "unknown_commit b");
 }
 
 #[test]
 fn no_networking_file_is_made_beside_a_batch_that_hides_tenants() {
-    let mut git = published("a:0:0 b:0:0 c:0:1");
-    botch(&mut git, FilePath::batch("cluster-0", 0));
-    git.forget(&FilePath::networking("cluster-0"));
-    assert!(run(&git, "a:0:0 c:0:1 d:0:2", &Facts::default()).is_empty());
+    let mut world = World::new("a:0:0 b:0:0 c:0:1");
+    botch(&mut world, batch("cluster-0", 0));
+    world.git.forget(&networking("cluster-0"));
+    assert!(world.plan("a:0:0 c:0:1 d:0:2").has_nothing_to_commit());
 }
 
 #[test]
 fn leaving_an_unreadable_batch_is_a_move() {
-    let mut git = published("a b c d");
-    botch(&mut git, FilePath::batch("cluster-0", 0));
+    let mut world = World::new("a b c d");
+    botch(&mut world, batch("cluster-0", 0));
+    let outcome = world.pass("a:0:9 b:0:9 c:0:9 d");
     assert!(
-        outcome(&run(&git, "a:0:9 b:0:9 c:0:9 d", &Facts::default()))
-            .starts_with("disruptions a, disruptions b, disruptions c")
+        outcome.starts_with("disruptions a, disruptions b, disruptions c"),
+        "{outcome}"
     );
 }
 
 #[test]
 fn a_bad_row_in_a_restored_database_stays_held_once_mended() {
-    let git = published("a:0:0:new");
-    let before_backup = run(&git, "a:0:0:default", &Facts::default());
-    let restored = run(
-        &git,
-        "a:0:0:default",
-        &Facts {
-            is_stranger: true,
-            ..after(&before_backup)
-        },
-    );
-    assert_eq!(outcome(&run(&git, "a:0:0:old", &after(&restored))), "unknown_commit a");
+    let mut world = World::new("a:0:0:new");
+    world.pass("a:0:0:default");
+    world.facts.ownership = Ownership::Unknown;
+    world.pass("a:0:0:default");
+    assert_eq!(world.pass("a:0:0:old"), "unknown_commit a");
 }
 
 #[test]
-fn starting_from_nothing_may_not_drop_held_tenants_or_too_many() {
-    let footprint = |(tenant, entry): (&TenantId, &Entry)| Footprint {
-        tenant: tenant.clone(),
-        fingerprint: entry.fingerprint(),
-        cluster: "cluster-0".into(),
-        batch: Some(0),
-        namespace: format!("tenant-{tenant}"),
-        is_live: true,
+fn filling_a_branch_that_is_gone_may_not_drop_held_tenants_or_too_many() {
+    let footprint = |(tenant, entry): (&TenantId, &Entry)| {
+        let place = entry.main().place.clone();
+        (
+            tenant.clone(),
+            Footprint {
+                fingerprint: layout::fingerprint(entry),
+                place,
+                is_live: true,
+            },
+        )
     };
-    let before = Vec::from_iter(published("a b c d").tenants().iter().map(footprint));
-    let harm =
-        |rows| run(&published(""), rows, &Facts::default()).judge_from_scratch(&before, &Facts::default(), &GUARD);
+    let mut world = World::new("");
+    world.facts.ownership = Ownership::Unused;
+    world.facts.lost = World::new("a b c d").git.tenants().iter().map(footprint).collect();
+    let harm = |rows| world.plan(rows).harmed_by_refill;
     assert_eq!([harm("a b e"), harm("a"), harm("a b c d:0:0:default")], [0, 3, 1]);
     assert_eq!([harm("a:1 b:0:1 c d"), harm("a:1 b:0:1 c:0:0:other d")], [0, 3]);
-    let stop = "a:0:0:tenant-a:stopped b:0:0:tenant-b:stopped c:0:0:tenant-c:stopped d";
-    assert_eq!(harm(stop), 3);
+    assert_eq!(harm("a::::stopped b::::stopped c::::stopped d"), 3);
 }

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use maud::{Markup, html};
 
-use crate::core::fleet::{Capacity, TenantId};
+use crate::core::capacity::Capacity;
+use crate::core::tenant::TenantId;
 use crate::inspect::status::{Cluster, Fleet, Status};
 use crate::inspect::why::Why;
 use crate::inspect::{Finding, Level};

@@ -35,7 +35,10 @@ impl Application {
             .as_deref()
             .and_then(values_file)
             .filter(|_| destination != "in-cluster");
-        let cluster = ours.as_ref().map_or(destination, |(_, path)| path.cluster()).to_owned();
+        let cluster = ours
+            .as_ref()
+            .map_or(destination, |(_, path)| path.cluster().as_str())
+            .to_owned();
         let name = manifest.text_at("metadata.name").unwrap_or_default().to_owned();
         Self {
             name,

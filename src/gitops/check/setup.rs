@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::Finding;
-use crate::core::fleet::FilePath;
+use crate::core::layout::FilePath;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::decode;
 use crate::values::yaml::{self, Scalars, Value};
@@ -37,7 +37,7 @@ pub fn values_file(path: &str) -> Option<(&str, FilePath)> {
     let mut steps = path.rsplitn(4, '/');
     let (name, cluster, folder) = (steps.next()?, steps.next()?, steps.next()?);
     let owned = FilePath::owned(cluster, name).filter(|_| folder == FilePath::ROOT)?;
-    Some((&path[..path.len() - owned.as_str().len()], owned))
+    Some((&path[..path.len() - owned.text().len()], owned))
 }
 
 fn is_yaml(file: &str) -> bool {
@@ -156,8 +156,9 @@ impl Setup {
         const ACTIVITY: &str = "cannot write to the temporary folder";
         let folder = TempDir::new().context(ACTIVITY)?;
         for (path, bytes) in files {
-            std::fs::create_dir_all(folder.path().join(FilePath::ROOT).join(path.cluster())).context(ACTIVITY)?;
-            std::fs::write(folder.path().join(path.as_str()), bytes).context(ACTIVITY)?;
+            std::fs::create_dir_all(folder.path().join(FilePath::ROOT).join(path.cluster().as_str()))
+                .context(ACTIVITY)?;
+            std::fs::write(folder.path().join(path.text()), bytes).context(ACTIVITY)?;
         }
         self.lent = Some((folder, files.iter().map(|(path, _)| path.clone()).collect()));
         Ok(())
@@ -203,7 +204,7 @@ impl Setup {
             .lent
             .iter()
             .flat_map(|(_, files)| files)
-            .filter_map(|path| Some(format!("{}{}", folder?, path.as_str())));
+            .filter_map(|path| Some(format!("{}{}", folder?, path.text())));
         lent.filter(|file| expression.is_match(file)).collect()
     }
 
@@ -218,8 +219,7 @@ impl Setup {
                 .ok()
                 .filter(|found| found.starts_with(&self.root))
         };
-        let lent =
-            || Some(self.lent.as_ref()?.0.path().join(values_file(path)?.1.as_str())).filter(|file| file.exists());
+        let lent = || Some(self.lent.as_ref()?.0.path().join(values_file(path)?.1.text())).filter(|file| file.exists());
         self.bases(environment).find_map(inside).or_else(lent)
     }
 

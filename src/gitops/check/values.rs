@@ -7,8 +7,9 @@ use serde_json::json;
 use super::Finding;
 use super::applications::Application;
 use super::setup::{Setup, values_file};
-use crate::core::compose::{Composer, Recipe};
-use crate::core::fleet::{Condition, Entry, FilePath, Published};
+use crate::core::compose::{Composer, LookedFor};
+use crate::core::layout::{self, Condition, Edits, FilePath, Published};
+use crate::core::tenant::Entry;
 use crate::support::error::Result;
 
 /// `are_all_known` is false if a generator could not be followed, and so may use any file.
@@ -23,7 +24,7 @@ pub fn check(setup: &Setup, applications: &[Application], are_all_known: bool, f
         if let Some((folder, path)) = values_file(file) {
             fleets.entry(folder).or_default().load(
                 path,
-                String::new(),
+                None,
                 &std::fs::read(setup.root.join(file)).unwrap_or_default(),
             );
         }
@@ -67,7 +68,7 @@ pub fn check(setup: &Setup, applications: &[Application], are_all_known: bool, f
             ));
         }
         for (tenant, entry) in fleet.tenants().iter().collect::<BTreeMap<_, _>>() {
-            let cluster = entry.main().file.cluster();
+            let cluster = entry.main().place.cluster();
             if let Some(problem) = disagreement(entry).filter(|_| !blind.contains(cluster)) {
                 let finding = Finding::new(
                     "files-disagree",
@@ -85,7 +86,7 @@ pub fn check(setup: &Setup, applications: &[Application], are_all_known: bool, f
 }
 
 fn disagreement(entry: &Entry) -> Option<String> {
-    match entry.listings() {
+    match &layout::listings(entry)[..] {
         [only] if only.file.is_networking() => {
             Some("is in no batch file, so it has a Namespace and a route but nothing running".into())
         }
@@ -116,8 +117,7 @@ fn disagreement(entry: &Entry) -> Option<String> {
 
 /// A small fleet in the shape of the reference tables: two clusters, two batches in one, a stopped tenant.
 pub fn sample() -> Result<Vec<(FilePath, Vec<u8>)>> {
-    let (recipe, mut fleet, mut files) = (Recipe::default(), Published::default(), BTreeSet::new());
-    let mut composer = Composer::new(&recipe, &fleet);
+    let mut rows = Vec::new();
     for (tenant, cluster, batch, state) in [
         ("acme", 0, 0, "live"),
         ("globex", 0, 0, "stopped"),
@@ -127,13 +127,18 @@ pub fn sample() -> Result<Vec<(FilePath, Vec<u8>)>> {
         let database =
             json!({"host": "db-0.example.com", "port": 5432, "name": tenant, "secretRef": format!("tenants/{tenant}")});
         let image = json!({"repository": "ghcr.io/plastic-labs/honcho", "tag": "2.10"});
-        composer.add(&json!({"tenant": tenant, "cluster": cluster, "batch": batch, "state": state, "image": image, "database": database}).to_string())?;
+        let row = json!({"tenant": tenant, "cluster": cluster, "batch": batch, "state": state, "image": image, "database": database});
+        rows.push(row.to_string());
     }
-    for (tenant, entry) in composer.finish() {
-        fleet.set(&tenant, entry.ok(), &mut files);
-    }
-    Ok(files
-        .into_iter()
-        .filter_map(|path| Some((path.clone(), fleet.render(&path)?.into_bytes())))
+    let nothing = Published::default();
+    let wanted = Composer::default().compose_all(&rows, &LookedFor::Everyone, &nothing)?;
+    let entries = wanted
+        .tenants()
+        .iter()
+        .map(|(tenant, want)| (tenant.clone(), want.entry().cloned()));
+    let edits = Edits::new(&nothing, entries.collect(), []);
+    Ok(edits
+        .files()
+        .filter_map(|path| Some((path.clone(), edits.render(&nothing, path)?.into_bytes())))
         .collect())
 }

@@ -81,7 +81,7 @@ async fn check_queue(settings: &Settings, db: &Db, server: &Server, report: &mut
     let mut tx = db.read().await?;
     let (triggers_notify, state) = (tx.triggers_notify().await?, tx.slot_state(Slot::HelmRender).await?);
     tx.commit().await?;
-    if state.lease_left().is_some()
+    if state.is_leased()
         && settings
             .setup(Slot::HelmRender)
             .is_ok_and(|setup| state.has_other_setup(&setup))

@@ -17,6 +17,7 @@ pub async fn doctor(settings: &Settings, db: &Db) -> Vec<Finding> {
         Ok(_) => report.ok("settings", "every setting is valid"),
         Err(error) => report.failed("settings", error),
     }
+    check_recommended(settings, &mut report);
     if database::check(settings, db, &mut report).await {
         let checked = source::check(settings, db, &mut report).await;
         report.attempt("source", checked);
@@ -26,13 +27,37 @@ pub async fn doctor(settings: &Settings, db: &Db) -> Vec<Finding> {
         report.attempt("git", checked);
     }
     if report.0.iter().all(|finding| finding.level < Level::Problem) {
-        let checked = remote::check_standing(settings, db, &mut report).await;
+        let checked = remote::check_ownership(settings, db, &mut report).await;
         report.attempt("guard", checked);
     }
     if let (Some(argo), Ok(git)) = (&settings.argo, settings.git()) {
         argo::check(argo, git, &mut report).await;
     }
     report.0
+}
+
+/// These are off by default, so that an upgrade holds nothing new.
+fn check_recommended(settings: &Settings, report: &mut Report) {
+    let guard = &settings.guard;
+    for (budget, key, risk, example) in [
+        (
+            guard.max_changes,
+            "guard.max_changes",
+            "an UPDATE without WHERE reaches every tenant at once",
+            "25%",
+        ),
+        (
+            guard.max_additions,
+            "guard.max_additions",
+            "any number of new rows is published",
+            "200",
+        ),
+    ] {
+        if !budget.is_limited() {
+            let fix = format!("set it, for example to {example}");
+            report.found("recommended", Level::Info, format!("{key} is off, so {risk}"), fix);
+        }
+    }
 }
 
 struct Report(Vec<Finding>);

@@ -34,7 +34,7 @@ pub(super) async fn check(git: &GitSettings, report: &mut Report) -> Result<()> 
     Ok(())
 }
 
-pub(super) async fn check_standing(settings: &Settings, db: &Db, report: &mut Report) -> Result<()> {
+pub(super) async fn check_ownership(settings: &Settings, db: &Db, report: &mut Report) -> Result<()> {
     if preview(settings, db, None).await?.plan.accepts_tip() {
         report.ok("guard", "the database and the branch belong together");
     } else {

@@ -3,34 +3,41 @@
 use std::collections::BTreeMap;
 
 use super::Report;
-use crate::core::compose::Wanted;
-use crate::core::fleet::{FilePath, Published, TenantId};
+use crate::core::compose::{Composer, Want, Wanted};
+use crate::core::layout::{self, FilePath, Published};
+use crate::core::tenant::TenantId;
 use crate::inspect::Level;
 use crate::outside::postgres::checks::SourceTable;
-use crate::outside::postgres::{Db, Tx};
-use crate::pass::gather::{open_source, read_wanted};
+use crate::outside::postgres::source::Scope;
+use crate::outside::postgres::{Db, ReadTx};
 use crate::pass::inputs::current_recipe;
 use crate::settings::Settings;
 use crate::support::error::Result;
 use crate::support::text::{count, duration};
 
 pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> Result<()> {
-    let recipe = current_recipe(settings, None).await?;
-    let (mut tx, shape) = open_source(settings, db).await?;
-    let wanted = read_wanted(&mut tx, settings, &recipe, &shape, &Published::default()).await?;
+    let mut composer = Composer::new(current_recipe(settings, None).await?);
+    let (mut tx, snapshot) = db.open_snapshot(&settings.query, Scope::RowsOnly, &composer).await?;
     let tables = tx.tables_read().await?;
+    tx.commit().await?;
+    let wanted = composer.compose(snapshot.rows, &snapshot.looked_for, &Published::default())?;
 
-    let bad: BTreeMap<_, _> = wanted
-        .iter()
-        .filter_map(|(tenant, entry)| Some((tenant, entry.as_ref().err()?)))
-        .collect();
+    let mut bad = BTreeMap::new();
+    for (tenant, want) in wanted.tenants() {
+        if let Want::BadRow(problem) = want {
+            bad.insert(tenant, problem);
+        }
+    }
     match bad.first_key_value() {
-        None => report.ok("source", format!("the query returns {}", count(wanted.len(), "tenant"))),
+        None => report.ok(
+            "source",
+            format!("the query returns {}", count(wanted.tenants().len(), "tenant")),
+        ),
         Some((tenant, problem)) => {
             let message = format!(
                 "{} of {} would be held for a bad row, such as {tenant}: {problem}",
                 bad.len(),
-                count(wanted.len(), "tenant")
+                count(wanted.tenants().len(), "tenant")
             );
             report.found(
                 "source",
@@ -40,7 +47,8 @@ pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> 
             );
         }
     }
-    let tenants: Vec<&str> = wanted.keys().map(TenantId::as_str).collect();
+    let mut tx = db.read().await?;
+    let tenants: Vec<&str> = wanted.tenants().keys().map(TenantId::as_str).collect();
     for table in &tables {
         check_triggers(settings, &mut tx, table, &tenants, report).await?;
     }
@@ -50,7 +58,7 @@ pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> 
 
 async fn check_triggers(
     settings: &Settings,
-    tx: &mut Tx,
+    tx: &mut ReadTx,
     table: &SourceTable,
     tenants: &[&str],
     report: &mut Report,
@@ -103,13 +111,17 @@ async fn check_triggers(
     Ok(())
 }
 
-async fn check_capacity(settings: &Settings, tx: &mut Tx, wanted: &Wanted, report: &mut Report) -> Result<()> {
+async fn check_capacity(settings: &Settings, tx: &mut ReadTx, wanted: &Wanted, report: &mut Report) -> Result<()> {
     let capacity = settings.capacity;
-    let mut batches: BTreeMap<&FilePath, u64> = BTreeMap::new();
-    wanted
+    let mut batches: BTreeMap<FilePath, u64> = BTreeMap::new();
+    let files = wanted
+        .tenants()
         .values()
-        .flatten()
-        .for_each(|entry| *batches.entry(&entry.main().file).or_default() += 1);
+        .filter_map(Want::entry)
+        .flat_map(layout::files_of);
+    for file in files.filter(|file| !file.is_networking()) {
+        *batches.entry(file).or_default() += 1;
+    }
     batches.retain(|path, tenants| capacity.is_exceeded_by(path.batch_number().unwrap_or_default(), *tenants));
     let limits = format!(
         "{} batches of {} in a cluster",

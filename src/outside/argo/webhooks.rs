@@ -57,7 +57,7 @@ impl Pushed {
     }
 }
 
-/// A task for each webhook, so that one that is down does not delay another. Dropping it ends them.
+/// A task for each webhook, so that one that is down does not delay another. `finish` joins them.
 #[derive(Default)]
 pub struct Webhooks {
     queues: Vec<UnboundedSender<Pushed>>,
@@ -65,8 +65,9 @@ pub struct Webhooks {
 }
 
 impl Webhooks {
-    pub fn start(settings: &ArgoSettings) -> Self {
+    pub fn start(settings: Option<&ArgoSettings>) -> Self {
         let mut webhooks = Self::default();
+        let Some(settings) = settings else { return webhooks };
         for url in &settings.webhooks {
             let (queue, pushes) = unbounded_channel();
             webhooks.queues.push(queue);
@@ -80,10 +81,18 @@ impl Webhooks {
     }
 
     /// Gives what was announced a moment to go out.
-    pub async fn finish(self) {
-        drop(self.queues);
-        if timeout(DEADLINE, self.tasks.join_all()).await.is_err() {
+    pub async fn finish(mut self) {
+        self.queues.clear();
+        let joining = async {
+            while let Some(ended) = self.tasks.join_next().await {
+                if let Err(error) = ended {
+                    warn!(%error, "the task of a webhook has crashed");
+                }
+            }
+        };
+        if timeout(DEADLINE, joining).await.is_err() {
             warn!("a webhook of Argo CD has not answered; its poll will find the commit");
+            self.tasks.shutdown().await;
         }
     }
 }

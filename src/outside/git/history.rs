@@ -3,21 +3,24 @@
 use git2::{Oid, Sort};
 
 use super::{Objects, Repository, cache_error};
+use crate::core::ids::PassId;
 use crate::support::error::{Kind, Result};
 
 const PASS: &str = "Fleet-Pass: ";
 /// Left out for the root, so that environments that share a branch can tell their commits apart.
 const PATH: &str = "Fleet-Path: ";
 
+/// The newest commit that fleetrender made or adopted. It tells which database last published.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Landmark {
+pub struct LastPublished {
     pub commit: Oid,
     /// The id in its trailer, or none for an adopted commit.
-    pub pass: Option<String>,
+    pub pass: Option<PassId>,
 }
 
 /// The last paragraph of a commit's message.
-pub fn trailers(pass: &str, path: &str) -> String {
+pub fn trailers(pass: &PassId, path: &str) -> String {
+    let pass = pass.as_str();
     if path.is_empty() {
         format!("{PASS}{pass}\n")
     } else {
@@ -60,16 +63,16 @@ impl Repository {
 
     /// Looks back from `tip`, fetching more history only when it must, and no further than `max_depth`.
     /// Returns the tip too, since a fetch may find a newer one.
-    pub async fn landmark(
+    pub async fn last_published(
         &mut self,
         mut tip: Oid,
         adopted: &[String],
         max_depth: u32,
-    ) -> Result<(Oid, Option<Landmark>)> {
+    ) -> Result<(Oid, Option<LastPublished>)> {
         let mut depth: u32 = 1;
         loop {
             match self.search(tip, adopted)? {
-                Search::Found(landmark) => return Ok((tip, Some(landmark))),
+                Search::Found(found) => return Ok((tip, Some(found))),
                 Search::CutOff if depth < max_depth.min(1 << 24) => depth *= 16,
                 Search::CutOff | Search::Exhausted => return Ok((tip, None)),
             }
@@ -88,13 +91,13 @@ impl Repository {
             for commit in std::iter::once(Ok(tip)).chain(std::iter::once_with(|| walk).flatten()) {
                 let commit = commit?;
                 if adopted.contains(&commit.to_string()) {
-                    return Ok(Search::Found(Landmark { commit, pass: None }));
+                    return Ok(Search::Found(LastPublished { commit, pass: None }));
                 }
                 let message = String::from_utf8_lossy(repository.find_commit(commit)?.message_bytes()).into_owned();
                 if let Some(pass) = pass_of(&message, &self.settings.path) {
-                    return Ok(Search::Found(Landmark {
+                    return Ok(Search::Found(LastPublished {
                         commit,
-                        pass: Some(pass.to_owned()),
+                        pass: Some(PassId::new(pass)),
                     }));
                 }
                 if shallow.contains(&commit) && has_parent(&repository, commit)? {
@@ -119,7 +122,7 @@ fn has_parent(repository: &git2::Repository, commit: Oid) -> Result<bool, git2::
 }
 
 enum Search {
-    Found(Landmark),
+    Found(LastPublished),
     /// The cache's history ends before the branch's does.
     CutOff,
     Exhausted,
@@ -131,10 +134,13 @@ mod tests {
 
     #[test]
     fn a_trailer_counts_only_in_the_last_paragraph_and_for_its_own_path() {
-        let staging = format!("Add a\n\n{}", trailers("1", "envs/staging"));
+        let staging = format!("Add a\n\n{}", trailers(&PassId::new("1"), "envs/staging"));
         assert_eq!(pass_of(&staging, "envs/staging"), Some("1"));
         assert_eq!(pass_of(&staging, ""), None);
-        assert_eq!(pass_of(&format!("Add a\n\n{}", trailers("2", "")), ""), Some("2"));
+        assert_eq!(
+            pass_of(&format!("Add a\n\n{}", trailers(&PassId::new("2"), "")), ""),
+            Some("2")
+        );
         assert_eq!(pass_of("Squash\n\nFleet-Pass: 3\n\nand more\n", ""), None);
         assert_eq!(pass_of("Squash\n\n    Fleet-Pass: 3\n", ""), None);
     }

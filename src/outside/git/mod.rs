@@ -5,6 +5,7 @@
 
 mod cache;
 mod credentials;
+mod diff;
 mod github_app;
 mod history;
 mod local;
@@ -18,16 +19,18 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 pub use credentials::{Credentials, Ssh};
+pub use diff::unified_diff;
 pub use git2::Oid;
 pub use github_app::GithubApp;
-pub use history::{Landmark, trailers};
+pub use history::{LastPublished, trailers};
 pub use local::files_at;
-pub use objects::Objects;
+pub use objects::{Objects, blob_id};
 pub use remote::Push;
 pub use signing::Signing;
 pub use url::RemoteUrl;
 
-use crate::core::fleet::FilePath;
+use crate::core::ids::{BranchId, TargetId};
+use crate::core::layout::FilePath;
 use crate::support::error::{Error, Kind, Result};
 use crate::support::text::fingerprint;
 use cache::Cache;
@@ -53,23 +56,25 @@ pub struct Author {
 }
 
 impl GitSettings {
-    /// Names the branch and the folder, in whichever repository.
-    pub fn place(&self) -> String {
-        fingerprint([self.branch.as_str(), &self.path])
+    pub fn branch_id(&self) -> BranchId {
+        BranchId::new(fingerprint([self.branch.as_str(), &self.path]))
     }
 
-    /// Names them with the repository's address.
-    pub fn target(&self) -> String {
-        fingerprint([self.url.identity(), &self.branch, &self.path])
+    pub fn target(&self) -> TargetId {
+        TargetId::new(fingerprint([self.url.identity(), &self.branch, &self.path]))
     }
 
-    /// The path of one of our files from the root of the repository.
+    /// A path under `git.path`, from the root of the repository.
     pub fn full_path(&self, path: &str) -> String {
         if self.path.is_empty() {
             path.to_owned()
         } else {
             format!("{}/{path}", self.path)
         }
+    }
+
+    pub fn path_of(&self, file: &FilePath) -> String {
+        self.full_path(&file.text())
     }
 
     /// The file of ours at this path from the root of the repository, if it is one.
@@ -93,7 +98,7 @@ impl Repository {
         // Each use opens the cache anew, so libgit2's own cache would only hold memory.
         git2::opts::enable_caching(false);
         Ok(Self {
-            cache: Cache::claim(&settings.cache_dir.join(settings.target()))?,
+            cache: Cache::claim(&settings.cache_dir.join(settings.target().as_str()))?,
             settings: settings.clone(),
             app_token: None,
         })

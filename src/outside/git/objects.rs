@@ -1,11 +1,13 @@
 //! Reading our files from a commit, and building the next one.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, HashMap};
 
 use git2::{ErrorCode, FileMode, ObjectType, Oid, Signature, Time, Tree};
 
 use super::{GitSettings, Repository, cache_error};
-use crate::core::fleet::{FilePath, Published, TenantId};
+use crate::core::ids::BlobId;
+use crate::core::layout::{Edits, FilePath, Published};
+use crate::core::tenant::TenantId;
 use crate::support::error::{Error, Result};
 use crate::support::tree::Tree as Files;
 
@@ -16,9 +18,9 @@ pub struct Objects<'a> {
 
 /// The blob to store under each name in a folder, or none to delete it, and the same for its subfolders.
 #[derive(Default)]
-struct Edits {
+struct FolderEdits {
     files: BTreeMap<String, Option<Oid>>,
-    folders: BTreeMap<String, Edits>,
+    folders: BTreeMap<String, FolderEdits>,
 }
 
 impl Objects<'_> {
@@ -47,51 +49,38 @@ impl Objects<'_> {
     }
 
     /// Brings `published` to a commit by reading the files that differ, and returns the blobs of all.
-    /// `changed` hears of each such file, with the tenants that it had or has.
+    /// `changed` hears of the tenants that each such file had, and has.
     pub fn load(
         &self,
         commit: Option<Oid>,
         published: &mut Published,
-        mut changed: impl FnMut(&FilePath, BTreeSet<TenantId>),
+        changed: &mut dyn FnMut(&[TenantId]),
     ) -> Result<BTreeMap<FilePath, Oid>> {
         let files = commit.map(|commit| self.files(commit)).transpose()?.unwrap_or_default();
-        let gone = published
+        let gone: Vec<FilePath> = published
             .files()
             .keys()
             .filter(|path| !files.contains_key(path))
-            .map(|path| (path.clone(), None));
-        let is_current = |path: &FilePath, blob: &Oid| {
-            published
-                .files()
-                .get(path)
-                .is_some_and(|file| file.blob == Some(blob.to_string()))
-        };
-        let different = files
-            .iter()
-            .filter(|(path, blob)| !is_current(path, blob))
-            .map(|(path, blob)| (path.clone(), Some(*blob)));
-        for (path, blob) in gone.chain(different).collect::<Vec<_>>() {
-            let tenants = |published: &Published| {
-                published
-                    .files()
-                    .get(&path)
-                    .map(|file| file.tenants.clone())
-                    .unwrap_or_default()
-            };
-            let mut concerned = tenants(published);
-            match blob {
-                Some(blob) => published.load(path.clone(), blob.to_string(), &self.read(blob)?),
-                None => published.forget(&path),
+            .cloned()
+            .collect();
+        for path in gone {
+            changed(published.tenants_in(&path));
+            published.forget(&path);
+        }
+        for (path, blob) in &files {
+            let id = Some(blob_id(*blob));
+            if published.files().get(path).is_none_or(|file| file.blob != id) {
+                changed(published.tenants_in(path));
+                published.load(path.clone(), id, &self.read(*blob)?);
+                changed(published.tenants_in(path));
             }
-            concerned.extend(tenants(published));
-            changed(&path, concerned);
         }
         Ok(files)
     }
 
     /// The blob that one of our files is in a commit.
     pub fn blob(&self, commit: Oid, path: &FilePath) -> Result<Option<Oid>> {
-        let path = self.settings.full_path(path.as_str());
+        let path = self.settings.path_of(path);
         let (folder, name) = path.rsplit_once('/').unwrap_or_default();
         let folder = self.folder(commit, folder).map_err(cache_error)?;
         let entry = folder.as_ref().and_then(|folder| folder.get_name(name));
@@ -126,8 +115,27 @@ impl Objects<'_> {
         Ok(self.repository.find_blob(blob).map_err(cache_error)?.content().to_vec())
     }
 
+    /// Stores the edited files. Returns the tree that has them, and their blobs.
+    pub fn write_edits(
+        &self,
+        parent: Option<Oid>,
+        published: &Published,
+        edits: &Edits,
+    ) -> Result<(Oid, HashMap<FilePath, BlobId>)> {
+        let (deleted, written): (Vec<&FilePath>, Vec<&FilePath>) = edits.files().partition(|path| edits.deletes(path));
+        let blobs = self.write(
+            written.len(),
+            written.iter().filter_map(|path| edits.render(published, path)),
+        )?;
+        let stored = || written.iter().copied().zip(blobs.iter().copied());
+        let mut files = Vec::from_iter(stored().map(|(path, blob)| (path, Some(blob))));
+        files.extend(deleted.into_iter().map(|path| (path, None)));
+        let ids = stored().map(|(path, blob)| (path.clone(), blob_id(blob))).collect();
+        Ok((self.tree(parent, &files)?, ids))
+    }
+
     /// Stores `count` files, which must all differ. Returns their blobs.
-    pub fn write(&self, count: usize, texts: impl Iterator<Item = String>) -> Result<Vec<Oid>> {
+    fn write(&self, count: usize, texts: impl Iterator<Item = String>) -> Result<Vec<Oid>> {
         if count < 32 {
             return texts
                 .map(|text| self.repository.blob(text.as_bytes()).map_err(cache_error))
@@ -138,9 +146,9 @@ impl Objects<'_> {
 
     /// The parent's tree with these files stored or deleted, and all else as it was.
     pub fn tree(&self, parent: Option<Oid>, files: &[(&FilePath, Option<Oid>)]) -> Result<Oid> {
-        let mut root = Edits::default();
+        let mut root = FolderEdits::default();
         for (path, blob) in files {
-            let path = self.settings.full_path(path.as_str());
+            let path = self.settings.path_of(path);
             let (folders, name) = path.rsplit_once('/').unwrap_or_default();
             let folder = folders.split('/').fold(&mut root, |folder, name| {
                 folder.folders.entry(name.to_owned()).or_default()
@@ -162,7 +170,7 @@ impl Objects<'_> {
     }
 
     /// None if the folder ends up empty.
-    fn edit(&self, base: Option<Oid>, edits: &Edits, path: &str) -> Result<Option<Oid>> {
+    fn edit(&self, base: Option<Oid>, edits: &FolderEdits, path: &str) -> Result<Option<Oid>> {
         let base = base
             .map(|id| self.repository.find_tree(id))
             .transpose()
@@ -217,6 +225,10 @@ impl Objects<'_> {
         String::from_utf8(text.to_vec())
             .map_err(|_| git2::Error::new(ErrorCode::Invalid, git2::ErrorClass::Object, "the commit is not UTF-8"))
     }
+}
+
+pub fn blob_id(blob: Oid) -> BlobId {
+    BlobId::new(blob.to_string())
 }
 
 impl Repository {

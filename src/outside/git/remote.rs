@@ -9,11 +9,35 @@ use crate::support::process::{Output, Program};
 use crate::support::text::one_line;
 
 /// What git says when it did not get as far as sending objects.
-const UNREACHABLE: [&str; 3] = [
-    "unable to access",
+const UNREACHABLE: [&str; 2] = ["unable to access 'http", "Could not read from remote"];
+const DENIED: [&str; 6] = [
     "Authentication failed",
-    "Could not read from remote",
+    "Permission denied",
+    "could not read Username",
+    "could not read Password",
+    "returned error: 401",
+    "returned error: 403",
 ];
+/// What git says when the connection breaks. It can say the same after it has tripped over a damaged cache.
+const CUT_OFF: [&str; 5] = [
+    "hung up unexpectedly",
+    "unexpected disconnect",
+    "RPC failed",
+    "early EOF",
+    "Connection reset",
+];
+
+/// None unless git got nowhere with the remote.
+fn failure_to_connect(output: &Output) -> Option<Kind> {
+    let says = |phrases: &[&str]| phrases.iter().any(|phrase| output.stderr.contains(phrase));
+    match (says(&UNREACHABLE), says(&DENIED)) {
+        // Alone, these words can also be about a file in the cache.
+        (false, _) if output.stderr.contains("Permission denied") => None,
+        (_, true) => Some(Kind::Denied),
+        (true, false) => Some(Kind::Unreachable),
+        (false, false) => None,
+    }
+}
 
 #[derive(Debug, PartialEq, Eq)]
 pub enum Push {
@@ -81,9 +105,11 @@ impl Repository {
             .await
             .map_err(|error| error.during(&activity))?;
         if !output.is_success {
-            return Err(Error::failed(output.complaint())
-                .during(activity)
-                .hint("check git.url and the credentials; `fleetrender doctor` tests them"));
+            return Err(
+                Error::new(failure_to_connect(&output).unwrap_or(Kind::Failed), output.complaint())
+                    .during(activity)
+                    .hint("check git.url and the credentials; `fleetrender doctor` tests them"),
+            );
         }
         match output
             .stdout
@@ -135,7 +161,7 @@ impl Repository {
             .await
             .map_err(|error| error.during(&activity))?;
         if !output.is_success {
-            return Err(Error::new(Kind::Cache, output.complaint()).during(activity));
+            return Err(Error::new(self.blame(&output).await, output.complaint()).during(activity));
         }
         Ok(())
     }
@@ -197,22 +223,39 @@ impl Repository {
                     one_line(&output.scrub(reason), 300),
                     output.complaint()
                 );
-                Err(Error::failed(words).hint("if the branch is protected, let fleetrender's identity push to it"))
+                Err(Error::new(Kind::Refused, words)
+                    .hint("if the branch is protected, let fleetrender's identity push to it"))
             }
-            None if UNREACHABLE.iter().any(|words| output.stderr.contains(words)) => {
-                Err(Error::failed(output.complaint())
-                    .during(activity)
-                    .hint("check the network, and that the credentials may write"))
-            }
-            // Damage in the cache looks like this too.
+            None if let Some(kind) = failure_to_connect(&output) => Err(Error::new(kind, output.complaint())
+                .during(activity)
+                .hint("check the network, and that the credentials may write")),
             verdict => {
                 let reason = verdict
                     .and_then(Result::err)
                     .map(|reason| format!("{}; ", one_line(&output.scrub(reason), 300)))
                     .unwrap_or_default();
-                Err(Error::new(Kind::Cache, reason + &output.complaint()).during(activity))
+                Err(Error::new(self.blame(&output).await, reason + &output.complaint()).during(activity))
             }
         }
+    }
+
+    /// Whatever is not clearly the network's fault is taken for damage in the cache.
+    async fn blame(&self, output: &Output) -> Kind {
+        if let Some(kind) = failure_to_connect(output) {
+            return kind;
+        }
+        let was_cut_off = CUT_OFF.iter().any(|phrase| output.stderr.contains(phrase));
+        if was_cut_off
+            && self
+                .git()
+                .args(["fsck", "--no-dangling", "--no-progress"])
+                .run()
+                .await
+                .is_ok()
+        {
+            return Kind::Unreachable;
+        }
+        Kind::Cache
     }
 
     /// Drops all history from the cache once it has piled up, so that its size follows the fleet's.

@@ -1,10 +1,11 @@
 //! What `doctor` and `migrate` ask of the catalog.
 
 use serde::Deserialize;
-use sqlx::{AssertSqlSafe, query_as};
+use sqlx::{AssertSqlSafe, query};
 
-use super::Tx;
 use super::rights::RIGHTS;
+use super::transaction::records;
+use super::{ReadTx, WriteTx};
 use crate::support::error::Result;
 
 /// A table that the source reads. Names are quoted as SQL needs them.
@@ -30,16 +31,16 @@ pub struct OldQueue {
     pub writes: i64,
 }
 
-#[derive(Debug, sqlx::FromRow)]
+#[derive(Debug, Deserialize)]
 pub struct Server {
     pub version: String,
     pub role: String,
     pub allows_two_phase: bool,
 }
 
-impl Tx {
+impl ReadTx {
     pub async fn server(&mut self) -> Result<Server> {
-        self.one(query_as(
+        self.record(records(
             "select split_part(current_setting('server_version'), ' ', 1) as version, current_user::text as role,
                     current_setting('max_prepared_transactions') <> '0' as allows_two_phase",
         ))
@@ -47,16 +48,7 @@ impl Tx {
     }
 
     pub async fn triggers_notify(&mut self) -> Result<bool> {
-        Ok(self
-            .one::<(bool,)>(query_as("select fleetrender.sends_notify()"))
-            .await?
-            .0)
-    }
-
-    pub async fn notify(&mut self, channel: &str) -> Result<()> {
-        self.run(sqlx::query("select pg_notify($1, '')").bind(channel))
-            .await
-            .map(drop)
+        Ok(self.one::<(bool,)>(query("select fleetrender.sends_notify()")).await?.0)
     }
 
     /// Such as `insert on fleetrender.holds`. Empty if the schema is not installed.
@@ -67,7 +59,7 @@ impl Tx {
                 .flat_map(|table| privileges.split(", ").map(move |privilege| (table, privilege)))
         });
         let (tables, privileges): (Vec<_>, Vec<_>) = each.unzip();
-        let select = query_as(
+        let select = query(
             "select 'usage on schema fleetrender' from pg_namespace where nspname = 'fleetrender' and not has_schema_privilege(oid, 'usage')
              union all
              select privilege || ' on fleetrender.' || name from unnest($1, $2) needed (name, privilege)
@@ -84,7 +76,7 @@ impl Tx {
 
     /// The capacity that `groudon.allocate` goes by.
     pub async fn stored_capacity(&mut self) -> Result<(i32, i32)> {
-        self.one(query_as(
+        self.one(query(
             "select batches_per_cluster, tenants_per_batch from fleetrender.capacity",
         ))
         .await
@@ -109,7 +101,7 @@ impl Tx {
             where relkind in ('r', 'p', 'm', 'f') and nspname not in ('pg_catalog', 'information_schema', 'fleetrender')
               and not exists (select from pg_inherits join locked parent on parent.oid = inhparent where inhrelid = c.oid)
             order by 1";
-        self.report(select, "").await
+        self.records(records(select)).await
     }
 
     /// Whether the table has rows, and not one of them names any of these tenants in its tenant column.
@@ -125,7 +117,7 @@ impl Tx {
         let sql = format!(
             "select exists (select from {name}) and not exists (select from {name} where concat(\"{column}\") in (select unnest($1)))"
         );
-        Ok(self.one::<(bool,)>(query_as(AssertSqlSafe(sql)).bind(tenants)).await?.0)
+        Ok(self.one::<(bool,)>(query(AssertSqlSafe(sql)).bind(tenants)).await?.0)
     }
 
     /// Tables with the name that the renderers before us gave their queue. Ours of that name is a view.
@@ -136,6 +128,14 @@ impl Tx {
                    array(select format('%I on %s', tgname, tgrelid::regclass) from pg_trigger join pg_proc p on p.oid = tgfoid
                          where tgenabled <> 'D' and prosrc ilike '%argo_webhook_queue%' order by 1) as triggers
             from pg_class c join pg_namespace n on n.oid = relnamespace where relname = 'argo_webhook_queue' and relkind in ('r', 'p')";
-        self.report(select, "").await
+        self.records(records(select)).await
+    }
+}
+
+impl WriteTx {
+    pub async fn notify(&mut self, channel: &str) -> Result<()> {
+        self.run(query("select pg_notify($1, '')").bind(channel))
+            .await
+            .map(drop)
     }
 }

@@ -3,10 +3,12 @@
 //! `row_to_json` alone takes Postgres longer than reading the fleet does. So the common types come as
 //! they are and are put together here, and only the others are converted by the server.
 
-use std::io::Write;
+use std::fmt::Write;
 
 use sqlx::postgres::{PgColumn, PgRow};
 use sqlx::{Column as _, Row, ValueRef};
+
+use crate::core::compose::MAX_ROW_BYTES;
 
 /// How the source's `tenant` can be compared so that its indexes are used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -31,6 +33,11 @@ struct Column {
     /// `"name":`
     json_key: String,
     kind: Type,
+}
+
+pub(super) enum Size {
+    Fits,
+    TooLarge,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -70,54 +77,68 @@ impl Shape {
         }
     }
 
-    /// What to select from `source` for `write_json`.
+    /// What to select from `source` for `write_json`. The server cuts each column just past the limit of a row,
+    /// so that a huge value is refused without being sent.
     pub(super) fn select_list(&self) -> String {
+        let cut = format!("varchar({})", MAX_ROW_BYTES + 1);
         let item = |column: &Column| {
             let name = format!("source.\"{}\"", column.name.replace('"', "\"\""));
-            if matches!(column.kind, Type::Uuid | Type::Other) {
-                format!("to_json({name})")
-            } else {
-                name
+            match column.kind {
+                Type::Integer => name,
+                Type::Text | Type::Jsonb => format!("{name}::{cut}"),
+                Type::Uuid | Type::Other => format!("to_json({name})::{cut}"),
             }
         };
         self.0.iter().map(item).collect::<Vec<_>>().join(", ")
     }
 
-    /// Replaces `json` with the row's first columns, which are in Postgres's binary format. Nulls are left out.
-    pub(super) fn write_json(&self, row: &PgRow, json: &mut Vec<u8>) -> sqlx::Result<()> {
+    /// Replaces `json` with the row. Nulls are left out. Of a row that is too large, only `tenant` is written.
+    pub(super) fn write_json(&self, row: &PgRow, json: &mut String) -> sqlx::Result<Size> {
+        self.write_columns(row, json, |_| true)?;
+        if json.len() <= MAX_ROW_BYTES {
+            return Ok(Size::Fits);
+        }
+        self.write_columns(row, json, |column| column.name == "tenant")?;
+        Ok(Size::TooLarge)
+    }
+
+    fn write_columns(&self, row: &PgRow, json: &mut String, is_wanted: impl Fn(&Column) -> bool) -> sqlx::Result<()> {
         json.clear();
-        json.push(b'{');
-        for (index, column) in self.0.iter().enumerate() {
+        json.push('{');
+        for (index, column) in self.0.iter().enumerate().filter(|(_, column)| is_wanted(column)) {
             let value = row.try_get_raw(index)?;
             if value.is_null() {
                 continue;
             }
-            json.extend((json.len() > 1).then_some(b','));
-            json.extend_from_slice(column.json_key.as_bytes());
-            let bytes = value.as_bytes().map_err(sqlx::Error::Decode)?;
+            if json.len() > 1 {
+                json.push(',');
+            }
+            json.push_str(&column.json_key);
             match column.kind {
-                Type::Text => serde_json::to_writer(&mut *json, value.as_str().map_err(sqlx::Error::Decode)?)
-                    .map_err(std::io::Error::from)?,
-                Type::Integer => {
-                    let sign = if bytes.first().is_some_and(|first| *first >= 0x80) {
-                        -1
-                    } else {
-                        0
-                    };
-                    write!(
-                        json,
-                        "{}",
-                        bytes
-                            .iter()
-                            .fold(sign, |number: i64, byte| number << 8 | i64::from(*byte))
-                    )?;
-                }
-                // After a byte for the format's version.
-                Type::Jsonb => json.extend_from_slice(bytes.get(1..).unwrap_or_default()),
-                Type::Uuid | Type::Other => json.extend_from_slice(bytes),
+                Type::Integer => push_integer(json, value.as_bytes().map_err(sqlx::Error::Decode)?),
+                Type::Text => push_string(json, value.as_str().map_err(sqlx::Error::Decode)?),
+                Type::Jsonb | Type::Uuid | Type::Other => json.push_str(value.as_str().map_err(sqlx::Error::Decode)?),
             }
         }
-        json.push(b'}');
+        json.push('}');
         Ok(())
+    }
+}
+
+/// `bytes` is an integer of any width in Postgres's binary format.
+fn push_integer(json: &mut String, bytes: &[u8]) {
+    let is_negative = bytes.first().is_some_and(|first| *first >= 0x80);
+    let number = bytes
+        .iter()
+        .fold(-i64::from(is_negative), |number, byte| number << 8 | i64::from(*byte));
+    let _ = write!(json, "{number}");
+}
+
+fn push_string(json: &mut String, text: &str) {
+    // Nearly all text needs no escape, and a full pass does this for every column of every row.
+    if text.bytes().all(|byte| byte >= b' ' && byte != b'"' && byte != b'\\') {
+        json.extend(["\"", text, "\""]);
+    } else {
+        let _ = write!(json, "{}", serde_json::Value::from(text));
     }
 }

@@ -5,13 +5,14 @@ use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;
+use sqlx::query;
 use sqlx::types::Json;
-use sqlx::{query, query_as};
 
-use super::holds::CHUNK;
-use super::lease::{Claim, lost};
-use super::{Time, Tx};
-use crate::core::fleet::{FilePath, TenantId};
+use super::transaction::{CHUNK, records};
+use super::{LeasedTx, ReadTx, Time};
+use crate::core::ids::Fingerprint;
+use crate::core::layout::FilePath;
+use crate::core::tenant::{ClusterName, TenantId};
 use crate::support::error::Result;
 
 /// Well past Argo CD's poll and its cached revision, at 3 minutes each.
@@ -37,7 +38,7 @@ pub struct Step {
     pub application: Option<String>,
     pub file: FilePath,
     /// Names the exact lines that were judged. None for their removal.
-    pub fingerprint: Option<String>,
+    pub fingerprint: Option<Fingerprint>,
     pub progress: Progress,
     pub message: Option<String>,
     pub object: Option<String>,
@@ -46,7 +47,7 @@ pub struct Step {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Tracked {
     /// None for a removal.
-    pub fingerprint: Option<String>,
+    pub fingerprint: Option<Fingerprint>,
     pub steps: Vec<Step>,
 }
 
@@ -106,27 +107,93 @@ pub struct ProblemGroup {
     pub example: String,
 }
 
-impl Tx {
+impl ReadTx {
     pub async fn tracked(&mut self) -> Result<HashMap<TenantId, Tracked>> {
-        let rows: Vec<(String, Option<String>, Json<Vec<Step>>)> = self
-            .all(query_as("select tenant, fingerprint, steps from fleetrender.tracked"))
+        #[derive(Deserialize)]
+        struct Row {
+            tenant: TenantId,
+            fingerprint: Option<Fingerprint>,
+            steps: Vec<Step>,
+        }
+        let rows: Vec<Row> = self
+            .records(records("select tenant, fingerprint, steps from fleetrender.tracked"))
             .await?;
-        let tracked = |(tenant, fingerprint, Json(steps)): (String, _, _)| {
-            (TenantId::new(&tenant), Tracked { fingerprint, steps })
-        };
+        let tracked = |Row {
+                           tenant,
+                           fingerprint,
+                           steps,
+                       }| (tenant, Tracked { fingerprint, steps });
         Ok(rows.into_iter().map(tracked).collect())
     }
 
+    /// The tenants that have changed in git since Argo CD was last seen.
+    pub async fn changed_unseen(&mut self) -> Result<Vec<TenantId>> {
+        let select = "select tenant from fleetrender.delivery_states where published_at > (select seen_at from fleetrender.tracker)";
+        Ok(self
+            .all::<(String,)>(query(select))
+            .await?
+            .iter()
+            .map(|(tenant,)| TenantId::new(tenant))
+            .collect())
+    }
+
+    /// How many tenants are stuck, and for how many seconds the oldest of the rest has been on its way.
+    pub async fn undelivered(&mut self) -> Result<(i64, f64)> {
+        self.one(query(
+            "select count(*) filter (where status = 'stuck'),
+                    coalesce(extract(epoch from clock_timestamp() - min(published_at) filter (where status = 'on_its_way')), 0)::float8
+             from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')",
+        ))
+        .await
+    }
+
+    /// None if the tenant is neither published nor being removed, or nothing follows Argo CD.
+    pub async fn delivery(&mut self, tenant: &str) -> Result<Option<DeliveryRow>> {
+        let select =
+            "select * from fleetrender.delivery_states where tenant = $1 and exists (select from fleetrender.tracker)";
+        Ok(self.records(records(select).bind(tenant)).await?.pop())
+    }
+
+    /// None if nothing follows Argo CD.
+    pub async fn deliveries(&mut self) -> Result<Option<Deliveries>> {
+        let counts = "select * from fleetrender.tracking, (
+                          select count(*) filter (where status = 'applied') as applied, count(*) filter (where status = 'on_its_way') as on_its_way,
+                                 count(*) filter (where status = 'stuck') as stuck, count(*) filter (where status = 'unknown') as unknown
+                          from fleetrender.delivery_states where exists (select from fleetrender.tracker)
+                      ) counts";
+        let Some(counts) = self.records(records(counts)).await?.pop() else {
+            return Ok(None);
+        };
+        Ok(Some(Deliveries {
+            problems: self.problem_groups().await?,
+            ..counts
+        }))
+    }
+
+    /// The stuck first, and the largest. Messages that differ only in names of ours and in numbers are one reason.
+    async fn problem_groups(&mut self) -> Result<Vec<ProblemGroup>> {
+        let select = "select status, count(distinct application) as applications, count(*) as tenants, min(tenant) as example,
+                             (array_agg(message order by tenant))[1] as message, (array_agg(object order by tenant))[1] as object,
+                             (array_agg(application order by tenant))[1] as application
+                      from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')
+                       and (status = 'stuck' or status = 'on_its_way' and published_at + $1::interval < clock_timestamp())
+                      group by status, regexp_replace(replace(message, cluster, ''), '\\m[0-9a-f]{7,}\\M|[0-9]+', '', 'g')
+                      order by status desc, count(*) desc, min(tenant) limit 10";
+        self.records(records(select).bind(format!("{} seconds", OVERDUE.as_secs())))
+            .await
+    }
+}
+
+impl LeasedTx {
     /// Also deletes those of tenants that have come back.
     pub async fn removals(&mut self) -> Result<HashMap<TenantId, Removal>> {
         let removal = |(tenant, cluster, batch, id): (String, String, Option<i64>, i64)| {
-            let batch = batch.map(|batch| FilePath::batch(&cluster, batch.unsigned_abs()));
-            let files = batch.into_iter().chain([FilePath::networking(&cluster)]).collect();
+            let files = FilePath::of_batch(&ClusterName::new(&cluster), batch.map(i64::unsigned_abs));
             (TenantId::new(&tenant), Removal { id, files })
         };
         let select = "with undone as (delete from fleetrender.removals r using fleetrender.published p where p.tenant = r.tenant)
                       select tenant, cluster, batch, id from fleetrender.open_removals";
-        let rows = self.all(query_as(select)).await?;
+        let rows = self.all(query(select)).await?;
         Ok(rows.into_iter().map(removal).collect())
     }
 
@@ -143,17 +210,6 @@ impl Tx {
         self.run(end.bind(tenants).bind(ids)).await.map(drop)
     }
 
-    /// The tenants that have changed in git since Argo CD was last seen.
-    pub async fn changed_unseen(&mut self) -> Result<Vec<TenantId>> {
-        let select = "select tenant from fleetrender.delivery_states where published_at > (select seen_at from fleetrender.tracker)";
-        Ok(self
-            .all::<(String,)>(query_as(select))
-            .await?
-            .iter()
-            .map(|(tenant,)| TenantId::new(tenant))
-            .collect())
-    }
-
     /// Returns the seconds from request to now of each entry that has just been applied.
     pub async fn store_tracked(&mut self, changes: &[(TenantId, Option<Tracked>)]) -> Result<Vec<f64>> {
         let row = |(tenant, tracked): &(TenantId, Option<Tracked>)| {
@@ -165,7 +221,7 @@ impl Tx {
         };
         let mut waits = Vec::new();
         for changes in changes.chunks(CHUNK) {
-            let store = query_as(
+            let store = query(
                 "with given as (
                      select *, worst ->> 'progress' as progress
                      from jsonb_to_recordset($1) as g (tenant text, fingerprint text, steps jsonb, worst jsonb)
@@ -197,25 +253,18 @@ impl Tx {
         Ok(waits)
     }
 
-    /// Says that the tracker is alive, and confirms the lease.
-    pub async fn report_tracking(&mut self, claim: &Claim, stuck_after: Duration, error: Option<&str>) -> Result<()> {
+    /// Says that the tracker is alive.
+    pub async fn report_tracking(&mut self, stuck_after: Duration, error: Option<&str>) -> Result<()> {
         let report = query(
             "insert into fleetrender.tracker (stuck_after, error, seen_at)
-             select make_interval(secs => $3), $4, case when $4 is null then clock_timestamp() end from fleetrender.slots
-             where slot = $1 and lease_token = $2 and lease_expires_at > clock_timestamp()
+             values (make_interval(secs => $1), $2, case when $2 is null then clock_timestamp() end)
              on conflict (only_row) do update
              set (alive_at, stuck_after, error) = (excluded.alive_at, excluded.stuck_after, excluded.error),
                  seen_at = coalesce(excluded.seen_at, tracker.seen_at)",
         );
-        let report = report
-            .bind(claim.slot.as_str())
-            .bind(&claim.token)
-            .bind(stuck_after.as_secs_f64());
-        if self.run(report.bind(error)).await? == 1 {
-            Ok(())
-        } else {
-            Err(lost())
-        }
+        self.run(report.bind(stuck_after.as_secs_f64()).bind(error))
+            .await
+            .map(drop)
     }
 
     /// For when `argo.url` is no longer set, so that nobody goes by old verdicts.
@@ -224,50 +273,5 @@ impl Tx {
             "delete from fleetrender.tracked; delete from fleetrender.removals; delete from fleetrender.tracker",
         )
         .await
-    }
-
-    /// How many tenants are stuck, and for how many seconds the oldest of the rest has been on its way.
-    pub async fn undelivered(&mut self) -> Result<(i64, f64)> {
-        self.one(query_as(
-            "select count(*) filter (where status = 'stuck'),
-                    coalesce(extract(epoch from clock_timestamp() - min(published_at) filter (where status = 'on_its_way')), 0)::float8
-             from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')",
-        ))
-        .await
-    }
-
-    /// None if the tenant is neither published nor being removed, or nothing follows Argo CD.
-    pub async fn delivery(&mut self, tenant: &str) -> Result<Option<DeliveryRow>> {
-        let select =
-            "select * from fleetrender.delivery_states where tenant = $1 and exists (select from fleetrender.tracker)";
-        Ok(self.report(select, tenant).await?.pop())
-    }
-
-    /// None if nothing follows Argo CD.
-    pub async fn deliveries(&mut self) -> Result<Option<Deliveries>> {
-        let counts = "select * from fleetrender.tracking, (
-                          select count(*) filter (where status = 'applied') as applied, count(*) filter (where status = 'on_its_way') as on_its_way,
-                                 count(*) filter (where status = 'stuck') as stuck, count(*) filter (where status = 'unknown') as unknown
-                          from fleetrender.delivery_states where exists (select from fleetrender.tracker)
-                      ) counts";
-        let Some(counts) = self.report(counts, "").await?.pop() else {
-            return Ok(None);
-        };
-        Ok(Some(Deliveries {
-            problems: self.problem_groups().await?,
-            ..counts
-        }))
-    }
-
-    /// The stuck first, and the largest. Messages that differ only in names of ours and in numbers are one reason.
-    async fn problem_groups(&mut self) -> Result<Vec<ProblemGroup>> {
-        let select = "select status, count(distinct application) as applications, count(*) as tenants, min(tenant) as example,
-                             (array_agg(message order by tenant))[1] as message, (array_agg(object order by tenant))[1] as object,
-                             (array_agg(application order by tenant))[1] as application
-                      from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')
-                       and (status = 'stuck' or status = 'on_its_way' and published_at + $1::interval < clock_timestamp())
-                      group by status, regexp_replace(replace(message, cluster, ''), '\\m[0-9a-f]{7,}\\M|[0-9]+', '', 'g')
-                      order by status desc, count(*) desc, min(tenant) limit 10";
-        self.report(select, &format!("{} seconds", OVERDUE.as_secs())).await
     }
 }

@@ -38,7 +38,15 @@ pub(super) fn explain(error: sqlx::Error) -> Error {
         "3D000" => "create the database, or correct its name in database.url",
         "57014" => "if the query is just slow, raise database.timeout",
         "55P03" => "a long transaction holds the table; try again when it has ended",
+        "40P01" => "another transaction was in the way; try again",
         _ => return Error::failed(message),
     };
-    Error::new(if code == "55P03" { Kind::Locked } else { Kind::Failed }, message).hint(hint)
+    let kind = match &*code {
+        "55P03" => Kind::Locked,
+        "40P01" => Kind::Deadlock,
+        "57014" => Kind::Timeout,
+        "28P01" | "28000" => Kind::Denied,
+        _ => Kind::Failed,
+    };
+    Error::new(kind, message).hint(hint)
 }

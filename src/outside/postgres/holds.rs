@@ -1,21 +1,20 @@
 //! Holds and approvals, kept here so that they survive a restart or a change of leader.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeSet, HashMap};
 
-use serde::Serialize;
-use sqlx::{query, query_as};
+use serde::{Deserialize, Serialize};
+use sqlx::query;
 
-use super::ledger::Standing;
-use super::{Ask, Slot, Tx};
-use crate::core::fleet::Redaction;
-use crate::core::plan::{Cause, Hold, PriorHold, Subject};
+use super::journal::Position;
+use super::transaction::{CHUNK, records};
+use super::{Ask, LeasedTx, ReadTx, Slot, Time, WriteTx};
+use crate::core::ids::{ApprovalId, Fingerprint, Lineage};
+use crate::core::plan::{Cause, Hold, StoredHold, Subject};
+use crate::core::tenant::{ClusterName, Redaction};
 use crate::support::error::Result;
 
-/// Rows to a statement, which bounds the memory and the time that each takes.
-pub(super) const CHUNK: usize = 5000;
-
 /// A hold as people see it.
-#[derive(Clone, Debug, Serialize, sqlx::FromRow)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HoldRow {
     pub subject: String,
     pub is_file: bool,
@@ -24,10 +23,9 @@ pub struct HoldRow {
     pub cluster: Option<String>,
     pub action: Option<String>,
     pub detail: Option<String>,
-    #[sqlx(try_from = "i64")]
-    pub since: super::Time,
-    #[serde(skip)]
-    pub fingerprint: Option<String>,
+    pub since: Time,
+    #[serde(skip_serializing)]
+    pub fingerprint: Option<Fingerprint>,
 }
 
 impl HoldRow {
@@ -36,141 +34,153 @@ impl HoldRow {
     }
 }
 
-impl Tx {
-    /// With those of the branch that it was made from. Where both have one, a latch wins.
-    pub async fn prior_holds(&mut self, standing: &Standing) -> Result<HashMap<Subject, PriorHold>> {
-        type Row = (
-            String,
-            bool,
-            String,
-            Option<String>,
-            String,
-            Option<String>,
-            Option<String>,
-        );
-        let select =
+#[derive(Deserialize)]
+pub struct Approval {
+    pub id: ApprovalId,
+    pub fingerprint: Fingerprint,
+    /// False if it was given in the database that this one is a copy of.
+    pub is_for_this_database: bool,
+}
+
+#[derive(Deserialize)]
+pub struct WaitingCounts {
+    pub held_tenants: usize,
+    pub held_files: usize,
+    pub scheduled: usize,
+}
+
+impl ReadTx {
+    /// With those of the branch that this one was made from. Where both have one, a lasting one wins.
+    pub async fn stored_holds(&mut self, position: &Position) -> Result<HashMap<Subject, StoredHold>> {
+        #[derive(Deserialize)]
+        struct Row {
+            subject: String,
+            is_file: bool,
+            cause: String,
+            latch: Option<String>,
+            reason: String,
+            cluster: Option<ClusterName>,
+            fingerprint: Option<Fingerprint>,
+        }
+        let select = records(
             "select subject, is_file, cause, latch, reason, cluster, fingerprint from fleetrender.lineage_holds
-                      where lineage in ($1, $2) order by latch is not null, lineage = $1";
-        let rows: Vec<Row> = self
-            .all(query_as(select).bind(&standing.lineage).bind(&standing.parent))
-            .await?;
-        // A cause that we don't know is taken for the strictest one.
-        let parse = |name: String| Cause::parse(&name).unwrap_or(Cause::UnknownCommit);
-        let hold = |(name, is_file, cause, latch, reason, cluster, fingerprint): Row| {
-            (
-                Subject::parse(&name, is_file),
-                PriorHold {
-                    cause: parse(cause),
-                    latch: latch.map(parse),
-                    reason,
-                    cluster,
-                    fingerprint,
-                },
-            )
+             where lineage in ($1, $2) order by latch is not null, lineage = $1",
+        );
+        let select = select
+            .bind(position.lineage.as_str())
+            .bind(position.forked_from.as_ref().map(Lineage::as_str));
+        let stored = |row: Row| {
+            let hold = StoredHold {
+                cause: Cause::parse(&row.cause),
+                lasting: row
+                    .latch
+                    .iter()
+                    .flat_map(|latch| latch.split(','))
+                    .map(Cause::parse)
+                    .collect(),
+                reason: row.reason,
+                cluster: row.cluster,
+                fingerprint: row.fingerprint,
+            };
+            (Subject::parse(&row.subject, row.is_file), hold)
         };
-        Ok(rows.into_iter().map(hold).collect())
+        Ok(self.records(select).await?.into_iter().map(stored).collect())
     }
 
     /// Files first, and then tenants. With a `tenant`, only that one's hold.
-    pub async fn holds(&mut self, tenant: Option<&str>, limit: Option<i64>) -> Result<Vec<HoldRow>> {
-        let select = query_as(
-            "select subject, is_file, cause, reason, cluster, action, detail, fingerprint, (extract(epoch from since) * 1000)::bigint as since
-             from fleetrender.holds where $1::text is null or subject = $1 and not is_file
-             order by is_file desc, cause, subject collate \"C\" limit $2",
+    pub async fn holds(&mut self, tenant: Option<&str>) -> Result<Vec<HoldRow>> {
+        let select = records(
+            "select * from fleetrender.holds where $1::text is null or subject = $1 and not is_file
+             order by is_file desc, cause, subject collate \"C\"",
         );
-        self.all(select.bind(tenant).bind(limit)).await
+        self.records(select.bind(tenant)).await
     }
 
-    /// Writes the holds that are new or have changed.
-    pub async fn store_holds(
-        &mut self,
-        standing: &Standing,
-        holds: &[Hold],
-        prior: &HashMap<Subject, PriorHold>,
-        redaction: &Redaction,
-    ) -> Result<()> {
-        // One that was inherited has yet to be stored under this lineage.
-        let is_stored = |hold: &Hold| standing.parent.is_none() && prior.get(&hold.subject) == Some(&hold.into());
-        let changed: Vec<&Hold> = holds.iter().filter(|hold| !is_stored(hold)).collect();
-        for holds in changed.chunks(CHUNK) {
-            let column =
-                |value: &dyn Fn(&Hold) -> Option<String>| holds.iter().map(|hold| value(hold)).collect::<Vec<_>>();
+    pub async fn waiting_counts(&mut self) -> Result<WaitingCounts> {
+        self.record(records(
+            "select count(*) filter (where not is_file) as held_tenants, count(*) filter (where is_file) as held_files,
+                    (select count(*) from fleetrender.deferrals) as scheduled
+             from fleetrender.holds",
+        ))
+        .await
+    }
+
+    pub async fn approvals(&mut self) -> Result<Vec<Approval>> {
+        self.records(records(
+            "select id, fingerprint, database_id = (select fleetrender.database_id()) as is_for_this_database
+             from fleetrender.approvals",
+        ))
+        .await
+    }
+}
+
+impl WriteTx {
+    pub async fn approve(&mut self, fingerprints: &[&Fingerprint], detail: &str) -> Result<()> {
+        let approve = query(
+            "with approved as (
+                 insert into fleetrender.approvals (fingerprint, database_id) select unnest($1), (select fleetrender.database_id())
+             )
+             insert into fleetrender.actions (slot, action, detail) values ('helm_render', 'approve', $2)",
+        );
+        let fingerprints = Vec::from_iter(fingerprints.iter().map(|fingerprint| fingerprint.as_str()));
+        self.run(approve.bind(fingerprints).bind(detail)).await?;
+        self.request(Slot::HelmRender, Ask::Approve).await.map(drop)
+    }
+}
+
+impl LeasedTx {
+    pub async fn store_holds(&mut self, lineage: &Lineage, holds: &[&Hold], redaction: &Redaction) -> Result<()> {
+        for holds in holds.chunks(CHUNK) {
+            let column = |value: &dyn Fn(&Hold) -> Option<String>| Vec::from_iter(holds.iter().map(|hold| value(hold)));
             let store = query(
                 "insert into fleetrender.lineage_holds
-                     (is_file, subject, cause, latch, reason, cluster, fingerprint, action, detail, lineage)
-                 select *, $10 from unnest($1, $2, $3, $4, $5, $6, $7, $8, $9)
+                     (lineage, is_file, subject, cause, latch, reason, cluster, fingerprint, action, detail)
+                 select $1, * from unnest($2, $3, $4, $5, $6, $7, $8, $9, $10)
                  on conflict (lineage, subject, is_file) do update
                  set (cause, latch, reason, cluster, fingerprint, action, detail) = (excluded.cause, excluded.latch,
                       excluded.reason, excluded.cluster, excluded.fingerprint, excluded.action, excluded.detail)",
             )
-            .bind(holds.iter().map(|hold| hold.subject.is_file()).collect::<Vec<_>>())
-            .bind(column(&|hold| Some(hold.subject.as_str().into())))
+            .bind(lineage.as_str())
+            .bind(Vec::from_iter(holds.iter().map(|hold| hold.subject.is_file())))
+            .bind(column(&|hold| Some(hold.subject.text())))
             .bind(column(&|hold| Some(hold.cause.as_str().into())))
-            .bind(column(&|hold| hold.latch.map(|latch| latch.as_str().into())))
+            .bind(column(&|hold| latch(&hold.lasting)))
             .bind(column(&|hold| Some(hold.reason.clone())))
-            .bind(column(&|hold| hold.cluster.clone()))
-            .bind(column(&|hold| hold.fingerprint.clone()))
-            .bind(column(&|hold| {
-                hold.change.as_ref().map(|change| change.action.as_str().into())
-            }))
-            .bind(column(&|hold| {
-                hold.change.as_ref().map(|change| change.describe(redaction))
-            }));
-            self.run(store.bind(&standing.lineage)).await?;
+            .bind(column(&|hold| Some(hold.cluster.as_ref()?.as_str().into())))
+            .bind(column(&|hold| Some(hold.fingerprint.as_ref()?.as_str().into())))
+            .bind(column(&|hold| Some(hold.change.as_ref()?.action.as_str().into())))
+            .bind(column(&|hold| Some(hold.change.as_ref()?.describe(redaction))));
+            self.run(store).await?;
         }
         Ok(())
     }
 
-    /// Drops the prior holds that are not among `holds`.
-    pub async fn end_holds(
-        &mut self,
-        lineage: &str,
-        holds: &[Hold],
-        prior: &HashMap<Subject, PriorHold>,
-    ) -> Result<()> {
-        let kept: HashSet<&Subject> = holds.iter().map(|hold| &hold.subject).collect();
-        let ended: Vec<&Subject> = prior.keys().filter(|subject| !kept.contains(subject)).collect();
-        for subjects in ended.chunks(CHUNK) {
-            let (names, are_files): (Vec<_>, Vec<_>) = subjects
-                .iter()
-                .map(|subject| (subject.as_str(), subject.is_file()))
-                .unzip();
-            self.run(
-                query(
-                    "delete from fleetrender.lineage_holds
-                     where lineage = $3 and (subject, is_file) in (select * from unnest($1, $2))",
-                )
-                .bind(names)
-                .bind(are_files)
-                .bind(lineage),
+    pub async fn end_holds(&mut self, lineage: &Lineage, subjects: &[Subject]) -> Result<()> {
+        for subjects in subjects.chunks(CHUNK) {
+            let end = query(
+                "delete from fleetrender.lineage_holds
+                 where lineage = $1 and (subject, is_file) in (select * from unnest($2, $3))",
             )
-            .await?;
+            .bind(lineage.as_str())
+            .bind(Vec::from_iter(subjects.iter().map(Subject::text)))
+            .bind(Vec::from_iter(subjects.iter().map(Subject::is_file)));
+            self.run(end).await?;
         }
         Ok(())
     }
 
-    /// Each approval's id and fingerprint.
-    pub async fn approvals(&mut self) -> Result<Vec<(i64, String)>> {
-        self.all(query_as("select id, fingerprint from fleetrender.approvals"))
-            .await
-    }
-
-    pub async fn lapse_approvals(&mut self, ids: &[i64]) -> Result<()> {
+    pub async fn lapse_approvals(&mut self, ids: &[ApprovalId]) -> Result<()> {
         if !ids.is_empty() {
+            let ids = Vec::from_iter(ids.iter().map(|id| id.0));
             self.run(query("delete from fleetrender.approvals where id = any ($1)").bind(ids))
                 .await?;
         }
         Ok(())
     }
+}
 
-    pub async fn approve(&mut self, fingerprints: &[&str], detail: &str) -> Result<()> {
-        self.run(query("insert into fleetrender.approvals (fingerprint) select unnest($1)").bind(fingerprints))
-            .await?;
-        self.run(
-            query("insert into fleetrender.actions (slot, action, detail) values ('helm_render', 'approve', $1)")
-                .bind(detail),
-        )
-        .await?;
-        self.request(Slot::HelmRender, Ask::Approve).await.map(drop)
-    }
+/// The first release reads a list of several causes as `unknown_commit`, so it goes on holding the tenant.
+fn latch(lasting: &BTreeSet<Cause>) -> Option<String> {
+    let names = Vec::from_iter(lasting.iter().map(|cause| cause.as_str()));
+    (!names.is_empty()).then(|| names.join(","))
 }

@@ -5,7 +5,7 @@ use std::time::Duration;
 use sqlx::postgres::{PgListener, PgPoolOptions};
 
 use super::Db;
-use super::connection::within;
+use super::transaction::within;
 use crate::support::error::Result;
 
 /// A connection that died without a word would otherwise look like a quiet one for ever.

@@ -1,12 +1,13 @@
-//! Installing and upgrading the schemas, and checking that they fit this binary.
+//! Installing and upgrading the schemas.
 
-use sqlx::migrate::{MigrateError, Migrator};
-use sqlx::{query, query_as};
+use sqlx::migrate::MigrateError;
+use sqlx::query;
 
-use super::connection::within;
 use super::error::explain;
-use super::{Db, Tx};
-use crate::core::fleet::Capacity;
+use super::schema::{Record, STEPS, too_new};
+use super::transaction::within;
+use super::{Db, WriteTx};
+use crate::core::capacity::Capacity;
 use crate::support::error::{Error, Kind, Result};
 
 /// Any number would do. It is held for one transaction, which a pooler keeps on one connection.
@@ -27,36 +28,20 @@ pub struct Migrated {
     pub notify: bool,
 }
 
-/// The bookkeeping is in our own schema, so the user's sqlx migrations can share the database.
-fn ours(mut migrator: Migrator, table: &'static str) -> Migrator {
-    migrator.create_schema("fleetrender");
-    migrator.dangerous_set_table_name(table);
-    migrator.set_locking(false);
-    migrator
-}
-
-fn queue() -> Migrator {
-    ours(sqlx::migrate!("migrations/queue"), "fleetrender.migrations")
-}
-
-fn reference() -> Migrator {
-    ours(
-        sqlx::migrate!("migrations/reference"),
-        "fleetrender.reference_migrations",
-    )
-}
-
-fn too_new(version: i64) -> Error {
-    Error::new(
-        Kind::Schema,
-        format!("the database is newer than this binary: it has migration {version}"),
-    )
-    .hint("upgrade fleetrender to the version that migrated it")
-}
-
 impl Db {
     /// All or nothing, and one at a time.
     pub async fn migrate(&self, migration: &Migration<'_>) -> Result<Migrated> {
+        // A daemon may be running. If it and we wait for each other, Postgres ends one of the two.
+        for _ in 0..2 {
+            match Box::pin(self.try_migrate(migration)).await {
+                Err(error) if error.kind == Kind::Deadlock => {}
+                result => return result,
+            }
+        }
+        Box::pin(self.try_migrate(migration)).await
+    }
+
+    async fn try_migrate(&self, migration: &Migration<'_>) -> Result<Migrated> {
         let mut tx = self.alter().await?;
         tx.script(&format!(
             "set local lock_timeout = 0; select pg_advisory_xact_lock({MIGRATION_LOCK}); set local lock_timeout = '10s'"
@@ -64,7 +49,7 @@ impl Db {
         .await?;
         let has_reference = tx.has_reference().await?;
         let (has_groudon, version): (bool, i32) =
-            tx.one(query_as("select exists (select from pg_namespace where nspname = 'groudon'), current_setting('server_version_num')::integer")).await?;
+            tx.one(query("select exists (select from pg_namespace where nspname = 'groudon'), current_setting('server_version_num')::integer")).await?;
         if version < 140_000 {
             return Err(Error::failed(format!("this is Postgres {}", version / 10_000))
                 .hint("fleetrender needs Postgres 14 or later"));
@@ -83,10 +68,15 @@ impl Db {
             )
             .await?,
         );
-        let mut applied = tx.apply(queue()).await?;
         let has_reference = has_reference || migration.wants_reference;
+        let mut applied = 0_i64;
+        for steps in STEPS.chunk_by(|a, b| a.record == b.record) {
+            let last = &steps[steps.len() - 1];
+            if has_reference || last.record != Record::Reference {
+                applied += tx.apply(last.record, last.version).await?;
+            }
+        }
         if has_reference {
-            applied += tx.apply(reference()).await?;
             let store = query(
                 "insert into fleetrender.capacity values (true, $1, $2)
                  on conflict (only_row) do update set batches_per_cluster = $1, tenants_per_batch = $2",
@@ -121,74 +111,22 @@ impl Db {
             notify,
         })
     }
-
-    /// A transaction on a database whose schema is known to fit, for the first thing that a command does.
-    pub async fn checked(&self) -> Result<Tx> {
-        let mut tx = self.write().await?;
-        tx.check_schema().await?;
-        Ok(tx)
-    }
 }
 
-impl Tx {
-    /// Returns how many migrations were new.
-    async fn apply(&mut self, migrator: Migrator) -> Result<i64> {
-        let table = migrator.table_name.to_string();
-        let before = if self.has_table(&table).await? {
-            self.version(&table).await?
-        } else {
-            0
-        };
-        let running = async { Ok(migrator.run_direct(None, &mut self.connection, false).await) };
-        within(self.timeout, running).await?.map_err(|error| match error {
+impl WriteTx {
+    /// Applies the migrations of one table up to `version`. Returns how many were new.
+    async fn apply(&mut self, record: Record, version: i64) -> Result<i64> {
+        let before = self.count_applied(record).await?;
+        let migrator = record.migrator();
+        let timeout = self.timeout;
+        let running = async { Ok(migrator.run_direct(Some(version), &mut self.connection, false).await) };
+        within(timeout, running).await?.map_err(|error| match error {
             MigrateError::VersionMissing(version) => too_new(version),
             MigrateError::Execute(error) | MigrateError::ExecuteMigration(error, _) => {
                 explain(error).during("cannot migrate")
             }
             other => Error::failed(format!("cannot migrate: {other}")),
         })?;
-        Ok(self.version(&table).await? - before)
-    }
-
-    /// By the catalog, which any role may read.
-    async fn has_table(&mut self, name: &str) -> Result<bool> {
-        let (schema, table) = name.split_once('.').unwrap_or_default();
-        let exists = query_as(
-            "select exists (select from pg_class c join pg_namespace n on n.oid = c.relnamespace where nspname = $1::name and relname = $2::name)",
-        );
-        Ok(self.one::<(bool,)>(exists.bind(schema).bind(table)).await?.0)
-    }
-
-    pub async fn has_reference(&mut self) -> Result<bool> {
-        self.has_table("fleetrender.reference_migrations").await
-    }
-
-    async fn version(&mut self, table: &str) -> Result<i64> {
-        Ok(self
-            .one::<(i64,)>(query_as(sqlx::AssertSqlSafe(format!(
-                "select coalesce(max(version), 0) from {table}"
-            ))))
-            .await?
-            .0)
-    }
-
-    pub async fn check_schema(&mut self) -> Result<()> {
-        let installed = if self.has_table("fleetrender.migrations").await? {
-            self.version("fleetrender.migrations").await?
-        } else {
-            0
-        };
-        check_version(installed)
-    }
-}
-
-pub(super) fn check_version(installed: i64) -> Result<()> {
-    let known = queue().iter().map(|migration| migration.version).max().unwrap_or(0);
-    let outdated = |problem: &str| Err(Error::new(Kind::Schema, problem).hint("run `fleetrender migrate`"));
-    match installed {
-        0 => outdated("the database is not migrated"),
-        _ if installed < known => outdated("the database's schema is older than this binary"),
-        _ if installed > known => Err(too_new(installed)),
-        _ => Ok(()),
+        Ok(self.count_applied(record).await? - before)
     }
 }

@@ -1,39 +1,38 @@
 //! The one door to Postgres. All SQL is here or in `migrations/`.
 
 pub mod checks;
+mod clock;
 pub mod columns;
 mod connection;
+pub mod deferrals;
 pub mod deliveries;
 mod error;
 pub mod holds;
+pub mod journal;
 pub mod lease;
-pub mod ledger;
 pub mod listener;
 pub mod migrate;
 pub mod provision;
 pub mod published;
 mod query_text;
 pub mod queue;
+pub mod renders;
 pub mod reports;
 pub mod rights;
+mod schema;
 pub mod source;
+mod transaction;
+pub mod vacancies;
 pub mod watch;
 
-pub use connection::{Db, DbSettings, Tx};
+pub use connection::{Db, DbSettings};
 pub use query_text::SourceQuery;
 pub use queue::{Ask, Slot};
+pub use transaction::{LeasedTx, ReadTx, WriteTx};
 
-/// A moment on the database's clock, selected as milliseconds since the epoch.
+/// A moment on the database's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
 pub struct Time(pub jiff::Timestamp);
-
-impl TryFrom<i64> for Time {
-    type Error = jiff::Error;
-
-    fn try_from(milliseconds: i64) -> Result<Self, Self::Error> {
-        jiff::Timestamp::from_millisecond(milliseconds).map(Self)
-    }
-}
 
 impl Time {
     /// Zero for a moment that is still to come.

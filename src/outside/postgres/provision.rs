@@ -1,11 +1,13 @@
 //! What the cluster loop reads and remembers.
 
 use serde::Deserialize;
-use sqlx::{AssertSqlSafe, query, query_as};
+use sqlx::{AssertSqlSafe, query};
 
-use super::source::source_error;
-use super::{Slot, SourceQuery, Time, Tx};
+use super::source::{YIELD_TO_WRITERS, source_error};
+use super::transaction::records;
+use super::{LeasedTx, ReadTx, Slot, SourceQuery, Time, WriteTx};
 use crate::core::clusters::{Memory, Plan, index_of};
+use crate::core::ids::RequestId;
 use crate::support::error::Result;
 
 /// A row of `fleetrender.builds`.
@@ -24,7 +26,7 @@ pub struct Build {
 }
 
 #[derive(Deserialize)]
-pub struct ClusterStanding {
+pub struct ClusterState {
     pub listed_at: Time,
     pub is_listed: bool,
     pub is_registered: bool,
@@ -38,15 +40,16 @@ fn highest(names: Vec<(Option<String>,)>) -> Option<u64> {
     names.into_iter().filter_map(|(name,)| index_of(&name?)).max()
 }
 
-impl Tx {
+impl ReadTx {
     pub async fn highest_in_source(&mut self, source: &SourceQuery) -> Result<Option<u64>> {
+        self.script(YIELD_TO_WRITERS).await?;
         // Through JSON, which tells the number 3, meaning cluster-3, from a cluster that is named "3".
         let select = format!(
             "select case when jsonb_typeof(cluster) = 'number' then 'cluster-' else '' end || (cluster #>> '{{}}')
              from (select distinct to_jsonb(source.cluster) from {}) used (cluster)",
             source.as_relation()
         );
-        self.all(query_as(AssertSqlSafe(select)))
+        self.all(query(AssertSqlSafe(select)))
             .await
             .map(highest)
             .map_err(source_error)
@@ -57,25 +60,74 @@ impl Tx {
         if !self.reads_reference(source).await? {
             return Ok(None);
         }
-        self.yield_to_writers().await?;
-        let (index,): (Option<i64>,) = self.one(query_as("select groudon.highest_cluster()")).await?;
+        self.script(YIELD_TO_WRITERS).await?;
+        let (index,): (Option<i64>,) = self.one(query("select groudon.highest_cluster()")).await?;
         Ok(index.map(i64::unsigned_abs))
     }
 
     /// What the renderer has seen, which costs less to ask than the source does.
     pub async fn highest_rendered(&mut self) -> Result<Option<u64>> {
         let select = "select cluster from fleetrender.published union select cluster from fleetrender.holds";
-        self.all(query_as(select)).await.map(highest)
+        self.all(query(select)).await.map(highest)
     }
 
     /// Each id, with whether `clusters apply` waits to hear which pass served it.
-    pub async fn cluster_requests(&mut self) -> Result<Vec<(i64, bool)>> {
-        self.all(query_as(
-            "select id, operation = 'RENDER' from fleetrender.requests where slot = 'cluster_manager'",
-        ))
-        .await
+    pub async fn cluster_requests(&mut self) -> Result<Vec<(RequestId, bool)>> {
+        let select = query("select id, operation = 'RENDER' from fleetrender.requests where slot = 'cluster_manager'");
+        let requests: Vec<(i64, bool)> = self.all(select).await?;
+        Ok(requests
+            .into_iter()
+            .map(|(id, wants_answer)| (RequestId(id), wants_answer))
+            .collect())
     }
 
+    pub async fn cluster_memory(&mut self) -> Result<Memory> {
+        #[derive(Deserialize)]
+        struct Row {
+            index: u64,
+            octet: u8,
+            is_registered: bool,
+        }
+        let rows: Vec<Row> = self.records(records("select * from fleetrender.clusters")).await?;
+        let (accepted,): (i64,) = self
+            .one(query("select accepted_clusters from fleetrender.provisioning"))
+            .await?;
+        Ok(Memory {
+            octets: rows.iter().map(|row| (row.index, row.octet)).collect(),
+            unregistered: rows
+                .iter()
+                .filter(|row| !row.is_registered)
+                .map(|row| row.index)
+                .collect(),
+            accepted: accepted.unsigned_abs(),
+        })
+    }
+
+    /// The project that the remembered clusters are in, if there are any.
+    pub async fn cluster_project(&mut self) -> Result<Option<String>> {
+        let select = "select project from fleetrender.provisioning where exists (select from fleetrender.clusters)";
+        Ok(self
+            .optional::<(Option<String>,)>(query(select))
+            .await?
+            .and_then(|(project,)| project))
+    }
+
+    /// None if clusters were never listed.
+    pub async fn cluster_state(&mut self, index: u64) -> Result<Option<ClusterState>> {
+        let select = "select listed_at, is_listed is true as is_listed, is_registered is true as is_registered
+                      from fleetrender.provisioning left join fleetrender.clusters on index::text = $1
+                      where listed_at is not null";
+        Ok(self.records(records(select).bind(index.to_string())).await?.pop())
+    }
+
+    pub async fn open_build(&mut self) -> Result<Option<Build>> {
+        let select = "select *, date_part('epoch', clock_timestamp() - started_at) as age
+                      from fleetrender.builds where ended_at is null";
+        Ok(self.records(records(select)).await?.pop())
+    }
+}
+
+impl WriteTx {
     /// With the loop off, a request or an old failure would keep its slot pending for ever.
     pub async fn clear_unserved_cluster_slot(&mut self) -> Result<()> {
         self.script(
@@ -94,37 +146,6 @@ impl Tx {
         .await
     }
 
-    pub async fn cluster_memory(&mut self) -> Result<Memory> {
-        #[derive(Deserialize)]
-        struct Row {
-            index: u64,
-            octet: u8,
-            is_registered: bool,
-        }
-        let rows: Vec<Row> = self.report("select * from fleetrender.clusters", "").await?;
-        let (accepted,): (i64,) = self
-            .one(query_as("select accepted_clusters from fleetrender.provisioning"))
-            .await?;
-        Ok(Memory {
-            octets: rows.iter().map(|row| (row.index, row.octet)).collect(),
-            unregistered: rows
-                .iter()
-                .filter(|row| !row.is_registered)
-                .map(|row| row.index)
-                .collect(),
-            accepted: accepted.unsigned_abs(),
-        })
-    }
-
-    /// The project that the remembered clusters are in, if there are any.
-    pub async fn cluster_project(&mut self) -> Result<Option<String>> {
-        let select = "select project from fleetrender.provisioning where exists (select from fleetrender.clusters)";
-        Ok(self
-            .optional::<(Option<String>,)>(query_as(select))
-            .await?
-            .and_then(|(project,)| project))
-    }
-
     pub async fn accept_clusters(&mut self, clusters: u64) -> Result<()> {
         let accept = query(
             "with accepted as (update fleetrender.provisioning set accepted_clusters = $1)
@@ -134,15 +155,9 @@ impl Tx {
             .await
             .map(drop)
     }
+}
 
-    /// None if clusters were never listed.
-    pub async fn cluster_standing(&mut self, index: u64) -> Result<Option<ClusterStanding>> {
-        let select = "select listed_at, is_listed is true as is_listed, is_registered is true as is_registered
-                      from fleetrender.provisioning left join fleetrender.clusters on index::text = $1
-                      where listed_at is not null";
-        Ok(self.report(select, &index.to_string()).await?.pop())
-    }
-
+impl LeasedTx {
     pub async fn store_listing(&mut self, project: &str, plan: &Plan) -> Result<()> {
         let store = query(
             "with listed as (
@@ -155,12 +170,6 @@ impl Tx {
         );
         let (indices, octets) = columns(plan, true);
         self.run(store.bind(indices).bind(octets).bind(project)).await.map(drop)
-    }
-
-    pub async fn open_build(&mut self) -> Result<Option<Build>> {
-        let select = "select *, date_part('epoch', clock_timestamp() - started_at) as age
-                      from fleetrender.builds where ended_at is null";
-        Ok(self.report(select, "").await?.pop())
     }
 
     /// Fails if another build is open. An acceptance lapses here, since its clusters are now remembered.

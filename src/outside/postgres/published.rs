@@ -1,46 +1,90 @@
 //! The copy of what git holds, so that people can ask about a tenant without access to git.
 
-use sqlx::{query, query_as};
+use std::collections::{HashMap, HashSet};
 
-use super::Tx;
-use super::holds::CHUNK;
-use crate::core::fleet::{Entry, LIVE, Published, TenantId};
+use futures_util::TryStreamExt;
+use sqlx::postgres::PgRow;
+use sqlx::{Row, query};
+
+use super::transaction::{CHUNK, within};
+use super::{LeasedTx, ReadTx};
+use crate::core::ids::{BranchId, Fingerprint};
+use crate::core::layout::{self, Published};
 use crate::core::plan::Footprint;
+use crate::core::tenant::{ClusterName, Entry, LIVE, Namespace, Place, TenantId};
 use crate::support::error::Result;
 
-impl Tx {
-    pub async fn copied_tenants(&mut self) -> Result<Vec<TenantId>> {
-        let tenants: Vec<(String,)> = self.all(query_as("select tenant from fleetrender.published")).await?;
-        Ok(tenants.iter().map(|(tenant,)| TenantId::new(tenant)).collect())
-    }
+/// Where the copy and git disagree, as after a hand edit or a push that was not acknowledged.
+#[derive(Clone, Debug, Default)]
+pub struct CopyGaps {
+    /// Tenants whose rows in the copy are missing, wrong or left over.
+    pub outdated: Vec<TenantId>,
+    /// Those that git no longer has in their namespace. Empty if the copy is of another branch or folder.
+    pub lost: HashMap<TenantId, Footprint>,
+}
 
-    /// Empty unless the copy is of this branch and folder.
-    pub async fn footprints(&mut self, place: &str) -> Result<Vec<Footprint>> {
-        let select = query_as(
-            "select tenant, fingerprint, cluster, batch, namespace, state from fleetrender.published
-             where (select last_place from fleetrender.slots where slot = 'helm_render') = $1",
+impl ReadTx {
+    pub async fn copy_gaps(&mut self, published: &Published, branch: &BranchId) -> Result<CopyGaps> {
+        let select = query(
+            "select tenant, fingerprint, cluster, batch, namespace, state,
+                    exists (select from fleetrender.slots where slot = 'helm_render' and last_place = $1) as is_of_this_branch
+             from fleetrender.published",
         );
-        type Row = (String, String, String, Option<i64>, String, String);
-        let footprint = |(tenant, fingerprint, cluster, batch, namespace, state): Row| {
-            let (tenant, batch) = (TenantId::new(&tenant), batch.map(i64::unsigned_abs));
-            Footprint {
-                tenant,
-                fingerprint,
-                cluster,
-                batch,
-                namespace,
-                is_live: state == LIVE,
+        let mut gaps = CopyGaps::default();
+        let mut copied: HashSet<&TenantId> = HashSet::new();
+        let comparing = async {
+            let mut rows = select.bind(branch.as_str()).fetch(&mut self.connection);
+            while let Some(row) = rows.try_next().await? {
+                let tenant: &str = row.try_get("tenant")?;
+                let in_git = published.tenants().get_key_value(tenant);
+                copied.extend(in_git.map(|(tenant, _)| tenant));
+                let fingerprint: &str = row.try_get("fingerprint")?;
+                if in_git.is_some_and(|(_, entry)| layout::fingerprint(entry).as_str() == fingerprint) {
+                    continue;
+                }
+                let footprint = footprint(&row)?;
+                let is_in_place = in_git.is_some_and(|(_, entry)| entry.has_namespace(&footprint.place.namespace));
+                if !is_in_place && row.try_get("is_of_this_branch")? {
+                    gaps.lost.insert(TenantId::new(tenant), footprint);
+                }
+                gaps.outdated.push(TenantId::new(tenant));
             }
+            Ok(())
         };
-        Ok(self.all(select.bind(place)).await?.into_iter().map(footprint).collect())
+        within(self.timeout, comparing).await?;
+        gaps.outdated.extend(
+            published
+                .tenants()
+                .keys()
+                .filter(|tenant| !copied.contains(tenant))
+                .cloned(),
+        );
+        Ok(gaps)
     }
+}
 
+fn footprint(row: &PgRow) -> sqlx::Result<Footprint> {
+    let namespace = Namespace {
+        cluster: ClusterName::new(row.try_get("cluster")?),
+        name: row.try_get::<&str, _>("namespace")?.into(),
+    };
+    let batch = row.try_get::<Option<i64>, _>("batch")?.map(i64::unsigned_abs);
+    Ok(Footprint {
+        fingerprint: Fingerprint::new(row.try_get::<&str, _>("fingerprint")?),
+        place: Place { namespace, batch },
+        is_live: row.try_get::<&str, _>("state")? == LIVE,
+    })
+}
+
+impl LeasedTx {
     /// Brings the rows of these tenants up to date. An entry that has not changed keeps its commit.
     /// Call it while the requests are still there.
-    pub async fn copy_published(&mut self, published: &Published, tenants: &[&TenantId], commit: &str) -> Result<()> {
+    pub async fn copy_published(&mut self, tenants: &[(&TenantId, Option<&Entry>)], commit: &str) -> Result<()> {
         for tenants in tenants.chunks(CHUNK) {
-            let entries: Vec<Option<&Entry>> = tenants.iter().map(|tenant| published.tenants().get(*tenant)).collect();
-            let column = |value: fn(&Entry) -> &str| entries.iter().map(|entry| entry.map(value)).collect::<Vec<_>>();
+            let entries = || tenants.iter().map(|(_, entry)| *entry);
+            let column = |value: fn(&Entry) -> &str| Vec::from_iter(entries().map(|entry| entry.map(value)));
+            let batches = entries().map(|entry| i64::try_from(entry?.main().place.batch?).ok());
+            let fingerprints = Vec::from_iter(entries().map(|entry| entry.map(layout::fingerprint)));
             let copy = query(
                 "with given (tenant, cluster, batch, namespace, state, fingerprint) as (
                      select * from unnest($1, $2, $3, $4, $5, $6)
@@ -61,13 +105,14 @@ impl Tx {
                  set (cluster, batch, namespace, state, fingerprint, commit, published_at, requested_at) = (excluded.cluster, excluded.batch,
                       excluded.namespace, excluded.state, excluded.fingerprint, excluded.commit, excluded.published_at, excluded.requested_at)",
             )
-            .bind(tenants.iter().map(|tenant| tenant.as_str()).collect::<Vec<_>>())
-            .bind(column(|entry| entry.main().file.cluster()))
-            .bind(entries.iter().map(|entry| i64::try_from((*entry)?.main().file.batch_number()?).ok()).collect::<Vec<_>>())
-            .bind(column(|entry| &entry.main().namespace))
+            .bind(Vec::from_iter(tenants.iter().map(|(tenant, _)| tenant.as_str())))
+            .bind(column(|entry| entry.main().place.cluster().as_str()))
+            .bind(Vec::from_iter(batches))
+            .bind(column(|entry| &entry.main().place.namespace.name))
             .bind(column(|entry| &entry.main().state))
-            .bind(entries.iter().map(|entry| entry.map(Entry::fingerprint)).collect::<Vec<_>>());
-            self.run(copy.bind(commit)).await?;
+            .bind(Vec::from_iter(fingerprints.iter().map(|it| it.as_ref().map(Fingerprint::as_str))))
+            .bind(commit);
+            self.run(copy).await?;
         }
         Ok(())
     }

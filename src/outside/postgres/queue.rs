@@ -2,10 +2,13 @@
 
 use std::time::Duration;
 
-use sqlx::{query, query_as};
+use serde::{Deserialize, Deserializer};
+use sqlx::query;
 
-use super::Tx;
-use super::migrate::check_version;
+use super::schema::check_version;
+use super::transaction::records;
+use super::{LeasedTx, ReadTx, WriteTx};
+use crate::core::ids::{RequestId, SetupId};
 use crate::support::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -40,10 +43,10 @@ pub enum Ask {
     Handover,
 }
 
-/// What a worker needs to know to choose its next step. Times are seconds on the database's clock.
-#[derive(Clone, Debug, sqlx::FromRow)]
+/// What a worker needs to know to choose its next step. Times are by the database's clock.
+#[derive(Clone, Debug, Default, Deserialize)]
 pub struct SlotState {
-    schema_version: i64,
+    pub schema_version: i64,
     pub is_paused: bool,
     pub is_pushing: bool,
     pub waiting: i64,
@@ -51,84 +54,98 @@ pub struct SlotState {
     pub is_urgent: bool,
     /// Requests wait for the other slot.
     pub is_other_asked: bool,
-    pub attempts: i32,
-    pub held_tenants: i64,
-    pub held_files: i64,
-    pub oldest_request_age: Option<f64>,
+    pub has_clock_gone_back: bool,
+    /// Failed passes since the last success.
+    pub attempts: u32,
     pub last_success_timestamp: Option<f64>,
-    retry_in: Option<f64>,
-    full_pass_age: Option<f64>,
-    lease_left: Option<f64>,
+    #[serde(deserialize_with = "seconds")]
+    pub oldest_request_age: Option<Duration>,
+    /// Zero once the back-off has passed.
+    #[serde(deserialize_with = "seconds")]
+    pub retry_in: Option<Duration>,
+    /// Until the first deferred change is due. Zero if it is.
+    #[serde(deserialize_with = "seconds")]
+    pub due_in: Option<Duration>,
+    #[serde(deserialize_with = "seconds")]
+    pub full_pass_age: Option<Duration>,
+    #[serde(deserialize_with = "seconds")]
+    pub lease_left: Option<Duration>,
     /// Names the source and the git target of the worker that holds the lease.
-    worker_setup: Option<String>,
+    pub worker_setup: Option<SetupId>,
     pub worker: Option<String>,
 }
 
-fn positive(seconds: Option<f64>) -> Option<Duration> {
-    Duration::try_from_secs_f64(seconds?)
-        .ok()
-        .filter(|duration| !duration.is_zero())
+/// A negative number counts as zero.
+fn seconds<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
+    let seconds = Option::<f64>::deserialize(deserializer)?;
+    Ok(seconds.map(|seconds| Duration::try_from_secs_f64(seconds).unwrap_or_default()))
 }
 
 impl SlotState {
-    pub fn retry_in(&self) -> Option<Duration> {
-        positive(self.retry_in)
+    /// How long a failed pass must still wait. A person's request ends the wait.
+    pub fn backoff_left(&self) -> Option<Duration> {
+        self.retry_in.filter(|left| !left.is_zero() && !self.is_urgent)
     }
 
     /// None when a full pass is due.
     pub fn stale_in(&self, stale_after: Duration) -> Option<Duration> {
-        positive(self.full_pass_age.map(|age| stale_after.as_secs_f64() - age))
+        stale_after
+            .checked_sub(self.full_pass_age?)
+            .filter(|left| !left.is_zero())
     }
 
     /// Whether the worker that holds the lease has another source or target.
-    pub fn has_other_setup(&self, ours: &str) -> bool {
-        self.worker_setup.as_deref().is_some_and(|theirs| theirs != ours)
+    pub fn has_other_setup(&self, ours: &SetupId) -> bool {
+        self.worker_setup.as_ref().is_some_and(|theirs| theirs != ours)
     }
 
-    pub fn lease_left(&self) -> Option<Duration> {
-        positive(self.lease_left)
+    pub fn is_leased(&self) -> bool {
+        self.lease_left.is_some_and(|left| !left.is_zero())
     }
 }
 
-impl Tx {
-    /// Also fails if a migration has changed the schema under this binary.
+impl ReadTx {
+    /// Also fails if a migration that this binary can't work with has been applied since it started.
     pub async fn slot_state(&mut self, slot: Slot) -> Result<SlotState> {
-        let state = query_as(
+        let select = records(
             "select (select coalesce(max(version), 0) from fleetrender.migrations) as schema_version,
                     paused_at is not null as is_paused,
                     coalesce(is_pushing and lease_expires_at > clock_timestamp(), false) as is_pushing,
                     exists (select from fleetrender.requests where slot <> s.slot) as is_other_asked,
-                    r.*, h.*, attempts, worker, worker_setup,
+                    coalesce(greatest(renewed_at, last_success_at, last_full_at) > clock_timestamp(), false) as has_clock_gone_back,
+                    r.*, attempts, worker, worker_setup,
                     date_part('epoch', last_success_at) as last_success_timestamp,
                     date_part('epoch', next_attempt_at - clock_timestamp()) as retry_in,
+                    date_part('epoch', (select min(until) from fleetrender.deferrals) - clock_timestamp()) as due_in,
                     date_part('epoch', clock_timestamp() - last_full_at) as full_pass_age,
                     date_part('epoch', lease_expires_at - clock_timestamp()) as lease_left
              from fleetrender.slots s,
              lateral (select count(*) as waiting,
                              date_part('epoch', clock_timestamp() - min(requested_at)) as oldest_request_age,
                              coalesce(bool_or(operation in ('REQUEST', 'RENDER', 'APPROVE')
-                                              and requested_at > coalesce(s.last_attempt_at, '-infinity')), false) as is_urgent
-                      from fleetrender.requests where slot = s.slot) r,
-             lateral (select count(*) filter (where not is_file) as held_tenants, count(*) filter (where is_file) as held_files
-                      from fleetrender.holds) h
+                                              and requested_at > coalesce(s.last_attempt_at, '-infinity')
+                                              and requested_at <= clock_timestamp()), false) as is_urgent
+                      from fleetrender.requests where slot = s.slot) r
              where slot = $1",
         );
-        let state: SlotState = self.one(state.bind(slot.as_str())).await?;
+        let state: SlotState = self.record(select.bind(slot.as_str())).await?;
         check_version(state.schema_version)?;
         Ok(state)
     }
+}
 
+impl WriteTx {
     /// Asks for a full pass. Returns the request's id.
-    pub async fn request(&mut self, slot: Slot, ask: Ask) -> Result<i64> {
+    pub async fn request(&mut self, slot: Slot, ask: Ask) -> Result<RequestId> {
         let operation = match ask {
             Ask::Render => "RENDER",
             Ask::Approve => "APPROVE",
             Ask::Handover => "HANDOVER",
         };
-        let insert = query_as("insert into fleetrender.requests (slot, operation) values ($1, $2) returning id");
+        let insert = query("insert into fleetrender.requests (slot, operation) values ($1, $2) returning id");
         let (id,) = self.one(insert.bind(slot.as_str()).bind(operation)).await?;
         self.wake().await?;
-        Ok(id)
+        Ok(RequestId(id))
     }
 
     /// Our own transactions are never prepared, so they may notify even where the triggers don't.
@@ -145,7 +162,7 @@ impl Tx {
 
     /// Does what an operator does in psql. Returns the status that the slot then has.
     pub async fn set_status(&mut self, slot: Slot, status: &str) -> Result<String> {
-        let update = query_as("update fleetrender.queue set status = $2 where slot = $1 returning status");
+        let update = query("update fleetrender.queue set status = $2 where slot = $1 returning status");
         let (status,) = self.one(update.bind(slot.as_str()).bind(status)).await?;
         self.wake().await?;
         Ok(status)
@@ -173,10 +190,13 @@ impl Tx {
         )
         .await
     }
+}
 
+impl LeasedTx {
     /// Exactly these ids: a transaction may take its id early and commit late.
-    pub async fn acknowledge(&mut self, requests: &[i64]) -> Result<()> {
-        self.run(query("delete from fleetrender.requests where id = any ($1)").bind(requests))
+    pub async fn acknowledge(&mut self, requests: &[RequestId]) -> Result<()> {
+        let ids = Vec::from_iter(requests.iter().map(|request| request.0));
+        self.run(query("delete from fleetrender.requests where id = any ($1)").bind(ids))
             .await
             .map(drop)
     }

@@ -1,13 +1,14 @@
 //! What people ask of the database. Rows travel as JSON, so these types are also the `--json` output.
 
-use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use sqlx::{AssertSqlSafe, query_as};
+use sqlx::query;
 
-use super::{Time, Tx};
-use crate::core::fleet::TenantId;
+use super::transaction::records;
+use super::{ReadTx, Time};
+use crate::core::ids::Fingerprint;
 use crate::core::plan::Tally;
-use crate::support::error::{Context, Result};
+use crate::core::tenant::{ClusterName, TenantId};
+use crate::support::error::Result;
 
 /// A row of `fleetrender.queue`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -22,6 +23,7 @@ pub struct QueueRow {
     pub last_success_at: Option<Time>,
     pub last_commit: Option<String>,
     pub held: i64,
+    pub scheduled: i64,
     pub worker: Option<String>,
     pub build_status: Option<String>,
     pub build_log: Option<String>,
@@ -81,14 +83,14 @@ pub struct BatchRow {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct PublishedRow {
-    pub cluster: String,
+    pub cluster: ClusterName,
     pub batch: Option<u64>,
     pub namespace: String,
     pub state: String,
     pub commit: String,
     pub published_at: Time,
     #[serde(skip_serializing)]
-    pub fingerprint: String,
+    pub fingerprint: Fingerprint,
 }
 
 impl ActionRow {
@@ -101,52 +103,38 @@ impl ActionRow {
     }
 }
 
-impl Tx {
-    /// The rows of `select`, whose only parameter is text.
-    pub(super) async fn report<T: DeserializeOwned>(
-        &mut self,
-        select: &'static str,
-        parameter: &str,
-    ) -> Result<Vec<T>> {
-        let sql = format!("select coalesce(json_agg(report), '[]')::text, $1::text is null from ({select}) report");
-        let (json, _): (String, bool) = self.one(query_as(AssertSqlSafe(sql)).bind(parameter)).await?;
-        serde_json::from_str(&json).context("cannot read the database's answer")
-    }
-
+impl ReadTx {
     /// `helm_render` comes first.
     pub async fn queue(&mut self) -> Result<Vec<QueueRow>> {
         let select = "select q.*, (select to_json(a) from fleetrender.actions a
                                    where a.slot = q.slot and action = 'pause' and q.status = 'disabled' order by id desc limit 1) as paused
                       from fleetrender.queue q order by slot <> 'helm_render'";
-        self.report(select, "").await
+        self.records(records(select)).await
     }
 
     /// The newest first. Unless `with_unchanged`, a pass that changed neither git nor the number held is
     /// left out, but for the last.
     pub async fn passes(&mut self, limit: u32, with_unchanged: bool) -> Result<Vec<PassRow>> {
         let select = "select *, greatest(extract(epoch from duration) * 1000, 0)::bigint as duration_ms from fleetrender.renders r
-                      where ($1::jsonb -> 1)::boolean or outcome <> 'unchanged'
+                      where $2 or outcome <> 'unchanged'
                          or held <> coalesce((select held from fleetrender.renders
                                               where id < r.id and slot = r.slot and outcome <> 'failed' order by id desc limit 1), 0)
                          or id = (select max(id) from fleetrender.renders)
-                      order by id desc limit ($1::jsonb -> 0)::bigint";
-        self.report(select, &serde_json::json!([limit, with_unchanged]).to_string())
+                      order by id desc limit $1";
+        self.records(records(select).bind(i64::from(limit)).bind(with_unchanged))
             .await
     }
 
     pub async fn actions(&mut self, limit: u32) -> Result<Vec<ActionRow>> {
-        self.report(
-            "select * from fleetrender.actions order by id desc limit $1::bigint",
-            &limit.to_string(),
-        )
-        .await
+        let select = records("select * from fleetrender.actions order by id desc limit $1");
+        self.records(select.bind(i64::from(limit))).await
     }
 
     /// The largest groups first.
     pub async fn hold_groups(&mut self) -> Result<Vec<HoldGroup>> {
         let select = "select cause, reason, is_file, count(*), min(since) as since, (array_agg(subject order by subject collate \"C\"))[:12] as examples
                       from fleetrender.holds group by cause, reason, is_file order by count(*) desc, min(subject) limit 30";
-        self.report(select, "").await
+        self.records(records(select)).await
     }
 
     pub async fn batches(&mut self) -> Result<Vec<BatchRow>> {
@@ -156,19 +144,19 @@ impl Tx {
                              count(*) filter (where status = 'on_its_way') as on_its_way, count(*) filter (where status = 'stuck') as stuck
                       from fleetrender.delivery_states p left join fleetrender.holds h on h.subject = p.tenant and not h.is_file
                       group by p.cluster, batch order by rtrim(p.cluster, '0123456789'), length(p.cluster), p.cluster, batch";
-        self.report(select, "").await
+        self.records(records(select)).await
     }
 
     pub async fn published_row(&mut self, tenant: &str) -> Result<Option<PublishedRow>> {
         Ok(self
-            .report("select * from fleetrender.published where tenant = $1", tenant)
+            .records(records("select * from fleetrender.published where tenant = $1").bind(tenant))
             .await?
             .pop())
     }
 
     /// Published tenants that someone may mean by this name: it is their namespace, or their id in another case.
     pub async fn namesakes(&mut self, name: &str) -> Result<Vec<TenantId>> {
-        let select = query_as(
+        let select = query(
             "select tenant from fleetrender.published where namespace = $1 or lower(tenant) = lower($1) order by 1 limit 5",
         );
         Ok(self
@@ -187,7 +175,7 @@ impl Tx {
         }
         let select = "select min(requested_at) as since from fleetrender.requests where slot = 'helm_render' and coalesce(tenant = $1, true)";
         Ok(self
-            .report::<Row>(select, tenant)
+            .records::<Row>(records(select).bind(tenant))
             .await?
             .pop()
             .and_then(|row| row.since))
@@ -196,7 +184,7 @@ impl Tx {
     /// Why the reference tables leave a tenant out.
     pub async fn absence(&mut self, tenant: &str) -> Result<Option<String>> {
         Ok(self
-            .one::<(Option<String>,)>(query_as("select groudon.absence($1)").bind(tenant))
+            .one::<(Option<String>,)>(query("select groudon.absence($1)").bind(tenant))
             .await?
             .0)
     }

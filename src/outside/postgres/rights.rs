@@ -1,13 +1,13 @@
 //! The least rights that the daemon and its commands need in our schema.
 
-use sqlx::query_as;
+use sqlx::query;
 
-use super::Tx;
+use super::WriteTx;
 use crate::support::error::{Error, Result};
 
 /// Each relation in the schema `fleetrender`, with its privileges.
 pub(super) const RIGHTS: &[(&str, &str)] = &[
-    ("migrations, watches, holds", "select"),
+    ("migrations, additive_migrations, watches, holds", "select"),
     ("queue, slots, provisioning", "select, update"),
     (
         "requests, renders, approvals, adopted_commits, actions",
@@ -17,14 +17,15 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
         "pushes, lineage_holds, published, clusters, builds",
         "select, insert, update, delete",
     ),
+    ("push_tenants, vacancies, deferrals", "select, insert, update, delete"),
     ("tracking, open_removals, delivery_states, deliveries", "select"),
     ("tracker, tracked, removals", "select, insert, update, delete"),
 ];
 
-impl Tx {
+impl WriteTx {
     pub(super) async fn grant(&mut self, role: &str, has_reference: bool) -> Result<()> {
         let quoted: Option<(String,)> = self
-            .optional(query_as("select quote_ident(rolname) from pg_roles where rolname::text = $1").bind(role))
+            .optional(query("select quote_ident(rolname) from pg_roles where rolname::text = $1").bind(role))
             .await?;
         let (role,) = quoted.ok_or_else(|| {
             Error::usage(format!("there is no role {role:?}")).hint("make it first, with CREATE ROLE ... LOGIN")

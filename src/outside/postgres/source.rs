@@ -1,127 +1,213 @@
-//! Reading the source. One statement gives its rows and the waiting requests, so they are of one moment.
+//! Reading the source.
+//!
+//! One statement gives the rows, the names that it looked for, and the waiting requests. So all three are of
+//! one moment, and a tenant counts as absent only if that very statement looked for it.
 
 use std::time::{Duration, Instant};
 
-use futures_util::TryStreamExt;
-use sqlx::{AssertSqlSafe, Executor, Row, SqlSafeStr, Statement};
+use futures_util::{FutureExt, TryStreamExt};
+use serde::Deserialize;
+use sqlx::{AssertSqlSafe, Executor, Row, SqlSafeStr, Statement, query};
 
-use super::columns::{KeyType, Shape};
-use super::connection::within;
-use super::{Db, SourceQuery, Tx};
+use super::columns::{KeyType, Shape, Size};
+use super::error::explain;
+use super::transaction::within;
+use super::{Db, ReadTx, SourceQuery};
+use crate::core::compose::{Composer, LookedFor, Rows, check_columns};
+use crate::core::ids::RequestId;
+use crate::core::tenant::TenantId;
 use crate::support::error::{Context, Error, Kind, Result};
 
-/// Which rows to read.
+/// Which tenants to read.
 #[derive(Clone, Copy)]
-pub enum Extent<'a> {
+pub enum Scope<'a> {
     /// All, with the waiting requests.
-    Fleet,
-    /// The tenants that are requested or held, with the waiting requests.
-    Requested(KeyType),
+    Everyone,
+    /// Those that are requested or due, and `also`, with the waiting requests.
+    /// It turns into `Everyone` if a request is for anything, or the source no longer has this shape.
+    Requested { shape: &'a Shape, also: &'a [TenantId] },
     /// All, without touching our own schema.
     RowsOnly,
-    /// One tenant, without touching our own schema.
+    /// One, without touching our own schema.
     Tenant(&'a str),
 }
 
-#[derive(Debug)]
-pub struct Request {
-    pub id: i64,
-    pub tenant: Option<String>,
-    pub made_at: Instant,
-    /// `fleetrender render` waits to hear which pass served it.
-    pub wants_answer: bool,
+pub struct Snapshot {
+    pub shape: Shape,
+    pub rows: Rows,
+    pub looked_for: LookedFor,
+    pub requests: Vec<Request>,
 }
 
+#[derive(Debug, Deserialize)]
+pub struct Request {
+    pub id: RequestId,
+    /// None for "anything".
+    pub tenant: Option<TenantId>,
+    /// `fleetrender render` waits to hear which pass served it.
+    pub wants_answer: bool,
+    age_when_read: f64,
+    #[serde(skip, default = "Instant::now")]
+    read_at: Instant,
+}
+
+impl Request {
+    pub fn age(&self) -> Duration {
+        Duration::try_from_secs_f64(self.age_when_read).unwrap_or_default() + self.read_at.elapsed()
+    }
+}
+
+/// The last row of the statement.
+#[derive(Deserialize)]
+struct Trailer {
+    requests: Option<Vec<Request>>,
+    /// None if the statement had no filter.
+    looked_for: Option<Vec<TenantId>>,
+    /// Each as its oid, and the version of its row of `pg_class` that the statement saw, if any.
+    maybe_altered: Option<Vec<(i64, Option<String>)>>,
+}
+
+/// A statement does not see the rows of a table that was rewritten, truncated or swapped after its snapshot was
+/// taken. Postgres locks the tables that a query names before that, but those behind a function only afterwards.
+/// Each of those changes also replaces the table's row of `pg_class`, so this lists the rows that look replaced.
+const MAYBE_ALTERED: &str = "
+    select json_agg(json_build_array(l.relation::bigint, c.xmin::text))
+    from pg_catalog.pg_locks l left join pg_catalog.pg_class c on c.oid = l.relation
+    where l.pid = pg_backend_pid() and l.locktype = 'relation' and (c.oid is null or c.xmax <> '0')";
+
 const REQUESTS: &str = "
-    coalesce(json_agg(json_build_array(id, tenant, extract(epoch from clock_timestamp() - requested_at), operation = 'RENDER')), '[]')::text
+    select json_agg(json_build_object('id', id, 'tenant', tenant, 'wants_answer', operation = 'RENDER',
+                                      'age_when_read', date_part('epoch', clock_timestamp() - requested_at)))
     from fleetrender.requests where slot = 'helm_render'";
 
 const REQUESTED: &str = "
-    select tenant from fleetrender.requests where slot = 'helm_render'
-    union select subject from fleetrender.holds where not is_file";
+    select tenant from fleetrender.requests where slot = 'helm_render' and tenant is not null
+    union select tenant from fleetrender.deferrals where until <= statement_timestamp()
+    union select unnest($1::text[])";
+
+/// The same rows must give the same text, whatever the server's or the role's settings.
+/// A parallel worker's locks would not show in `MAYBE_ALTERED`.
+const SETTINGS: &str = "
+    set local timezone = 'UTC'; set local datestyle = 'ISO, MDY'; set local intervalstyle = postgres;
+    set local extra_float_digits = 1; set local bytea_output = hex; set local lc_monetary = 'C';
+    set local jit = off; set local max_parallel_workers_per_gather = 0";
+
+/// Gives up on a lock before Postgres would look for a deadlock, so that the user is never its victim.
+pub(super) const YIELD_TO_WRITERS: &str = "
+    select set_config('lock_timeout',
+                      greatest(1, extract(epoch from current_setting('deadlock_timeout')::interval) * 500)::int::text, true)";
 
 pub(super) fn source_error(error: Error) -> Error {
-    let hint = error
-        .hint
-        .clone()
-        .unwrap_or_else(|| "try source.query in psql; nothing is published until it works".into());
+    let usual = || "try source.query in psql; nothing is published until it works".into();
+    let hint = error.hint.clone().unwrap_or_else(usual);
     error.during("source.query failed").hint(hint)
 }
 
 impl Db {
-    /// Begins a transaction that has locked the source's tables against a change of schema or a TRUNCATE.
+    /// Reads the source, and releases its tables.
+    pub async fn snapshot(&self, source: &SourceQuery, scope: Scope<'_>, composer: &Composer) -> Result<Snapshot> {
+        let (tx, snapshot) = self.open_snapshot(source, scope, composer).await?;
+        tx.commit().await?;
+        Ok(snapshot)
+    }
+
+    /// The same, but the transaction is still open, and has the tables locked.
     ///
     /// It lets go and starts again rather than wait for one table while it holds another. Otherwise a
     /// user's transaction that reloads both could be the one that Postgres ends for the deadlock.
-    pub async fn lock_source(&self, query: &SourceQuery) -> Result<(Tx, Shape)> {
+    pub async fn open_snapshot(
+        &self,
+        source: &SourceQuery,
+        scope: Scope<'_>,
+        composer: &Composer,
+    ) -> Result<(ReadTx, Snapshot)> {
         let started = Instant::now();
         loop {
             let mut tx = self.read().await?;
-            tx.yield_to_writers().await?;
-            // The same rows must give the same text, whatever the server's or the role's settings.
-            tx.script(
-                "set local timezone = 'UTC'; set local datestyle = 'ISO, MDY'; set local intervalstyle = postgres; \
-                 set local extra_float_digits = 1; set local bytea_output = hex; set local lc_monetary = 'C'; set local jit = off",
-            )
-            .await?;
-            match tx.source_shape(query).await {
+            match tx.snapshot(source, scope, composer).boxed().await {
                 Err(error) if error.kind == Kind::Locked && started.elapsed() < self.settings.timeout => {}
-                shape => return Ok((tx, shape?)),
+                snapshot => return Ok((tx, snapshot?)),
             }
         }
     }
 }
 
-impl Tx {
+impl ReadTx {
     /// Whether the query is over the reference tables, even if it is not the default one.
-    pub async fn reads_reference(&mut self, query: &SourceQuery) -> Result<bool> {
-        Ok(query.as_str().contains("groudon.fleet") && self.has_reference().await?)
+    pub async fn reads_reference(&mut self, source: &SourceQuery) -> Result<bool> {
+        Ok(source.as_str().contains("groudon.fleet") && self.has_reference().await?)
     }
 
-    /// Gives up on a lock before Postgres would look for a deadlock, so that the user is never its victim.
-    pub(super) async fn yield_to_writers(&mut self) -> Result<()> {
-        self.script(
-            "select set_config('lock_timeout', \
-             greatest(1, extract(epoch from current_setting('deadlock_timeout')::interval) * 500)::int::text, true)",
-        )
-        .await
+    async fn snapshot(&mut self, source: &SourceQuery, mut scope: Scope<'_>, composer: &Composer) -> Result<Snapshot> {
+        self.script(&format!("{SETTINGS}; {YIELD_TO_WRITERS}")).await?;
+        let shape = self.shape(source).await?;
+        check_columns(&shape.names())?;
+        if let Scope::Requested { shape: expected, .. } = scope
+            && (*expected != shape || shape.key().is_none())
+        {
+            scope = Scope::Everyone;
+        }
+
+        let started = Instant::now();
+        while started.elapsed() < self.timeout {
+            let (rows, trailer) = self.read_rows(source, &shape, scope, composer).await?;
+            // The tables are locked now, so the next statement sees them whole.
+            if self.was_any_altered(trailer.maybe_altered).await? {
+                continue;
+            }
+            let requests = trailer.requests.unwrap_or_default();
+            if matches!(scope, Scope::Requested { .. }) && requests.iter().any(|request| request.tenant.is_none()) {
+                scope = Scope::Everyone;
+                continue;
+            }
+            let looked_for = trailer.looked_for.map_or(LookedFor::Everyone, LookedFor::Tenants);
+            return Ok(Snapshot {
+                shape,
+                rows,
+                looked_for,
+                requests,
+            });
+        }
+        Err(source_error(Error::failed(
+            "its tables were altered each time that they were read",
+        )))
     }
 
-    async fn source_shape(&mut self, query: &SourceQuery) -> Result<Shape> {
-        let sql = AssertSqlSafe(format!("select * from {}", query.as_relation())).into_sql_str();
+    async fn shape(&mut self, source: &SourceQuery) -> Result<Shape> {
+        let sql = AssertSqlSafe(format!("select * from {}", source.as_relation())).into_sql_str();
         let statement = within(self.timeout, self.connection.prepare(sql))
             .await
             .map_err(source_error)?;
         Ok(Shape::new(statement.columns()))
     }
 
-    /// Streams each row to `take` as a JSON object. Rows count only if this returns Ok.
-    pub async fn read_source(
+    async fn read_rows(
         &mut self,
-        query: &SourceQuery,
+        source: &SourceQuery,
         shape: &Shape,
-        extent: Extent<'_>,
-        mut take: impl FnMut(&str) -> Result<()>,
-    ) -> Result<Vec<Request>> {
-        // Not COPY: that takes its snapshot before its locks, and so sees a reloaded table as empty.
-        let statement = sqlx::query(AssertSqlSafe(statement(query, shape, extent)));
-        let statement = if let Extent::Tenant(tenant) = extent {
-            statement.bind(tenant)
-        } else {
-            statement
+        scope: Scope<'_>,
+        composer: &Composer,
+    ) -> Result<(Rows, Trailer)> {
+        // Not COPY: that takes its snapshot before its locks.
+        let statement = query(AssertSqlSafe(statement(source, shape, scope)));
+        let statement = match scope {
+            Scope::Requested { also, .. } => statement.bind(Vec::from_iter(also.iter().map(TenantId::as_str))),
+            Scope::Tenant(tenant) => statement.bind(tenant),
+            Scope::Everyone | Scope::RowsOnly => statement,
         };
-        let (mut requests, mut json) = (Vec::new(), Vec::new());
+        let mut rows = Rows::default();
+        let mut json = String::new();
+        let mut trailer = None;
         let reading = async {
-            let mut rows = statement.fetch(&mut self.connection);
-            while let Some(row) = rows.try_next().await? {
-                let taken = match row.try_get_unchecked::<Option<&str>, _>(row.len() - 1)? {
-                    Some(waiting) => parse_requests(waiting).map(|parsed| requests = parsed),
-                    None => {
-                        shape.write_json(&row, &mut json)?;
-                        std::str::from_utf8(&json)
-                            .context("cannot read a row of source.query")
-                            .and_then(&mut take)
-                    }
+            let mut stream = statement.fetch(&mut self.connection);
+            while let Some(row) = stream.try_next().await? {
+                trailer = row.try_get_unchecked::<Option<String>, _>(row.len() - 1)?;
+                if trailer.is_some() {
+                    continue;
+                }
+                let taken = match shape.write_json(&row, &mut json)? {
+                    Size::Fits => composer.set_aside(&mut rows, &json),
+                    Size::TooLarge => rows.add_oversized(&json),
                 };
                 if taken.is_err() {
                     return Ok(taken);
@@ -130,54 +216,65 @@ impl Tx {
             Ok(Ok(()))
         };
         within(self.timeout, reading).await.map_err(source_error)??;
-        Ok(requests)
+        // It lists the locks, so it counts only if it came after every row.
+        let trailer = trailer.ok_or_else(|| explain(sqlx::Error::RowNotFound))?;
+        Ok((
+            rows,
+            serde_json::from_str(&trailer).context("cannot read the waiting requests")?,
+        ))
+    }
+
+    /// A row of `pg_class` also looks replaced after a change that was rolled back.
+    async fn was_any_altered(&mut self, suspects: Option<Vec<(i64, Option<String>)>>) -> Result<bool> {
+        let Some(suspects) = suspects else { return Ok(false) };
+        let (oids, versions): (Vec<i64>, Vec<Option<String>>) = suspects.into_iter().unzip();
+        let select = query(
+            "select exists (select from unnest($1, $2) seen (id, version) left join pg_catalog.pg_class c on c.oid = seen.id::oid
+                            where c.xmin::text is distinct from seen.version)",
+        );
+        let (was_altered,) = self.one(select.bind(oids).bind(versions)).await?;
+        Ok(was_altered)
     }
 }
 
-/// The last column is null in the source's rows. The one row that has it holds the waiting requests.
-fn statement(query: &SourceQuery, shape: &Shape, extent: Extent<'_>) -> String {
-    let rows = format!(
-        "select {}, null::text from {}",
-        shape.select_list(),
-        query.as_relation()
-    );
-    let requests = format!("select {} {REQUESTS}", "null, ".repeat(shape.names().len()));
-    match (extent, shape.key()) {
-        (Extent::RowsOnly, _) => rows,
-        (Extent::Fleet, _) => format!("{rows} union all {requests}"),
-        (Extent::Requested(key), _) => format!("{rows} where {} union all {requests}", filter(key, REQUESTED)),
-        (Extent::Tenant(_), Some(key)) => format!("{rows} where {}", filter(key, "select $1::text")),
-        (Extent::Tenant(_), None) => format!("{rows} where concat(source.tenant) = $1"),
-    }
+/// The last column is null in the source's rows. One more row has the trailer there.
+fn statement(source: &SourceQuery, shape: &Shape, scope: Scope<'_>) -> String {
+    let (names, requests) = match scope {
+        Scope::Everyone => (None, REQUESTS),
+        Scope::Requested { .. } => (Some(REQUESTED), REQUESTS),
+        Scope::RowsOnly => (None, "null"),
+        Scope::Tenant(_) => (Some("select $1::text"), "null"),
+    };
+    // The filter and the trailer both read the names from here, so they can't disagree.
+    let (with, filter, looked_for) = match names {
+        Some(names) => (
+            format!("with fleetrender_looked_for (name) as materialized ({names})"),
+            filter(shape.key()),
+            "select coalesce(json_agg(name), '[]') from fleetrender_looked_for",
+        ),
+        None => (String::new(), "true".to_owned(), "null"),
+    };
+    let columns = shape.select_list();
+    let nulls = "null, ".repeat(shape.names().len());
+    let source = source.as_relation();
+    format!(
+        "{with} select {columns}, null::text from {source} where {filter}
+         union all
+         select {nulls} json_build_object('requests', ({requests}), 'looked_for', ({looked_for}),
+                                          'maybe_altered', ({MAYBE_ALTERED}))::text"
+    )
 }
 
-/// The names are cast, not the column, and a name that the type can't hold matches nothing.
-fn filter(key: KeyType, names: &str) -> String {
-    let cast = match key {
-        KeyType::Text => "name",
-        KeyType::Integer => {
+/// The names are cast, not the column, so that its index is used. A name that the type can't hold matches nothing.
+fn filter(key: Option<KeyType>) -> String {
+    let name = match key {
+        None => return "concat(source.tenant) in (table fleetrender_looked_for)".to_owned(),
+        Some(KeyType::Text) => "name",
+        Some(KeyType::Integer) => {
             "case when name ~ '^-?[0-9]{1,19}$' then \
              case when name::numeric between -9223372036854775808 and 9223372036854775807 then name::bigint end end"
         }
-        KeyType::Uuid => "case when name ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' then name::uuid end",
+        Some(KeyType::Uuid) => "case when name ~ '^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$' then name::uuid end",
     };
-    format!("source.tenant = any (array(select {cast} from ({names}) names (name)))")
-}
-
-fn parse_requests(json: &str) -> Result<Vec<Request>> {
-    let rows: Vec<(i64, Option<String>, f64, bool)> =
-        serde_json::from_str(json).context("cannot read the waiting requests")?;
-    let now = Instant::now();
-    let request = |(id, tenant, age, wants_answer)| {
-        let made_at = now
-            .checked_sub(Duration::try_from_secs_f64(age).unwrap_or_default())
-            .unwrap_or(now);
-        Request {
-            id,
-            tenant,
-            made_at,
-            wants_answer,
-        }
-    };
-    Ok(rows.into_iter().map(request).collect())
+    format!("source.tenant = any (array(select {name} from fleetrender_looked_for))")
 }

@@ -1,8 +1,8 @@
 //! Triggers on the user's own tables.
 
-use sqlx::query_as;
+use sqlx::query;
 
-use super::{Db, Tx};
+use super::{Db, ReadTx};
 use crate::support::error::{Error, Result};
 use crate::support::text::nearest;
 
@@ -49,7 +49,7 @@ impl Db {
             .iter()
             .map(|name| table.column(name))
             .collect::<Result<_>>()?;
-        let select = query_as("select * from fleetrender.watch_statements($1::regclass, $2, $3)");
+        let select = query("select * from fleetrender.watch_statements($1::regclass, $2, $3)");
         let statements: Vec<(String,)> = tx
             .all(select.bind(&table.name).bind(tenant_column).bind(columns))
             .await?;
@@ -60,7 +60,7 @@ impl Db {
     pub async fn unwatch_statements(&self, table: &str) -> Result<Vec<String>> {
         let mut tx = self.checked().await?;
         let table = tx.table(table).await?;
-        let select = query_as(
+        let select = query(
             "select format('drop trigger if exists %I on %I.%I', tgname, nspname, relname)
              from fleetrender.table_family($1::regclass)
              join pg_trigger on tgrelid = member join pg_class c on c.oid = member join pg_namespace n on n.oid = relnamespace
@@ -81,9 +81,9 @@ impl Db {
     }
 }
 
-impl Tx {
+impl ReadTx {
     async fn table(&mut self, name: &str) -> Result<Table> {
-        let select = query_as(
+        let select = query(
             "select format('%I.%I', nspname, relname), relkind::text, nspname = 'fleetrender',
                     array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped),
                     (select pg_partition_root(c.oid)::text from pg_trigger where tgrelid = c.oid and tgname = 'fleetrender_rows' and tgparentid <> 0)

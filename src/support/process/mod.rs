@@ -10,12 +10,13 @@ use std::path::Path;
 use std::process::Stdio;
 use std::time::{Duration, Instant};
 
+use futures_util::future::BoxFuture;
 use rustix::process::{Pid, Signal, kill_process_group};
 use secrecy::{ExposeSecret, SecretString};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWriteExt};
 use tokio::process::{Child, Command};
 
-use crate::support::error::{Context, Error, Result};
+use crate::support::error::{Context, Error, Kind, Result};
 use crate::support::text;
 
 pub fn host_name() -> String {
@@ -84,7 +85,12 @@ impl Program {
     }
 
     /// Runs to the end. An exit code other than 0 is not an error here.
-    pub async fn output(mut self) -> Result<Output> {
+    pub fn output(self) -> BoxFuture<'static, Result<Output>> {
+        // Boxed, or every caller's future would hold a copy of this large one.
+        Box::pin(self.collect_output())
+    }
+
+    async fn collect_output(mut self) -> Result<Output> {
         self.command.stdin(if self.input.is_some() {
             Stdio::piped()
         } else {
@@ -113,11 +119,10 @@ impl Program {
             }
         };
         let Ok(status) = tokio::time::timeout(self.timeout, run).await else {
-            return Err(Error::failed(format!(
-                "{} timed out after {}",
-                self.name,
-                text::duration(self.timeout)
-            )));
+            return Err(Error::new(
+                Kind::Timeout,
+                format!("{} timed out after {}", self.name, text::duration(self.timeout)),
+            ));
         };
         let is_success = status.context(format!("cannot wait for {}", self.name))?.success();
         let [stdout, stderr] = [stdout, stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());

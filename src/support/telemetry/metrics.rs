@@ -16,8 +16,8 @@ macro_rules! catalog {
 }
 
 catalog! {
-    PASSES: "counter" "fleetrender_passes_total" ["reason", "outcome"] "The renderer's passes, by what started them (start, notify, poll, stale, tip, retry) and how they ended (pushed, unchanged, failed).";
-    PHASE: "histogram" "fleetrender_phase_seconds" ["phase"] "Time in each phase of a pass: tip, snapshot, plan, commit, push, acknowledge.";
+    PASSES: "counter" "fleetrender_passes_total" ["reason", "outcome"] "The renderer's passes, by what started them (start, notify, poll, stale, tip, due, retry) and how they ended (pushed, unchanged, failed).";
+    PHASE: "histogram" "fleetrender_phase_seconds" ["phase"] "Time in each phase of a pass: tip, snapshot, facts, plan, commit, push, acknowledge.";
     REQUEST_TO_PUSH: "histogram" "fleetrender_request_to_push_seconds" [] "Time from a request to the remote having its commit.";
     REQUEST_TO_APPLIED: "histogram" "fleetrender_request_to_applied_seconds" [] "Time from a request to Argo CD having applied it, for each tenant.";
     STUCK: "gauge" "fleetrender_stuck_tenants" [] "Tenants whose change Argo CD fails to apply. Only the leader counts them.";
@@ -28,6 +28,7 @@ catalog! {
     LAST_SUCCESS: "gauge" "fleetrender_last_success_timestamp_seconds" [] "When a pass last succeeded, on any replica, or 0.";
     TENANTS: "gauge" "fleetrender_tenants" ["cluster", "state"] "Published tenants. Only the leader counts them.";
     HELD_TENANTS: "gauge" "fleetrender_held_tenants" [] "Tenants that are held.";
+    SCHEDULED: "gauge" "fleetrender_scheduled_tenants" [] "Tenants whose change waits for a time or a condition, and needs no person.";
     HELD_FILES: "gauge" "fleetrender_held_files" [] "Files that can't be read and wait for a person.";
     CLUSTER_BUILDS: "counter" "fleetrender_cluster_builds_total" ["status"] "Builds of clusters, by how they ended.";
     PROVISION_FAILURES: "gauge" "fleetrender_provision_failures" [] "Failed passes of the cluster loop since its last success. A held jump counts.";
@@ -86,6 +87,11 @@ pub struct Phase(&'static str, Instant);
 impl Phase {
     pub fn start(name: &'static str) -> Self {
         Self(name, Instant::now())
+    }
+
+    pub fn time<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
+        let _phase = Self::start(name);
+        work()
     }
 }
 

@@ -1,6 +1,6 @@
 //! Finds the line of a value, for errors that are found after the text was read.
 
-use serde_saphyr::granit_parser::{Event, Parser};
+use granit_parser::{Event, Parser};
 
 enum Open {
     /// The key whose value comes next, once it was read.

@@ -3,7 +3,7 @@
 use super::argo::{application, recorded};
 use super::tracking::{add, expect, tracked_world};
 use super::{BATCH, NETWORKING};
-use crate::support::{assert_contains, eventually_eq};
+use crate::support::{Database, assert_contains, eventually_eq};
 
 #[test]
 fn a_removal_has_a_row_until_every_application_has_dropped_the_tenant() {
@@ -129,4 +129,39 @@ fn no_lock_of_the_trackers_makes_a_pass_wait() {
 
     assert_eq!(world.db.count("fleetrender.renders where outcome = 'failed'"), 0);
     assert_eq!(world.db.count("fleetrender.removals"), 2);
+}
+
+#[test]
+fn a_namespace_goes_to_another_tenant_only_once_argo_cd_has_deleted_it() {
+    let Some((mut world, argo, _authority)) = tracked_world() else {
+        return;
+    };
+    world.set("guard.window", "1ms");
+    let synced = recorded("synced");
+    let _daemon = world.daemon();
+    add(&world, "stays");
+    let both = add(&world, "acme");
+    for file in [BATCH, NETWORKING] {
+        argo.put(application(&synced, file, &both));
+    }
+    expect(&world, "acme", "applied");
+
+    world.db.delete_tenant("acme");
+    world.wait_until_idle();
+    let removed = world.remote.tip().unwrap();
+    argo.put(application(&synced, BATCH, &removed));
+    world.db.sql(&format!(
+        "{} update groudon.honcho_instances set namespace = 'tenant-acme' where tenant_id = 'heir'",
+        Database::tenant_sql("heir", 0, 0)
+    ));
+    expect(
+        &world,
+        "heir",
+        "scheduled | false | acme has left namespace tenant-acme",
+    );
+    world.render();
+    assert_eq!(world.remote.tenant_ids(), ["stays"]);
+
+    argo.put(application(&synced, NETWORKING, &removed));
+    world.remote.wait_for_tenants(&["heir", "stays"]);
 }

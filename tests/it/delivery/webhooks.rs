@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 
 use super::{BATCH, NETWORKING};
 use crate::support::http::{Reply, serve};
-use crate::support::{World, eventually, hex};
+use crate::support::{GitShim, Signal, World, eventually, hex};
 
 #[test]
 fn each_push_is_told_signed_and_tried_again_while_a_silent_webhook_delays_nothing() {
@@ -66,4 +66,39 @@ fn each_push_is_told_signed_and_tried_again_while_a_silent_webhook_delays_nothin
         "the silent one is still tried"
     );
     world.run(&["wait", "acme"]).exits(2).says("set argo.url");
+}
+
+#[test]
+fn a_stop_just_after_a_push_still_tells_argo_cd() {
+    let calls = Arc::new(Mutex::new(Vec::new()));
+    let heard = Arc::clone(&calls);
+    // Only a second try gets through, so the stop is sure to come first.
+    let server = serve(None, move |request| {
+        let mut heard = heard.lock().unwrap();
+        heard.push(serde_json::from_slice::<Value>(&request.body).unwrap()["after"].clone());
+        let status = if heard.len() == 1 {
+            "503 Service Unavailable"
+        } else {
+            "200 OK"
+        };
+        Reply::Send(status, b"Server: x\r\n\r\n".into())
+    });
+    let mut world = World::migrated();
+    world.set(
+        "argo.webhooks",
+        &format!("http://127.0.0.1:{}/api/webhook", server.port()),
+    );
+    world.set("argo.repo_url", "git@example.com:org/fleet.git");
+    world.db.add_tenant("acme");
+    let shim = GitShim::default();
+    let push = shim.after("push");
+    let daemon = world.fleetrender(&["run"]).shim(&shim).daemon();
+    push.wait_until_reached();
+
+    daemon.signal(Signal::TERM);
+    push.open();
+
+    daemon.wait().success();
+    let tip = json!(world.remote.tip());
+    assert_eq!(*calls.lock().unwrap(), [tip.clone(), tip]);
 }

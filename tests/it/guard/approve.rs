@@ -198,3 +198,16 @@ fn it_records_who_approved_what_and_when() {
     ));
     assert_eq!(recorded, [["approve", "t", "oncall", "t", "t"]]);
 }
+
+#[test]
+fn a_limit_releases_only_that_many() {
+    let world = fleet_with(6, &[("guard.max_disruptions", "1")]);
+    delete(&world.db, 0..5);
+    render_publishes_nothing(&world);
+
+    world.run(&["approve", "--yes", "--limit", "2"]).success();
+    world.run(&["render"]).exits(3);
+
+    assert_eq!(world.remote.tenant_ids(), ids(2..6));
+    assert_eq!(held(&world), ids(2..5));
+}

@@ -102,11 +102,13 @@ fn two_newcomers_never_share_a_namespace() {
 }
 
 #[test]
-fn a_namespace_is_free_in_another_cluster_and_once_its_tenant_has_left() {
-    let world = loose_source();
+fn a_namespace_is_free_in_another_cluster_and_once_its_tenant_has_left_and_the_window_has_passed() {
+    let mut world = loose_source();
+    world.set("guard.window", "1ms");
+    world.db.sql("delete from fleet where tenant = 'b'");
+    world.render();
     world.db.sql(
-        "delete from fleet where tenant = 'b';
-         insert into fleet (tenant, cluster, namespace) values ('c', 'west', 'tenant-a'), ('d', 'east', 'tenant-b')",
+        "insert into fleet (tenant, cluster, namespace) values ('c', 'west', 'tenant-a'), ('d', 'east', 'tenant-b')",
     );
     world.render();
     assert_eq!(world.remote.tenant_ids(), ["a", "c", "d"]);

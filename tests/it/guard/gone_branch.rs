@@ -1,7 +1,7 @@
 //! Making a deleted branch again is no way past the guard.
 
 use super::fixture::*;
-use crate::support::{Remote, World};
+use crate::support::{Remote, World, tenants_in};
 
 fn delete_branch(world: &World) {
     world.remote.git(&["update-ref", "-d", "refs/heads/main"]);
@@ -105,4 +105,30 @@ fn a_latch_counts_on_a_branch_that_was_taken_over_after_a_shadow() {
     delete_branch(&world);
     world.set("guard.max_disruptions", "25");
     assert_stays_gone(&world);
+}
+
+#[test]
+fn a_tenant_that_was_held_when_its_branch_was_renamed_is_not_removed_once_mended() {
+    let world = fleet(3);
+    world.db.sql(
+        "create table saved as select * from groudon.tenant_databases where tenant_id = 't00';
+         delete from groudon.tenant_databases where tenant_id = 't00'",
+    );
+    world.run(&["render"]).exits(3);
+    world.remote.git(&["branch", "--move", "main", "production"]);
+
+    let _daemon = world.daemon_with(&[("git.branch", "production")]);
+    world.db.sql("insert into groudon.tenant_databases table saved");
+    world.wait_until_idle();
+    add(&world.db, 3..4);
+    world.wait_until_idle();
+
+    for commit in world.remote.git(&["rev-list", "production"]).lines() {
+        assert!(tenants_in(&world.remote.files_at(commit)).contains_key("t00"));
+    }
+    assert_eq!(
+        Vec::from_iter(tenants_in(&world.remote.files_at("production")).into_keys()),
+        ids(0..4)
+    );
+    assert_eq!(held(&world), NOBODY);
 }

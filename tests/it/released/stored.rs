@@ -91,3 +91,31 @@ fn what_the_release_spent_still_counts() {
         assert_eq!(world.remote.tenant("t6").entry["state"], "live");
     }
 }
+
+/// A release goes by this table alone, so it keeps running for as long as the table stays the same.
+#[test]
+fn migrating_the_newest_release_adds_nothing_that_would_stop_it() {
+    let world = restore(&releases().into_iter().max().unwrap());
+    let breaking = || world.db.column("select version from fleetrender.migrations order by 1");
+    let before = breaking();
+    world.run(&["migrate"]).success();
+    assert_eq!(breaking(), before);
+}
+
+#[test]
+fn a_role_that_could_run_a_release_needs_no_new_grant() {
+    for release in releases() {
+        let mut world = restore(&release);
+        let role = world.db.create_role();
+        world.db.sql(&format!(
+            "grant usage on schema fleetrender, groudon to {role};
+             grant all on all tables in schema fleetrender, groudon to {role}"
+        ));
+        world.run(&["migrate"]).success();
+
+        world.set("database.url", &world.db.url_as(&role));
+        let tip = world.remote.tip();
+        world.run(&["render"]).exits(3);
+        assert_ne!(world.remote.tip(), tip);
+    }
+}

@@ -1,0 +1,96 @@
+//! One checked row, with its layers and policy, to one entry.
+
+use std::collections::HashSet;
+use std::hash::Hash;
+use std::sync::Arc;
+
+use super::row::Row;
+use super::{MAX_ENTRY_BYTES, MAX_ENTRY_DEPTH, Problem, Recipe, too_large};
+use crate::core::layout::Published;
+use crate::core::tenant::{ClusterName, Entry, Namespace, Place, Placement, Route, TenantId, Values};
+use crate::values::yaml::{self, Map, Value};
+
+pub struct EntryBuilder<'a> {
+    recipe: &'a Recipe,
+    published: &'a Published,
+    /// One copy of each, however many tenants have it.
+    clusters: HashSet<ClusterName>,
+    states: HashSet<Arc<str>>,
+}
+
+impl<'a> EntryBuilder<'a> {
+    pub fn new(recipe: &'a Recipe, published: &'a Published) -> Self {
+        Self {
+            recipe,
+            published,
+            clusters: HashSet::new(),
+            states: HashSet::new(),
+        }
+    }
+
+    pub fn build(&mut self, tenant: &TenantId, row: Row) -> Result<Entry, Problem> {
+        let cluster = shared(&mut self.clusters, ClusterName::new(&row.cluster));
+        let policy = match &self.recipe.inheritance {
+            Some(inheritance) => inheritance.policy(&row, || self.published.route(tenant, &cluster))?,
+            None => None,
+        };
+        let layered = match &self.recipe.layering {
+            Some(layering) => Some(layering.values(tenant, &row)?),
+            None => None,
+        };
+
+        let mut values = row.columns;
+        yaml::merge(&mut values, row.values);
+        if let Some(layered) = layered {
+            let mut under = Arc::unwrap_or_clone(layered);
+            yaml::merge(&mut under, values);
+            values = under;
+        }
+        let values = complete(values, &row.namespace, &row.state)?;
+        let written = write(tenant, &values)?;
+        let route = write(tenant, &complete(row.routing, &row.namespace, &row.state)?)?;
+        if let Some(schema) = &self.recipe.schema {
+            schema.check(&values)?;
+        }
+
+        let name = row.namespace.into();
+        Ok(Entry::from(Placement {
+            place: Place {
+                namespace: Namespace { cluster, name },
+                batch: Some(row.batch),
+            },
+            state: shared(&mut self.states, row.state.into()),
+            values: Some(written),
+            route: Some(Route { values: route, policy }),
+        }))
+    }
+}
+
+/// Adds the two keys that only the row's own columns may set.
+fn complete(mut values: Map, namespace: &str, state: &str) -> Result<Value, Problem> {
+    values.insert("namespace".into(), namespace.into());
+    values.insert("state".into(), state.into());
+    let values = Value::Map(values);
+    if values.depth() > MAX_ENTRY_DEPTH {
+        return Err(format!(
+            "its entry is more than {MAX_ENTRY_DEPTH} levels deep; flatten it"
+        ));
+    }
+    Ok(values)
+}
+
+fn write(tenant: &TenantId, values: &Value) -> Result<Values, Problem> {
+    let written = Values::new(tenant, values);
+    if written.text().len() > MAX_ENTRY_BYTES {
+        return Err(too_large());
+    }
+    Ok(written)
+}
+
+fn shared<T: Clone + Eq + Hash>(known: &mut HashSet<T>, value: T) -> T {
+    if let Some(copy) = known.get(&value) {
+        return copy.clone();
+    }
+    known.insert(value.clone());
+    value
+}

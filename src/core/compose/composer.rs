@@ -1,0 +1,131 @@
+//! Rows are set aside while the user's tables are locked, and composed once those are released.
+
+use std::collections::VecDeque;
+
+use super::builder::EntryBuilder;
+use super::memo::{Memo, RowHash};
+use super::row::Row;
+use super::{LookedFor, MAX_ENTRY_BYTES, Recipe, Want, Wanted, too_large};
+use crate::core::layout::Published;
+use crate::support::error::Result;
+
+/// The rows of one statement, each a JSON object of its columns.
+#[derive(Default)]
+pub struct Rows {
+    /// What needs no composing: rows that have been composed before, and rows that are too large.
+    settled: Wanted,
+    new: VecDeque<(RowHash, Box<str>)>,
+}
+
+impl Rows {
+    /// The rows that the composer has not seen before.
+    pub fn new_rows(&self) -> impl Iterator<Item = &str> {
+        self.new.iter().map(|(_, json)| &**json)
+    }
+
+    /// For a row that is too large to be read. `json` needs only the column `tenant`.
+    pub fn add_oversized(&mut self, json: &str) -> Result<()> {
+        let (tenant, _) = Row::parse(json)?;
+        self.settled.add_row(tenant, Want::BadRow(too_large()));
+        Ok(())
+    }
+}
+
+#[derive(Default)]
+pub struct Composer {
+    recipe: Recipe,
+    memo: Memo,
+}
+
+impl Composer {
+    pub fn new(recipe: Recipe) -> Self {
+        let memo = Memo::default();
+        Self { recipe, memo }
+    }
+
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    /// Quick, and runs no template.
+    pub fn set_aside(&self, rows: &mut Rows, json: &str) -> Result<()> {
+        let hash = self.memo.hash(json);
+        if let Some((tenant, entry)) = self.memo.get(hash) {
+            rows.settled.add_row(tenant.clone(), Want::Entry(entry.clone()));
+        } else if is_too_large(json)? {
+            // Not kept, or one careless UPDATE could fill the memory.
+            rows.add_oversized(json)?;
+        } else {
+            rows.new.push_back((hash, json.into()));
+        }
+        Ok(())
+    }
+
+    pub fn compose(&mut self, rows: Rows, looked_for: &LookedFor, published: &Published) -> Result<Wanted> {
+        let mut wanted = rows.settled;
+        wanted.tenants.reserve(rows.new.len());
+        // Under a broken hierarchy an entry depends on what is published too.
+        let can_remember = self.recipe.warning().is_none();
+        let mut builder = EntryBuilder::new(&self.recipe, published);
+        for (hash, json) in rows.new {
+            let (tenant, row) = Row::parse(&json)?;
+            let known = published.tenants().get_key_value(&tenant);
+            let entry = row.and_then(|row| builder.build(&tenant, row));
+            // Most rows give what is published. Sharing it keeps one copy of the fleet in memory.
+            let tenant = known.map_or(tenant, |(known, _)| known.clone());
+            let want = match (entry, known) {
+                (Ok(entry), Some((_, published))) if entry == *published => Want::Entry(published.clone()),
+                (Ok(entry), _) => Want::Entry(entry),
+                (Err(problem), _) => Want::BadRow(problem),
+            };
+            match &want {
+                Want::Entry(entry) if can_remember => self.memo.remember(hash, tenant.clone(), entry.clone()),
+                _ => self.memo.forget(&tenant),
+            }
+            wanted.add_row(tenant, want);
+        }
+        self.add_absences(&mut wanted, looked_for, published);
+        Ok(wanted)
+    }
+
+    fn add_absences(&mut self, wanted: &mut Wanted, looked_for: &LookedFor, published: &Published) {
+        let has_no_row = |tenant: &&_| !wanted.tenants.contains_key(*tenant);
+        let absent: Vec<_> = match looked_for {
+            LookedFor::Everyone => published.tenants().keys().filter(has_no_row).collect(),
+            LookedFor::Tenants(tenants) => tenants.iter().filter(has_no_row).collect(),
+        };
+        for tenant in absent {
+            self.memo.forget(tenant);
+            wanted.tenants.insert(tenant.clone(), Want::Absent);
+        }
+        wanted.is_everyone = *looked_for == LookedFor::Everyone;
+        // A newcomer whose row went before it was published is not among the absent.
+        if wanted.is_everyone && self.memo.len() > wanted.tenants.len() {
+            self.memo.retain(|tenant| wanted.tenants.contains_key(tenant));
+        }
+    }
+
+    /// For rows that are already in memory.
+    pub fn compose_all(&mut self, rows: &[String], looked_for: &LookedFor, published: &Published) -> Result<Wanted> {
+        let mut set_aside = Rows::default();
+        for json in rows {
+            self.set_aside(&mut set_aside, json)?;
+        }
+        self.compose(set_aside, looked_for, published)
+    }
+
+    #[cfg(test)]
+    pub(super) fn remembered_rows(&self) -> usize {
+        self.memo.len()
+    }
+}
+
+/// Whether the row's own values are over the limit, whatever the layers would add.
+fn is_too_large(json: &str) -> Result<bool> {
+    if json.len() <= MAX_ENTRY_BYTES {
+        return Ok(false);
+    }
+    let (tenant, row) = Row::parse(json)?;
+    let entry = row.and_then(|row| EntryBuilder::new(&Recipe::default(), &Published::default()).build(&tenant, row));
+    Ok(entry.err() == Some(too_large()))
+}

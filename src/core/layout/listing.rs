@@ -1,0 +1,120 @@
+//! From a tenant's entry to what each file says of it, and back.
+
+use std::sync::Arc;
+
+use super::FilePath;
+use crate::core::ids::Fingerprint;
+use crate::core::tenant::{Entry, Namespace, Place, Placement, Policy, Route, Values};
+
+/// What one file says of one tenant.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Listing {
+    pub file: FilePath,
+    pub namespace: Arc<str>,
+    pub state: Arc<str>,
+    pub values: Values,
+    /// Only a networking file has any.
+    pub policy: Option<Arc<Policy>>,
+}
+
+fn listing_of(placement: &Placement, file: &FilePath) -> Option<Listing> {
+    if file.cluster() != placement.place.cluster() {
+        return None;
+    }
+    let (values, policy) = if file.is_networking() {
+        let route = placement.route.as_ref()?;
+        (&route.values, route.policy.clone())
+    } else if file.batch_number() == placement.place.batch {
+        (placement.values.as_ref()?, None)
+    } else {
+        return None;
+    };
+    Some(Listing {
+        file: file.clone(),
+        namespace: placement.place.namespace.name.clone(),
+        state: placement.state.clone(),
+        values: values.clone(),
+        policy,
+    })
+}
+
+pub fn listing_in(entry: &Entry, file: &FilePath) -> Option<Listing> {
+    entry.placements().iter().find_map(|it| listing_of(it, file))
+}
+
+/// The files that list the tenant, in their order.
+pub fn files_of(entry: &Entry) -> Vec<FilePath> {
+    let mut files = Vec::with_capacity(2);
+    for Placement { place, route, .. } in entry.placements() {
+        files.extend(place.batch.map(|batch| FilePath::batch(place.cluster(), batch)));
+        files.extend(route.as_ref().map(|_| FilePath::networking(place.cluster())));
+    }
+    files.sort();
+    files
+}
+
+pub fn listings(entry: &Entry) -> Vec<Listing> {
+    files_of(entry).iter().filter_map(|it| listing_in(entry, it)).collect()
+}
+
+/// The files that must be written to go from one entry to another.
+pub fn files_that_differ(old: Option<&Entry>, new: Option<&Entry>) -> Vec<FilePath> {
+    let mut files: Vec<FilePath> = old.into_iter().chain(new).flat_map(files_of).collect();
+    files.sort();
+    files.dedup();
+    if let (Some(old), Some(new)) = (old, new) {
+        files.retain(|file| listing_in(old, file) != listing_in(new, file));
+    }
+    files
+}
+
+/// Names the entry's exact lines and files. Databases store these, so it must never be computed in another way.
+pub fn fingerprint(entry: &Entry) -> Fingerprint {
+    let listings = listings(entry);
+    let paths: Vec<String> = listings.iter().map(|listing| listing.file.text()).collect();
+    let parts = paths
+        .iter()
+        .zip(&listings)
+        .flat_map(|(path, it)| [path, it.values.text()]);
+    Fingerprint::of(parts.chain(entry.policy().map(|policy| policy.id())))
+}
+
+/// Each batch listing is a placement. A route joins the first one that it agrees with, or else is one of its own.
+pub(super) fn entry_of(mut listings: Vec<Listing>) -> Option<Entry> {
+    listings.sort_by(|a, b| a.file.cmp(&b.file));
+    let mut placements: Vec<Placement> = Vec::with_capacity(1);
+    for listing in listings {
+        let mut placement = placement_of(listing);
+        let agrees = |other: &&mut Placement| {
+            other.place.namespace == placement.place.namespace && other.state == placement.state
+        };
+        match placements.iter_mut().find(agrees) {
+            Some(other) if placement.route.is_some() => other.route = placement.route.take(),
+            _ => placements.push(placement),
+        }
+    }
+    Entry::new(placements)
+}
+
+fn placement_of(listing: Listing) -> Placement {
+    let namespace = Namespace {
+        cluster: listing.file.cluster().clone(),
+        name: listing.namespace,
+    };
+    let batch = listing.file.batch_number();
+    let (values, route) = if listing.file.is_networking() {
+        let route = Route {
+            values: listing.values,
+            policy: listing.policy,
+        };
+        (None, Some(route))
+    } else {
+        (Some(listing.values), None)
+    };
+    Placement {
+        place: Place { namespace, batch },
+        state: listing.state,
+        values,
+        route,
+    }
+}

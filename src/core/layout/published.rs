@@ -1,0 +1,214 @@
+//! What git holds at one commit, by tenant and by file.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use super::listing::entry_of;
+use super::{Edits, FilePath, Listing, format, listing_in, listings};
+use crate::core::ids::BlobId;
+use crate::core::tenant::{ClusterName, Entry, Placement, TenantId, Values};
+use crate::values::yaml::{Map, Value};
+
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+pub enum Condition {
+    /// Byte for byte what we would write.
+    #[default]
+    Tidy,
+    /// Readable, but somebody else's bytes.
+    Untidy,
+    /// With the reason. Its tenants are not known.
+    Unreadable(String),
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct File {
+    /// In the order of their ids.
+    pub tenants: Vec<TenantId>,
+    pub condition: Condition,
+    /// None for a file that is not from git.
+    pub blob: Option<BlobId>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Published {
+    tenants: HashMap<TenantId, Entry>,
+    files: BTreeMap<FilePath, File>,
+    /// The files that are not tidy, so that a pass need not look at every file to find them.
+    irregular: BTreeSet<FilePath>,
+    /// What networking files said of tenants that a hand edit has since taken out of them.
+    lost_routes: HashMap<TenantId, Listing>,
+}
+
+impl Published {
+    pub fn tenants(&self) -> &HashMap<TenantId, Entry> {
+        &self.tenants
+    }
+
+    pub fn entry(&self, tenant: &TenantId) -> Option<&Entry> {
+        self.tenants.get(tenant)
+    }
+
+    pub fn files(&self) -> &BTreeMap<FilePath, File> {
+        &self.files
+    }
+
+    pub fn irregular_files(&self) -> impl Iterator<Item = (&FilePath, &File)> {
+        self.irregular.iter().filter_map(|path| self.files.get_key_value(path))
+    }
+
+    /// Each with the reason.
+    pub fn unreadable_files(&self) -> impl Iterator<Item = (&FilePath, &str)> {
+        self.irregular_files().filter_map(|(path, file)| match &file.condition {
+            Condition::Unreadable(problem) => Some((path, problem.as_str())),
+            Condition::Tidy | Condition::Untidy => None,
+        })
+    }
+
+    pub fn files_on(&self, cluster: &ClusterName) -> impl Iterator<Item = (&FilePath, &File)> {
+        self.files
+            .range(FilePath::batch(cluster, 0)..=FilePath::networking(cluster))
+    }
+
+    /// A tenant comes once for each file of the cluster that lists it.
+    pub fn tenants_on(&self, cluster: &ClusterName) -> impl Iterator<Item = (&TenantId, &Entry)> {
+        let tenants = self.files_on(cluster).flat_map(|(_, file)| &file.tenants);
+        tenants.filter_map(|tenant| self.tenants.get_key_value(tenant))
+    }
+
+    pub fn tenants_in(&self, path: &FilePath) -> &[TenantId] {
+        self.files.get(path).map_or(&[], |file| &file.tenants)
+    }
+
+    pub fn listing(&self, tenant: &TenantId, path: &FilePath) -> Option<Listing> {
+        listing_in(self.entry(tenant)?, path)
+    }
+
+    /// A published tenant's listing in a cluster's networking file, or the one that a hand edit lost.
+    pub fn route(&self, tenant: &TenantId, cluster: &ClusterName) -> Option<Listing> {
+        let entry = self.entry(tenant)?;
+        let file = FilePath::networking(cluster);
+        let still_fits = |lost: &&Listing| {
+            lost.file == file
+                && entry
+                    .namespaces()
+                    .any(|it| it.cluster == *cluster && it.name == lost.namespace)
+        };
+        listing_in(entry, &file).or_else(|| self.lost_routes.get(tenant).filter(still_fits).cloned())
+    }
+
+    /// The tenants that run on the cluster but that its networking file lacks, each as it would be with a route.
+    pub fn with_routes_restored(&self, cluster: &ClusterName) -> Vec<(TenantId, Entry)> {
+        let networking = FilePath::networking(cluster);
+        let routed = self.tenants_in(&networking);
+        let running = self.files_on(cluster).flat_map(|(_, file)| &file.tenants);
+        let unrouted: BTreeSet<&TenantId> = running.filter(|it| routed.binary_search(it).is_err()).collect();
+        let restore = |tenant: &TenantId| {
+            let entry = self.entry(tenant)?;
+            let placement = entry.placements().iter().find(|it| it.place.cluster() == cluster)?;
+            let route = self.route(tenant, cluster);
+            let mut listings = listings(entry);
+            listings.push(route.unwrap_or_else(|| bare_route(tenant, placement)));
+            Some((tenant.clone(), entry_of(listings)?))
+        };
+        unrouted.into_iter().filter_map(restore).collect()
+    }
+
+    /// Takes in a networking file as it was before a hand edit.
+    pub fn recall_routes(&mut self, path: &FilePath, bytes: &[u8]) {
+        for (tenant, listing) in format::parse(path, bytes).unwrap_or_default() {
+            if self.tenants.contains_key(&tenant) && self.listing(&tenant, path).is_none() {
+                self.lost_routes.insert(tenant, listing);
+            }
+        }
+    }
+
+    /// Takes in a file, in place of what was known of it.
+    pub fn load(&mut self, path: FilePath, blob: Option<BlobId>, bytes: &[u8]) {
+        self.forget(&path);
+        let mut file = File {
+            blob,
+            ..File::default()
+        };
+        match format::parse(&path, bytes) {
+            Err(problem) => file.condition = Condition::Unreadable(problem),
+            Ok(listings) => {
+                let is_empty_batch = listings.is_empty() && !path.is_networking();
+                if is_empty_batch || format::render(&path, &listings).as_bytes() != bytes {
+                    file.condition = Condition::Untidy;
+                }
+                for (tenant, listing) in listings {
+                    file.tenants
+                        .push(self.relist(tenant, |listings| listings.push(listing)));
+                }
+            }
+        }
+        if file.condition != Condition::Tidy {
+            self.irregular.insert(path.clone());
+        }
+        self.files.insert(path, file);
+    }
+
+    /// Drops a file that git no longer holds.
+    pub fn forget(&mut self, path: &FilePath) {
+        self.irregular.remove(path);
+        for tenant in self.files.remove(path).unwrap_or_default().tenants {
+            self.relist(tenant, |listings| listings.retain(|listing| listing.file != *path));
+        }
+    }
+
+    /// Returns the id that the map already had, so that all files share one copy of it.
+    fn relist(&mut self, tenant: TenantId, edit: impl FnOnce(&mut Vec<Listing>)) -> TenantId {
+        let (tenant, mut listings) = match self.tenants.remove_entry(&tenant) {
+            Some((known, entry)) => (known, listings(&entry)),
+            None => (tenant, Vec::new()),
+        };
+        edit(&mut listings);
+        if let Some(entry) = entry_of(listings) {
+            self.tenants.insert(tenant.clone(), entry);
+        }
+        tenant
+    }
+
+    /// Moves on to the commit that has these edits. `blobs` are the ids that git gave the written files.
+    pub fn apply(&mut self, edits: Edits, mut blobs: HashMap<FilePath, BlobId>) {
+        for (tenant, entry) in edits.entries {
+            self.lost_routes.remove(&tenant);
+            match entry {
+                Some(entry) => self.tenants.insert(tenant, entry),
+                None => self.tenants.remove(&tenant),
+            };
+        }
+        for (path, tenants) in edits.files {
+            self.irregular.remove(&path);
+            if tenants.is_empty() && !path.is_networking() {
+                self.files.remove(&path);
+            } else {
+                let blob = blobs.remove(&path);
+                let condition = Condition::Tidy;
+                self.files.insert(
+                    path,
+                    File {
+                        tenants,
+                        condition,
+                        blob,
+                    },
+                );
+            }
+        }
+    }
+}
+
+/// The least that a networking file must say to keep a tenant's Namespace.
+fn bare_route(tenant: &TenantId, placement: &Placement) -> Listing {
+    let namespace = placement.place.namespace.name.clone();
+    let values = Map::from([
+        ("namespace".into(), (*namespace).into()),
+        ("state".into(), (*placement.state).into()),
+    ]);
+    Listing {
+        file: FilePath::networking(placement.place.cluster()),
+        namespace,
+        state: placement.state.clone(),
+        values: Values::new(tenant, &Value::Map(values)),
+        policy: None,
+    }
+}

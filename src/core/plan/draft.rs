@@ -1,0 +1,283 @@
+//! A plan while the rules work on it.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::charge::Charge;
+use super::{
+    Before, Cause, Change, Deferral, Facts, Guard, Hold, Ownership, Plan, StoredHold, Subject, gone_branch, unreadable,
+};
+use crate::core::compose::{Want, Wanted};
+use crate::core::layout::{self, Condition, FilePath, Published};
+use crate::core::tenant::{ClusterName, Entry, Namespace, Place, TenantId};
+
+/// A change that no rule has stopped yet.
+pub struct Candidate {
+    pub change: Change,
+    pub charge: Charge,
+}
+
+pub struct Draft<'a> {
+    pub published: &'a Published,
+    pub facts: &'a Facts,
+    pub guard: &'a Guard,
+    /// `Facts::lost`, by namespace.
+    pub lost_namespaces: HashMap<&'a Namespace, &'a TenantId>,
+    /// None if everyone was looked for.
+    looked_for: Option<HashSet<TenantId>>,
+    pub candidates: BTreeMap<TenantId, Candidate>,
+    pub holds: BTreeMap<Subject, Hold>,
+    pub deferrals: BTreeMap<TenantId, Deferral>,
+}
+
+impl<'a> Draft<'a> {
+    /// Makes a candidate of each difference, and holds each bad row.
+    pub fn compare(published: &'a Published, wanted: Wanted, facts: &'a Facts, guard: &'a Guard) -> Self {
+        let mut draft = Self {
+            published,
+            facts,
+            guard,
+            lost_namespaces: facts
+                .lost
+                .iter()
+                .map(|(tenant, it)| (&it.place.namespace, tenant))
+                .collect(),
+            looked_for: (!wanted.is_everyone()).then(|| wanted.tenants().keys().cloned().collect()),
+            candidates: BTreeMap::new(),
+            holds: BTreeMap::new(),
+            deferrals: BTreeMap::new(),
+        };
+        let mut candidates = Vec::new();
+        for (tenant, want) in wanted.tenants() {
+            let new = match want {
+                Want::Entry(entry) => Some(entry),
+                Want::Absent => None,
+                Want::BadRow(problem) => {
+                    draft.hold(tenant.clone(), Cause::BadRow, problem.clone());
+                    continue;
+                }
+            };
+            if new != published.entry(tenant) {
+                let mut change = Change::new(tenant.clone(), published, new.cloned());
+                change.is_approved = !facts.approvals.is_empty() && facts.approvals.contains(&change.fingerprint());
+                let charge = Charge::of(&change, facts);
+                candidates.push((tenant.clone(), Candidate { change, charge }));
+            }
+        }
+        draft.candidates = candidates.into_iter().collect();
+        draft
+    }
+
+    pub fn was_looked_for(&self, tenant: &TenantId) -> bool {
+        self.looked_for.as_ref().is_none_or(|tenants| tenants.contains(tenant))
+    }
+
+    pub fn stored_hold(&self, tenant: &TenantId) -> Option<&'a StoredHold> {
+        self.facts.waiting.holds().get(&Subject::Tenant(tenant.clone()))
+    }
+
+    pub fn candidate(&self, tenant: &TenantId) -> Option<&Change> {
+        self.candidates.get(tenant).map(|candidate| &candidate.change)
+    }
+
+    pub fn changes(&self) -> impl Iterator<Item = &Change> {
+        self.candidates.values().map(|candidate| &candidate.change)
+    }
+
+    pub fn unapproved(&self) -> impl Iterator<Item = (&TenantId, &Charge)> {
+        let unapproved = self.candidates.iter().filter(|(_, it)| !it.change.is_approved);
+        unapproved.map(|(tenant, candidate)| (tenant, &candidate.charge))
+    }
+
+    pub fn defer(&mut self, tenant: TenantId, namespace: Namespace, until: Option<Timestamp>, reason: String) {
+        if let Some(Candidate { change, .. }) = self.candidates.remove(&tenant) {
+            self.deferrals.insert(
+                tenant,
+                Deferral {
+                    change,
+                    reason,
+                    namespace,
+                    until,
+                },
+            );
+        }
+    }
+
+    /// Holds a tenant, in place of whatever answer it had.
+    pub fn hold(&mut self, tenant: TenantId, cause: Cause, reason: String) -> &mut Hold {
+        let subject = Subject::Tenant(tenant.clone());
+        let (change, mut lasting) = match self.holds.remove(&subject) {
+            Some(earlier) => (earlier.change, earlier.lasting),
+            None => {
+                let candidate = self.candidates.remove(&tenant).map(|candidate| candidate.change);
+                let deferred = self.deferrals.remove(&tenant).map(|deferral| deferral.change);
+                (candidate.or(deferred), self.stored_lasting_causes(&subject))
+            }
+        };
+        if cause == Cause::UnknownCommit || self.facts.ownership == Ownership::Unknown {
+            lasting.insert(Cause::UnknownCommit);
+        }
+        let wanted = change.as_ref().and_then(|change| change.new.as_ref());
+        let entry = self.published.entry(&tenant).or(wanted);
+        let hold = Hold {
+            subject: subject.clone(),
+            cause,
+            lasting,
+            reason,
+            cluster: entry.map(|entry| entry.main().place.cluster().clone()),
+            fingerprint: change
+                .as_ref()
+                .filter(|_| cause != Cause::BadRow)
+                .map(Change::fingerprint),
+            change,
+        };
+        self.holds.entry(subject).or_insert(hold)
+    }
+
+    pub fn hold_for_budgets(&mut self, tenant: TenantId, cause: Cause, reason: String, kinds: BTreeSet<Cause>) {
+        self.hold(tenant, cause, reason).lasting = kinds;
+    }
+
+    pub fn hold_file(&mut self, path: &FilePath, cause: Cause, reason: String) {
+        let subject = Subject::File(path.clone());
+        let mut lasting = self.stored_lasting_causes(&subject);
+        if cause == Cause::UnknownCommit {
+            lasting.insert(cause);
+        }
+        let hold = Hold {
+            subject: subject.clone(),
+            cause,
+            lasting,
+            reason,
+            cluster: Some(path.cluster().clone()),
+            fingerprint: Some(unreadable::fingerprint(self.published, path)),
+            change: None,
+        };
+        self.holds.insert(subject, hold);
+    }
+
+    /// A hold for a passing cause, such as a bad row, must not wipe out one that only a person can release.
+    fn stored_lasting_causes(&self, subject: &Subject) -> BTreeSet<Cause> {
+        let stored = self.facts.waiting.holds().get(subject);
+        stored.map(|hold| hold.lasting.clone()).unwrap_or_default()
+    }
+
+    pub fn finish(self) -> Plan {
+        let mut plan = Plan {
+            ended_holds: self.ended_holds(),
+            ended_deferrals: self.ended_deferrals(),
+            rewrites: self.rewrites(),
+            vacated: self.vacated(),
+            ..Plan::default()
+        };
+        plan.restored_routes = self.restored_routes(&plan.rewrites);
+        plan.held_tenants = self.held_tenants(&plan.ended_holds);
+        if self.facts.ownership == Ownership::Unused {
+            plan.harmed_by_refill = gone_branch::judge(&self, &mut plan.spending);
+        }
+
+        for Candidate { change, charge } in self.candidates.into_values() {
+            for kind in charge.kinds.into_iter().filter(|_| !change.is_approved) {
+                plan.spending.add(&change.tenant, kind, self.guard);
+            }
+            // There is no free way back from a way back, or a bad change could be made again and again.
+            if let Some(old) = &change.old
+                && !charge.is_way_back
+                && self.guard.needs_before(Some(old), change.new.as_ref())
+            {
+                plan.befores.push((change.tenant.clone(), Before::of(old)));
+            }
+            plan.changes.push(change);
+        }
+        plan.holds = self.holds.into_values().collect();
+        plan.deferrals = self.deferrals.into_values().collect();
+        plan
+    }
+
+    fn ended_holds(&self) -> Vec<Subject> {
+        let stored = self.facts.waiting.holds();
+        let mut judged: Vec<Subject> = match &self.looked_for {
+            None => stored.keys().cloned().collect(),
+            Some(tenants) => tenants.iter().cloned().map(Subject::Tenant).collect(),
+        };
+        judged.retain(|subject| stored.contains_key(subject) && !self.holds.contains_key(subject));
+        judged.sort();
+        judged
+    }
+
+    fn ended_deferrals(&self) -> Vec<TenantId> {
+        let stored = self.facts.waiting.deferrals();
+        let mut judged: Vec<TenantId> = match &self.looked_for {
+            None => stored.keys().cloned().collect(),
+            Some(tenants) => tenants.iter().cloned().collect(),
+        };
+        judged.retain(|tenant| stored.contains_key(tenant) && !self.deferrals.contains_key(tenant));
+        judged.sort();
+        judged
+    }
+
+    fn held_tenants(&self, ended: &[Subject]) -> usize {
+        let stored = &self.facts.waiting;
+        let is_new = |subject: &&Subject| !subject.is_file() && !stored.holds().contains_key(subject);
+        let ended = ended.iter().filter(|subject| !subject.is_file()).count();
+        stored.held_tenants() + self.holds.keys().filter(is_new).count() - ended
+    }
+
+    fn rewrites(&self) -> BTreeSet<FilePath> {
+        let mut rewrites = BTreeSet::new();
+        let mut irregular = self.published.irregular_files().peekable();
+        let is_trusted = irregular.peek().is_some() && self.holds.values().all(|it| it.cause != Cause::UnknownCommit);
+        for (path, file) in irregular {
+            let may_be_written = match file.condition {
+                Condition::Unreadable(_) => !self.holds.contains_key(&Subject::File(path.clone())),
+                Condition::Untidy | Condition::Tidy => is_trusted,
+            };
+            if may_be_written {
+                rewrites.insert(path.clone());
+            }
+        }
+        rewrites
+    }
+
+    /// A networking file that is written without a waiting tenant would delete its Namespace.
+    fn restored_routes(&self, rewrites: &BTreeSet<FilePath>) -> Vec<(TenantId, Entry)> {
+        if self.holds.is_empty() && self.deferrals.is_empty() && self.looked_for.is_none() {
+            return Vec::new();
+        }
+        let changed = self
+            .changes()
+            .flat_map(|it| layout::files_that_differ(it.old.as_ref(), it.new.as_ref()));
+        let written = changed.chain(rewrites.iter().cloned()).filter(FilePath::is_networking);
+        let clusters: BTreeSet<ClusterName> = written.map(|file| file.cluster().clone()).collect();
+        let restored = clusters
+            .iter()
+            .flat_map(|cluster| self.published.with_routes_restored(cluster));
+        restored
+            .filter(|(tenant, _)| !self.candidates.contains_key(tenant))
+            .collect()
+    }
+
+    /// The namespaces that are left, by these changes or by a hand edit, and that nobody has afterwards.
+    fn vacated(&self) -> Vec<(TenantId, Place)> {
+        let left = self
+            .changes()
+            .flat_map(|it| it.places_left().map(|place| (&it.tenant, place)));
+        let lost = self
+            .facts
+            .lost
+            .iter()
+            .map(|(tenant, footprint)| (tenant, &footprint.place));
+        let mut vacated: Vec<(&TenantId, &Place)> = left.chain(lost).collect();
+        if !vacated.is_empty() {
+            let taken: HashSet<&Namespace> = self.changes().filter_map(Change::namespace_claimed).collect();
+            vacated.retain(|(_, place)| !taken.contains(&place.namespace));
+            vacated.sort_by_key(|(tenant, place)| (*tenant, &place.namespace));
+            vacated.dedup_by_key(|(tenant, place)| (*tenant, &place.namespace));
+        }
+        vacated
+            .into_iter()
+            .map(|(tenant, place)| (tenant.clone(), place.clone()))
+            .collect()
+    }
+}

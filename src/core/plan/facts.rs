@@ -1,0 +1,123 @@
+//! All that a plan goes by, besides git and the rows.
+
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+use jiff::Timestamp;
+use serde::Deserialize;
+
+use super::{Guard, Waiting};
+use crate::core::compose::{Want, Wanted};
+use crate::core::ids::Fingerprint;
+use crate::core::layout::Published;
+use crate::core::tenant::{Entry, Namespace, Place, TenantId};
+
+#[derive(Clone, Debug, Default)]
+pub struct Facts {
+    /// On the database's clock.
+    pub now: Timestamp,
+    pub ownership: Ownership,
+    /// What earlier passes held or deferred.
+    pub waiting: Waiting,
+    /// The holds that a person has released.
+    pub approvals: HashSet<Fingerprint>,
+    pub window: Window,
+    /// For each of `Questions::changing`, what it had before each of its changes within the window.
+    pub befores: HashMap<TenantId, Vec<Before>>,
+    /// For each of `Questions::claimed`, the tenants that have left it.
+    pub vacancies: HashMap<Namespace, Vec<Vacancy>>,
+    /// Tenants that our last pass left in a namespace in which git no longer has them.
+    pub lost: HashMap<TenantId, Footprint>,
+    /// Whether something watches Argo CD, and ends each vacancy once the namespace is gone.
+    pub follows_argo: bool,
+}
+
+/// Whose the branch is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Ownership {
+    /// It is missing, or has neither a file nor a commit of fleetrender's.
+    #[default]
+    Unused,
+    /// This database made or adopted its tip.
+    Ours,
+    /// People have added commits since this database last made or adopted one.
+    Extended,
+    /// This database did not publish what it holds. It may be the wrong database, a copy or a restored one.
+    Unknown,
+}
+
+/// What was published within `guard.window`.
+#[derive(Clone, Debug, Default, Deserialize)]
+pub struct Window {
+    #[serde(flatten)]
+    pub spent: Spending,
+    pub fleet_at_start: u64,
+}
+
+/// Unapproved changes, by the budget that they count against. A tenant is listed once for each time that it was hit.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Deserialize)]
+pub struct Spending {
+    pub disrupted: Vec<TenantId>,
+    pub stopped: Vec<TenantId>,
+    pub changes: u64,
+    pub additions: u64,
+}
+
+/// What a tenant had before a change.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Before {
+    pub values: Fingerprint,
+    pub state: Arc<str>,
+}
+
+impl Before {
+    pub(super) fn of(entry: &Entry) -> Self {
+        Self {
+            values: entry.values_fingerprint(),
+            state: entry.main().state.clone(),
+        }
+    }
+}
+
+/// A tenant has left a namespace in git. Its volumes may still be in the cluster.
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
+pub struct Vacancy {
+    pub tenant: TenantId,
+    pub since: Timestamp,
+}
+
+/// What the database's copy says of a published tenant.
+#[derive(Clone, Debug)]
+pub struct Footprint {
+    pub fingerprint: Fingerprint,
+    pub place: Place,
+    pub is_live: bool,
+}
+
+/// The tenants and namespaces that a plan needs facts about, so that no others need be read.
+#[derive(Debug, Default)]
+pub struct Questions<'a> {
+    /// Tenants whose change may be a way back.
+    pub changing: Vec<&'a TenantId>,
+    /// Namespaces that a tenant wants and does not have.
+    pub claimed: Vec<&'a Namespace>,
+}
+
+impl<'a> Questions<'a> {
+    pub fn new(published: &Published, wanted: &'a Wanted, guard: &Guard) -> Self {
+        let mut questions = Self::default();
+        for (tenant, want) in wanted.tenants() {
+            let Want::Entry(new) = want else { continue };
+            let old = published.entry(tenant);
+            if old == Some(new) {
+                continue;
+            }
+            if guard.needs_before(old, Some(new)) {
+                questions.changing.push(tenant);
+            }
+            let is_claimed = |namespace: &&Namespace| old.is_none_or(|old| !old.has_namespace(namespace));
+            questions.claimed.extend(new.namespaces().filter(is_claimed));
+        }
+        questions
+    }
+}

@@ -1,0 +1,102 @@
+//! The guard's settings, and the sum that tells whether some changes are too many.
+
+use std::collections::HashSet;
+use std::time::Duration;
+
+use super::{Cause, Window};
+use crate::core::tenant::{Entry, TenantId};
+use crate::support::text;
+
+/// How many tenants may get one kind of change within the window.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Budget {
+    Unlimited,
+    Tenants(u64),
+    /// Of the fleet, rounded down. It always allows one tenant.
+    Percent(f64),
+}
+
+impl Budget {
+    pub fn is_limited(self) -> bool {
+        self != Self::Unlimited
+    }
+
+    /// The limit in words, if `total` is over it.
+    fn exceeded_by(self, total: u64, fleet: u64) -> Option<String> {
+        match self {
+            Self::Unlimited => None,
+            Self::Tenants(limit) => (total > limit).then(|| limit.to_string()),
+            Self::Percent(percent) => {
+                // The small number makes up for decimals, such as 0.29, that a float is just short of.
+                let limit = (percent * fleet as f64 / 100.0 + 1e-9) as u64;
+                (total > limit.max(1)).then(|| format!("{percent}% of {}", text::count(fleet, "tenant")))
+            }
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Guard {
+    pub max_disruptions: Budget,
+    pub max_stops: Budget,
+    pub max_changes: Budget,
+    pub max_additions: Budget,
+    pub window: Duration,
+    pub max_fraction: f64,
+    /// Whether a namespace needs a person's word to pass from one tenant to another.
+    pub protects_namespaces: bool,
+}
+
+impl Guard {
+    /// For output that replaces nothing in production.
+    pub const OFF: Self = Self {
+        max_disruptions: Budget::Unlimited,
+        max_stops: Budget::Unlimited,
+        max_changes: Budget::Unlimited,
+        max_additions: Budget::Unlimited,
+        window: Duration::ZERO,
+        max_fraction: 1.0,
+        protects_namespaces: false,
+    };
+
+    /// Whether such a change, or the way back from it, could count against a budget.
+    /// If not, what the tenant had is neither stored nor read.
+    pub(super) fn needs_before(&self, old: Option<&Entry>, new: Option<&Entry>) -> bool {
+        match (old, new) {
+            (Some(old), Some(new)) => self.max_changes.is_limited() || old.is_live() != new.is_live(),
+            _ => self.max_additions.is_limited(),
+        }
+    }
+
+    /// Adds these tenants' changes of one kind to those of the window. If the total is too many, says why.
+    pub(super) fn excess(&self, kind: Cause, tenants: &[&TenantId], window: &Window, fleet: usize) -> Option<String> {
+        let spent = &window.spent;
+        let (budget, already, hit_before) = match kind {
+            Cause::Disruptions => (
+                self.max_disruptions,
+                spent.disrupted.len() as u64,
+                Some(&spent.disrupted),
+            ),
+            Cause::Stops => (self.max_stops, spent.stopped.len() as u64, Some(&spent.stopped)),
+            Cause::Additions => (self.max_additions, spent.additions, None),
+            _ => (self.max_changes, spent.changes, None),
+        };
+        let total = already + tenants.len() as u64;
+        let fleet = window.fleet_at_start.max(fleet as u64);
+        let kind = kind.as_str();
+        let period = text::duration(self.window);
+        if let Some(limit) = budget.exceeded_by(total, fleet) {
+            return Some(format!(
+                "{total} {kind} within {period} exceed guard.max_{kind} ({limit})"
+            ));
+        }
+
+        let hit: HashSet<&TenantId> = hit_before?.iter().chain(tenants.iter().copied()).collect();
+        let hit = hit.len();
+        let fraction = self.max_fraction;
+        let is_over = fraction < 1.0 && hit > 1 && hit as f64 > fraction * fleet as f64;
+        is_over.then(|| {
+            format!("{kind} within {period} hit {hit} of {fleet} tenants, over guard.max_fraction ({fraction})")
+        })
+    }
+}

@@ -1,0 +1,118 @@
+//! The keys that a change touches, for people to read.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+
+use super::Change;
+use crate::core::tenant::{Entry, Redaction, Values};
+use crate::support::text::one_line;
+use crate::values::yaml::write::{Leaf, leaves};
+
+/// One key that differs. The values are fit to be shown: short, and masked where `redact` says so.
+#[derive(Debug, PartialEq, Eq, Serialize)]
+pub struct KeyChange {
+    pub key: String,
+    pub from: Option<String>,
+    pub to: Option<String>,
+}
+
+impl Change {
+    /// The keys that differ. Those of the route start with `routing.`.
+    pub fn keys(&self, redaction: &Redaction) -> Vec<KeyChange> {
+        let (Some(old), Some(new)) = (&self.old, &self.new) else {
+            return Vec::new();
+        };
+        let mut changes = differences(old.values().next(), new.values().next(), "", redaction);
+
+        let [old_route, new_route] = [old, new].map(|entry| entry.routes().next().map(|route| &route.values));
+        let mut of_route = differences(old_route, new_route, "routing.", redaction);
+        // The route repeats these two keys.
+        for (key, repeated) in [("namespace", "routing.namespace"), ("state", "routing.state")] {
+            if changes.iter().any(|change| change.key == key) {
+                of_route.retain(|change| change.key != repeated);
+            }
+        }
+        changes.extend(of_route);
+        changes.extend(policy_changes(old, new));
+        changes
+    }
+
+    /// One line for a person who is deciding whether this should happen.
+    pub fn describe(&self, redaction: &Redaction) -> String {
+        const SHOWN: usize = 8;
+        let keys = self.keys(redaction);
+        let or_unset = |value: &Option<String>| value.clone().unwrap_or_else(|| "unset".into());
+        let mut parts = vec![self.place()];
+        parts.extend(
+            keys.iter()
+                .take(SHOWN)
+                .map(|key| format!("{}: {} -> {}", key.key, or_unset(&key.from), or_unset(&key.to))),
+        );
+        if keys.len() > SHOWN {
+            parts.push(format!("and {} more keys", keys.len() - SHOWN));
+        }
+        parts.join("; ")
+    }
+}
+
+fn differences(old: Option<&Values>, new: Option<&Values>, prefix: &str, redaction: &Redaction) -> Vec<KeyChange> {
+    if old == new {
+        return Vec::new();
+    }
+    let sides = [old, new].map(|values| leaves(values.map_or("", Values::body)));
+    let mut pairs: BTreeMap<&str, [Option<&Leaf<'_>>; 2]> = BTreeMap::new();
+    for (side, leaves) in sides.iter().enumerate() {
+        for leaf in leaves {
+            pairs.entry(&leaf.path).or_default()[side] = Some(leaf);
+        }
+    }
+    let mut changes: Vec<KeyChange> = Vec::new();
+    for (path, pair) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
+        let hidden = redaction.hides(path, pair.iter().flatten().any(|leaf| leaf.is_list));
+        let [from, to] = pair.map(|leaf| leaf.map(|leaf| show(leaf, hidden.is_some())));
+        let key = one_line(&[prefix, hidden.as_deref().unwrap_or(path)].concat(), 120);
+        // All that is below a hidden key shows as that one key.
+        if changes.last().is_none_or(|last| last.key != key) {
+            changes.push(KeyChange { key, from, to });
+        }
+    }
+    changes
+}
+
+/// An object's key is `policy.Kind/name`, and its value is the hash of its content.
+fn policy_changes(old: &Entry, new: &Entry) -> Vec<KeyChange> {
+    let mut pairs: BTreeMap<&str, [Option<&str>; 2]> = BTreeMap::new();
+    for (side, entry) in [old, new]
+        .into_iter()
+        .enumerate()
+        .filter(|_| old.policy() != new.policy())
+    {
+        for (name, hash) in entry
+            .policy()
+            .into_iter()
+            .flat_map(|policy| policy.names())
+            .filter_map(|name| name.rsplit_once('/'))
+        {
+            pairs.entry(name).or_default()[side] = Some(hash);
+        }
+    }
+    let change = |(name, [from, to]): (&str, [Option<&str>; 2])| KeyChange {
+        key: one_line(&format!("policy.{name}"), 120),
+        from: from.map(Into::into),
+        to: to.map(Into::into),
+    };
+    pairs
+        .into_iter()
+        .filter(|(_, [from, to])| from != to)
+        .map(change)
+        .collect()
+}
+
+fn show(leaf: &Leaf<'_>, is_hidden: bool) -> String {
+    match (is_hidden, leaf.is_list) {
+        (true, _) => Redaction::MASK.into(),
+        (false, true) => one_line(&leaf.text.lines().map(str::trim).collect::<Vec<_>>().join(" "), 80),
+        (false, false) => one_line(leaf.text, 80),
+    }
+}

@@ -1,0 +1,131 @@
+//! The tenants that are held or deferred, kept so that a pass need not look at them again.
+//!
+//! A waiting tenant's answer can change in few ways: its row changes, git changes, a person approves, its time
+//! comes, or another tenant wants or leaves a namespace that it wants or leaves. `linked_to` finds the last.
+
+use std::collections::{BTreeSet, HashMap, HashSet};
+
+use super::{Change, Plan, StoredDeferral, StoredHold, Subject};
+use crate::core::compose::Wanted;
+use crate::core::layout::Published;
+use crate::core::tenant::{Entry, Namespace, TenantId};
+
+#[derive(Clone, Debug, Default)]
+pub struct Waiting {
+    holds: HashMap<Subject, StoredHold>,
+    held_files: usize,
+    deferrals: HashMap<TenantId, StoredDeferral>,
+    /// The namespaces that each waiting tenant would take or leave. The database does not have these.
+    namespaces: HashMap<TenantId, Vec<Namespace>>,
+    /// The same, the other way round.
+    tenants: HashMap<Namespace, BTreeSet<TenantId>>,
+}
+
+impl Waiting {
+    /// As the database has them. That is enough for a full pass only.
+    pub fn stored(holds: HashMap<Subject, StoredHold>, deferrals: HashMap<TenantId, StoredDeferral>) -> Self {
+        Self {
+            held_files: holds.keys().filter(|subject| subject.is_file()).count(),
+            holds,
+            deferrals,
+            ..Self::default()
+        }
+    }
+
+    pub fn holds(&self) -> &HashMap<Subject, StoredHold> {
+        &self.holds
+    }
+
+    pub fn deferrals(&self) -> &HashMap<TenantId, StoredDeferral> {
+        &self.deferrals
+    }
+
+    pub fn held_tenants(&self) -> usize {
+        self.holds.len() - self.held_files
+    }
+
+    pub fn held_files(&self) -> usize {
+        self.held_files
+    }
+
+    /// Whether any of them would take or leave a namespace.
+    pub fn has_namespaces_at_stake(&self) -> bool {
+        !self.tenants.is_empty()
+    }
+
+    /// Takes in the answers of a plan that has been carried out.
+    pub fn update(&mut self, plan: &Plan) {
+        for subject in &plan.ended_holds {
+            self.holds.remove(subject);
+            if let Subject::Tenant(tenant) = subject {
+                self.set_namespaces(tenant, None);
+            }
+        }
+        for tenant in &plan.ended_deferrals {
+            self.deferrals.remove(tenant);
+            self.set_namespaces(tenant, None);
+        }
+        for hold in &plan.holds {
+            self.holds.insert(hold.subject.clone(), hold.into());
+            if let Subject::Tenant(tenant) = &hold.subject {
+                self.set_namespaces(tenant, hold.change.as_ref());
+            }
+        }
+        for deferral in &plan.deferrals {
+            let tenant = &deferral.change.tenant;
+            self.deferrals.insert(tenant.clone(), deferral.into());
+            self.set_namespaces(tenant, Some(&deferral.change));
+        }
+        self.held_files = self.holds.len() - plan.held_tenants;
+    }
+
+    fn set_namespaces(&mut self, tenant: &TenantId, change: Option<&Change>) {
+        for namespace in self.namespaces.remove(tenant).unwrap_or_default() {
+            if let Some(tenants) = self.tenants.get_mut(&namespace) {
+                tenants.remove(tenant);
+                if tenants.is_empty() {
+                    self.tenants.remove(&namespace);
+                }
+            }
+        }
+        let Some(change) = change else { return };
+        let left = change.places_left().map(|place| &place.namespace);
+        for namespace in change.namespace_claimed().into_iter().chain(left) {
+            self.tenants
+                .entry(namespace.clone())
+                .or_default()
+                .insert(tenant.clone());
+            self.namespaces
+                .entry(tenant.clone())
+                .or_default()
+                .push(namespace.clone());
+        }
+    }
+
+    /// The waiting tenants that must be read too, before `wanted` can be planned.
+    pub fn linked_to(&self, wanted: &Wanted, published: &Published) -> Vec<TenantId> {
+        if wanted.is_everyone() || self.tenants.is_empty() {
+            return Vec::new();
+        }
+        let mut to_visit: Vec<&Namespace> = Vec::new();
+        for (tenant, want) in wanted.tenants() {
+            let entries = published.entry(tenant).into_iter().chain(want.entry());
+            to_visit.extend(entries.flat_map(Entry::namespaces));
+            to_visit.extend(self.namespaces.get(tenant).into_iter().flatten());
+        }
+        let mut visited = HashSet::new();
+        let mut linked = BTreeSet::new();
+        while let Some(namespace) = to_visit.pop() {
+            if !visited.insert(namespace) {
+                continue;
+            }
+            for tenant in self.tenants.get(namespace).into_iter().flatten() {
+                if !wanted.speaks_for(tenant) && linked.insert(tenant) {
+                    to_visit.extend(self.namespaces.get(tenant).into_iter().flatten());
+                    to_visit.extend(published.entry(tenant).into_iter().flat_map(Entry::namespaces));
+                }
+            }
+        }
+        linked.into_iter().cloned().collect()
+    }
+}

@@ -1,0 +1,171 @@
+//! Key paths whose values show in the files and nowhere else.
+
+use super::Values;
+use crate::support::text::decode;
+use crate::values::yaml::{self, Scalars, Value};
+
+/// Patterns are dotted paths inside a tenant's entry, where `*` is any one key.
+#[derive(Clone, Debug, Default)]
+pub struct Redaction(Vec<Vec<String>>);
+
+impl Redaction {
+    pub const MASK: &str = "<redacted>";
+
+    pub fn new(patterns: &[String]) -> Result<Self, String> {
+        let split = |pattern: &String| match pattern.as_str() {
+            "routing" => Err("name the keys inside `routing`, such as routing.token".into()),
+            "namespace" | "state" => Err(format!(
+                "`{pattern}` is needed to operate the fleet and can't be hidden"
+            )),
+            _ if pattern.split('.').any(str::is_empty) => {
+                Err(format!("`{pattern}` is not a path such as database.host"))
+            }
+            // Paths are compared as they are written, so a key outside ASCII is escaped here too.
+            _ => Ok(steps(&quoted(pattern)).into_iter().map(str::to_owned).collect()),
+        };
+        // `diff` shows the networking file's keys under `routing.`, so people write them that way too.
+        let unprefixed: Vec<String> = patterns
+            .iter()
+            .filter_map(|pattern| pattern.strip_prefix("routing.").map(str::to_owned))
+            .collect();
+        patterns
+            .iter()
+            .chain(&unprefixed)
+            .map(split)
+            .collect::<Result<_, _>>()
+            .map(Self)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// If the value at `path` is hidden, the part of the path that may be shown.
+    /// A list is hidden whole when a pattern leads into it.
+    pub fn hides(&self, path: &str, is_list: bool) -> Option<String> {
+        let steps = if self.is_empty() { return None } else { steps(path) };
+        let matches = |pattern: &&Vec<String>| {
+            (is_list || pattern.len() <= steps.len())
+                && pattern
+                    .iter()
+                    .zip(&steps)
+                    .all(|(wanted, step)| wanted == "*" || wanted == step)
+        };
+        let shown = self.0.iter().filter(matches).map(Vec::len).min()?;
+        Some(steps[..shown.min(steps.len())].join("."))
+    }
+
+    /// The same, for keys as they are and not as they are written.
+    pub fn hides_keys(&self, keys: &[String], is_list: bool) -> Option<String> {
+        self.hides(
+            &keys.iter().map(|key| quoted(key)).collect::<Vec<_>>().join("."),
+            is_list,
+        )
+    }
+
+    /// A values file fit to be shown. One that is not in our format shows as nothing.
+    pub fn file(&self, bytes: &[u8]) -> String {
+        if self.is_empty() {
+            return String::from_utf8_lossy(bytes).into_owned();
+        }
+        let mut out = String::new();
+        if let Some(Value::Map(mut top)) = decode(bytes)
+            .ok()
+            .and_then(|text| yaml::read(&text, Scalars::Typed).ok())
+            && let Some(Value::Map(tenants)) = top.get_mut("tenants")
+        {
+            tenants.values_mut().for_each(|entry| self.mask("", entry, &mut drop));
+            yaml::write::members(&mut out, 0, &top);
+        }
+        out
+    }
+
+    /// A tenant's values, fit to be shown.
+    pub fn entry(&self, values: &Values) -> Value {
+        let mut entry = values.parse();
+        self.mask("", &mut entry, &mut drop);
+        entry
+    }
+
+    /// Somebody else's words about these values, without the hidden texts that they quote.
+    pub fn scrub(&self, words: &str, all_values: impl Iterator<Item = Values>) -> String {
+        let mut hidden = Vec::new();
+        for values in all_values.take_while(|_| !self.is_empty()) {
+            let mut entry = values.parse();
+            self.mask("", &mut entry, &mut |value| hidden.push(value));
+        }
+        let mut texts = Vec::new();
+        while let Some(value) = hidden.pop() {
+            match value {
+                Value::String(text) if !text.is_empty() => texts.push(text),
+                Value::List(items) => hidden.extend(items),
+                Value::Map(map) => hidden.extend(map.into_values()),
+                _ => {}
+            }
+        }
+        // The longest first, since one may be part of another.
+        texts.sort_by_key(|text| std::cmp::Reverse(text.len()));
+        texts
+            .iter()
+            .fold(words.to_owned(), |words, text| words.replace(text, Self::MASK))
+    }
+
+    fn mask(&self, path: &str, value: &mut Value, hidden: &mut impl FnMut(Value)) {
+        let Value::Map(map) = value else { return };
+        for (key, value) in map {
+            let path = if path.is_empty() {
+                quoted(key)
+            } else {
+                format!("{path}.{}", quoted(key))
+            };
+            match self.hides(&path, matches!(value, Value::List(_))) {
+                Some(_) => hidden(std::mem::replace(value, Self::MASK.into())),
+                None => self.mask(&path, value, hidden),
+            }
+        }
+    }
+}
+
+fn quoted(key: &str) -> String {
+    let mut out = String::new();
+    yaml::write::quoted(&mut out, key);
+    out
+}
+
+/// A key with dots in it counts as several steps, so that a pattern can name it.
+fn steps(path: &str) -> Vec<&str> {
+    path.split('.').map(|step| step.trim_matches('"')).collect()
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn redaction() -> Redaction {
+        Redaction::new(&["db.password", "keys", "*.token", "env.value", "notes.clé.io/x"].map(str::to_owned)).unwrap()
+    }
+
+    #[test]
+    fn a_path_hides_everything_below_it_and_lists_that_it_leads_into() {
+        let hides = |path, is_list| redaction().hides(path, is_list);
+        assert_eq!(hides("db.password", false).as_deref(), Some("db.password"));
+        assert_eq!(hides("keys.\"secret name\".a", false).as_deref(), Some("keys"));
+        assert_eq!(hides("api.token", false).as_deref(), Some("api.token"));
+        assert_eq!(hides("env", true).as_deref(), Some("env"));
+        assert_eq!(hides("db.host", false), None);
+        assert!(
+            Redaction::new(&["routing.key".into()])
+                .unwrap()
+                .hides("key", false)
+                .is_some()
+        );
+    }
+
+    #[test]
+    fn a_file_shows_no_hidden_value() {
+        let shown = redaction()
+            .file("tenants: {a: {db: {host: h, password: S}, env: [{value: S}], notes: {clé.io/x: S}}}".as_bytes());
+        assert!(shown.contains("host: \"h\"") && !shown.contains('S'), "{shown}");
+        assert_eq!(redaction().file(b"password: S"), "");
+    }
+}

@@ -1,0 +1,246 @@
+//! The tracker's loop. It gathers news from Argo CD and git, and stores what the board makes of it.
+
+use std::collections::VecDeque;
+use std::convert::Infallible;
+use std::time::Duration;
+
+use futures_util::future::join_all;
+use metrics::{gauge, histogram};
+use tokio::sync::{mpsc, watch};
+use tokio::task::{JoinSet, block_in_place};
+use tokio::time::{Instant, sleep, sleep_until, timeout};
+use tracing::{debug, info, warn};
+
+use super::board::Board;
+use super::sight::{Report, Round, Sight};
+use crate::core::tenant::Redaction;
+use crate::outside::argo::{Api, ArgoSettings, Event, Name};
+use crate::outside::git::{GitSettings, Oid};
+use crate::outside::postgres::Db;
+use crate::outside::postgres::lease::Claim;
+use crate::support::error::{Context, Error, Kind, Result};
+use crate::support::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, REQUEST_TO_APPLIED, STUCK};
+use crate::worker::backoff;
+
+/// How often the tracker shows that it is alive, counts what is stuck, frees namespaces and asks after the unhealthy.
+const TICK: Duration = Duration::from_secs(5);
+/// Lets a burst of events make one write.
+const GATHER: Duration = Duration::from_millis(100);
+const MAX_EVENTS: usize = 1024;
+const ASKED_PER_TICK: usize = 5;
+/// A tracker that has worked for this long starts its back-off afresh.
+const STEADY: Duration = Duration::from_secs(60);
+
+/// It shares no connection and no cache with the passes, so it can't make one wait.
+pub struct Tracker {
+    pub db: Db,
+    pub git: GitSettings,
+    pub argo: ArgoSettings,
+    pub api: Api,
+    pub redaction: Redaction,
+    pub claim: Claim,
+    pub tips: watch::Receiver<Option<Oid>>,
+}
+
+/// All that a failure of the database throws away.
+struct Session {
+    board: Board,
+    sight: Sight,
+    next_tick: Instant,
+    /// The Applications with unhealthy tenants, in the order in which they will be asked after.
+    unhealthy: VecDeque<Name>,
+}
+
+impl Tracker {
+    /// Returns once the lease is lost. Any other failure starts it again from what is stored.
+    pub async fn run(mut self) -> Error {
+        let mut failures = 0;
+        loop {
+            let started = Instant::now();
+            let mut stream = JoinSet::new();
+            let Err(error) = Box::pin(self.track(&mut stream)).await;
+            stream.shutdown().await;
+            if error.kind == Kind::LeaseLost {
+                return error;
+            }
+            warn!(%error, "cannot track deliveries");
+            if let Err(error) = self.report(Some(&error.to_string())).await {
+                debug!(%error, "cannot record that");
+            }
+            failures = if started.elapsed() > STEADY { 1 } else { failures + 1 };
+            sleep(backoff(failures)).await;
+        }
+    }
+
+    async fn track(&mut self, stream: &mut JoinSet<()>) -> Result<Infallible> {
+        let mut session = self.start_session().await?;
+        let (sender, mut events) = mpsc::channel(MAX_EVENTS);
+        stream.spawn(self.api.clone().follow(sender));
+        loop {
+            let mut news = Vec::new();
+            tokio::select! {
+                1.. = events.recv_many(&mut news, MAX_EVENTS) => {}
+                Ok(()) = self.tips.changed() => session.sight.branch_moved(),
+                Some(ended) = stream.join_next() => ended.context("the stream from Argo CD has crashed")?,
+                () = sleep_until(session.next_tick) => {}
+            }
+            news.into_iter().for_each(|event| session.take_in(event));
+
+            let is_tick = session.next_tick <= Instant::now();
+            if let Some(round) = session.sight.next_round(is_tick) {
+                self.play(&mut session, round, is_tick).await?;
+            }
+            if is_tick {
+                session.next_tick = Instant::now() + TICK;
+                match session.sight.report() {
+                    Report::NothingYet => {}
+                    Report::Seeing => self.report(None).await?,
+                    Report::Blind(error) => self.report(Some(error)).await?,
+                }
+            }
+            if events.is_empty() {
+                sleep(GATHER).await;
+            }
+        }
+    }
+
+    async fn start_session(&self) -> Result<Session> {
+        let mut tx = self.db.leased(&self.claim).await?;
+        let verdicts = tx.tracked().await?;
+        tx.report_tracking(self.argo.stuck_after, Some("Argo CD has not answered yet"))
+            .await?;
+        tx.commit().await?;
+        Ok(Session {
+            board: Board::open(&self.git, &self.argo.origin, verdicts)?,
+            sight: Sight::default(),
+            next_tick: Instant::now(),
+            unhealthy: VecDeque::new(),
+        })
+    }
+
+    async fn play(&mut self, session: &mut Session, round: Round, is_tick: bool) -> Result<()> {
+        if round.asks_after_unhealthy {
+            self.ask_after_unhealthy(session).await;
+        }
+        let Session { board, sight, .. } = session;
+        let tip = if round.fetches_branch {
+            *self.tips.borrow_and_update()
+        } else {
+            None
+        };
+        // Before git is read, so that git is never the older of the two.
+        if round.reads_removals {
+            let mut tx = self.db.leased(&self.claim).await?;
+            board.set_removals(tx.removals().await?);
+            if round.doubts_verdicts {
+                board.doubt(tx.changed_unseen().await?);
+            }
+            tx.commit().await?;
+        }
+
+        let reading = async {
+            if round.fetches_branch {
+                board.move_to(tip).await?;
+            }
+            if is_tick {
+                board.tidy().await?;
+            }
+            board.read_revisions().await
+        };
+        match reading.await {
+            Ok(()) => sight.git_answered(),
+            Err(error) if sight.git_failed(error.to_string()) => warn!(%error, "deliveries are unknown"),
+            Err(_) => {}
+        }
+
+        if sight.can_judge() {
+            self.store_verdicts(board).await?;
+            if is_tick {
+                self.free_namespaces(board).await?;
+            }
+        }
+        Ok(())
+    }
+
+    /// While a neighbour keeps an Application unhealthy, a tenant that gets ready makes no event.
+    async fn ask_after_unhealthy(
+        &self,
+        Session {
+            board,
+            unhealthy: turns,
+            ..
+        }: &mut Session,
+    ) {
+        let mut unhealthy = board.with_unhealthy_tenants();
+        turns.retain(|name| unhealthy.remove(name));
+        turns.extend(unhealthy);
+        let names = Vec::from_iter(turns.drain(..turns.len().min(ASKED_PER_TICK)));
+        let answers = join_all(names.iter().map(|name| timeout(TICK, self.api.application(name)))).await;
+        for answer in answers {
+            if let Ok(Ok(application)) = answer {
+                board.put(application);
+            }
+        }
+    }
+
+    async fn store_verdicts(&self, board: &mut Board) -> Result<()> {
+        let doubted = board.take_doubted();
+        let verdicts = block_in_place(|| board.new_verdicts(&self.redaction));
+        if doubted.is_empty() && verdicts.is_empty() {
+            return Ok(());
+        }
+        let mut tx = self.db.leased(&self.claim).await?;
+        tx.store_tracked(&doubted).await?;
+        let waits = tx.store_tracked(&verdicts).await?;
+        tx.end_removals(&board.ended_removals(&verdicts)).await?;
+        tx.report_tracking(self.argo.stuck_after, None).await?;
+        tx.commit().await?;
+        waits
+            .into_iter()
+            .for_each(|seconds| histogram!(REQUEST_TO_APPLIED).record(seconds));
+        board.remember(verdicts);
+        Ok(())
+    }
+
+    /// Ends the reservations of the namespaces that Argo CD has let go, and wakes whoever waits for them.
+    async fn free_namespaces(&self, board: &Board) -> Result<()> {
+        let mut tx = self.db.leased(&self.claim).await?;
+        let vacancies = tx.all_vacancies().await?;
+        let applied = Vec::from_iter(vacancies.iter().filter(|vacancy| board.has_applied(vacancy)));
+        tx.end_vacancies(&applied).await?;
+        tx.request_freed_deferrals().await?;
+        tx.commit().await
+    }
+
+    async fn report(&self, error: Option<&str>) -> Result<()> {
+        gauge!(ARGO_LOST).set(u8::from(error.is_some()));
+        let mut tx = self.db.leased(&self.claim).await?;
+        tx.report_tracking(self.argo.stuck_after, error).await?;
+        let (stuck, oldest) = tx.undelivered().await?;
+        gauge!(STUCK).set(stuck as f64);
+        gauge!(OLDEST_ON_ITS_WAY).set(oldest);
+        tx.commit().await
+    }
+}
+
+impl Session {
+    fn take_in(&mut self, event: Event) {
+        match event {
+            Event::Changed(application) => self.board.put(*application),
+            Event::Deleted(name) => self.board.remove(&name),
+            Event::Complete(names) => {
+                self.board.keep_only(&names);
+                if self.sight.argo_answered() {
+                    info!(applications = names.len(), "following Argo CD");
+                    self.next_tick = Instant::now();
+                }
+            }
+            Event::Lost(error) => {
+                if self.sight.argo_lost(error.to_string()) {
+                    warn!(%error, "deliveries are unknown");
+                }
+                self.next_tick = Instant::now();
+            }
+        }
+    }
+}

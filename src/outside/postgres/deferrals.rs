@@ -1,0 +1,113 @@
+//! Changes that wait for a time or a condition. People see them as scheduled.
+
+use std::collections::HashMap;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+use sqlx::query;
+
+use super::transaction::{CHUNK, records};
+use super::{LeasedTx, ReadTx, Time};
+use crate::core::ids::Fingerprint;
+use crate::core::plan::{Deferral, StoredDeferral};
+use crate::core::tenant::{Redaction, TenantId};
+use crate::support::error::Result;
+
+/// A deferral as people see it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct DeferralRow {
+    pub reason: String,
+    pub until: Option<Time>,
+    pub action: String,
+    pub detail: String,
+    pub since: Time,
+}
+
+impl ReadTx {
+    pub async fn stored_deferrals(&mut self) -> Result<HashMap<TenantId, StoredDeferral>> {
+        #[derive(Deserialize)]
+        struct Row {
+            tenant: TenantId,
+            reason: String,
+            until: Option<Timestamp>,
+            fingerprint: Fingerprint,
+        }
+        let rows: Vec<Row> = self
+            .records(records(
+                "select tenant, reason, until, fingerprint from fleetrender.deferrals",
+            ))
+            .await?;
+        let stored = |Row {
+                          tenant,
+                          reason,
+                          until,
+                          fingerprint,
+                      }| {
+            (
+                tenant,
+                StoredDeferral {
+                    reason,
+                    until,
+                    fingerprint,
+                },
+            )
+        };
+        Ok(rows.into_iter().map(stored).collect())
+    }
+
+    pub async fn deferral(&mut self, tenant: &TenantId) -> Result<Option<DeferralRow>> {
+        let select = records("select * from fleetrender.deferrals where tenant = $1");
+        Ok(self.records(select.bind(tenant.as_str())).await?.pop())
+    }
+}
+
+impl LeasedTx {
+    pub async fn store_deferrals(&mut self, deferrals: &[&Deferral], redaction: &Redaction) -> Result<()> {
+        for deferrals in deferrals.chunks(CHUNK) {
+            let column = |value: &dyn Fn(&Deferral) -> String| Vec::from_iter(deferrals.iter().map(|it| value(it)));
+            let store = query(
+                "insert into fleetrender.deferrals (tenant, reason, until, action, detail, cluster, namespace, fingerprint)
+                 select * from unnest($1, $2, $3::timestamptz[], $4, $5, $6, $7, $8)
+                 on conflict (tenant) do update
+                 set (reason, until, action, detail, cluster, namespace, fingerprint) = (excluded.reason, excluded.until,
+                      excluded.action, excluded.detail, excluded.cluster, excluded.namespace, excluded.fingerprint)",
+            )
+            .bind(column(&|it| it.change.tenant.as_str().into()))
+            .bind(column(&|it| it.reason.clone()))
+            .bind(Vec::from_iter(deferrals.iter().map(|it| it.until.map(|until| until.to_string()))))
+            .bind(column(&|it| it.change.action.as_str().into()))
+            .bind(column(&|it| it.change.describe(redaction)))
+            .bind(column(&|it| it.namespace.cluster.as_str().into()))
+            .bind(column(&|it| it.namespace.name.to_string()))
+            .bind(column(&|it| it.change.fingerprint().as_str().into()));
+            self.run(store).await?;
+        }
+        Ok(())
+    }
+
+    pub async fn end_deferrals(&mut self, tenants: &[TenantId]) -> Result<()> {
+        if !tenants.is_empty() {
+            let tenants = Vec::from_iter(tenants.iter().map(TenantId::as_str));
+            self.run(query("delete from fleetrender.deferrals where tenant = any ($1)").bind(tenants))
+                .await?;
+        }
+        Ok(())
+    }
+
+    /// Asks for a pass for each tenant that waits for a namespace that has become free.
+    pub async fn request_freed_deferrals(&mut self) -> Result<()> {
+        let request = query(
+            "insert into fleetrender.requests (tenant, operation)
+             select tenant, 'DUE' from fleetrender.deferrals d
+             where until is null
+               and not exists (select from fleetrender.vacancies v
+                               where (v.cluster, v.namespace) = (d.cluster, d.namespace) and v.tenant <> d.tenant)
+               and not exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant = d.tenant)
+               and not exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant is null)",
+        );
+        if self.run(request).await? > 0 {
+            self.wake().await?;
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,107 @@
+//! One attempt at a pass. The order of its steps is what makes it safe.
+//!
+//! - The tip is learnt before the rows are read, and the push is a compare-and-swap on it. So whoever read older
+//!   rows than a commit that landed cannot land after it.
+//! - The journal is written before the push, so whoever finds the commit also finds what it did.
+//! - Requests are acknowledged only once the remote has the commit, so a pass that dies anywhere loses nothing.
+
+use std::time::Instant;
+
+use super::commit;
+use super::mirror::Mirror;
+use super::push_limit::PushLimit;
+use super::read::{read_facts, read_source};
+use super::record::Planned;
+use crate::core::plan::{Plan, plan};
+use crate::outside::argo::Webhooks;
+use crate::outside::git::Push;
+use crate::outside::postgres::Db;
+use crate::outside::postgres::lease::Clearance;
+use crate::outside::postgres::renders::Render;
+use crate::settings::Settings;
+use crate::support::error::{Error, Result};
+use crate::support::telemetry::metrics::Phase;
+use crate::support::text::count;
+use crate::worker::{Lease, Reason};
+
+pub struct Attempt<'a> {
+    pub settings: &'a Settings,
+    pub db: &'a Db,
+    pub lease: &'a Lease,
+    pub webhooks: &'a Webhooks,
+    pub reason: Reason,
+    pub started: Instant,
+}
+
+pub enum Attempted {
+    Done(Render),
+    Paused,
+    /// The branch is not where it was thought to be. Nothing is carried over to the next attempt.
+    Overtaken,
+}
+
+impl Attempt<'_> {
+    pub async fn run(&self, mirror: &mut Mirror, push_limit: &mut PushLimit) -> Result<Attempted> {
+        let Self {
+            settings, db, reason, ..
+        } = *self;
+
+        let (mut branch, in_step) = mirror.observe(settings, db).await?;
+        self.settle_earlier_push(&mut branch).await?;
+        let in_step = in_step.filter(|_| !reason.needs_full_pass());
+        let (wanted, reading) = read_source(settings, db, mirror, in_step).await?;
+        let Some((facts, served)) = read_facts(settings, db, &mirror.published, &branch, &wanted, reading).await?
+        else {
+            return Ok(Attempted::Overtaken);
+        };
+
+        let plan = Phase::time("plan", || plan(&mirror.published, wanted, &facts, &settings.guard));
+        if let Some(refusal) = refill_error(settings, &plan)? {
+            return Err(refusal);
+        }
+        let commit = commit::make(settings, mirror, &branch, &plan).await?;
+        let planned = Planned {
+            branch,
+            facts,
+            served,
+            plan,
+        };
+
+        if let Some(commit) = &commit {
+            let _phase = Phase::start("push");
+            if self.propose(&planned, commit).await? == Clearance::Paused {
+                return Ok(Attempted::Paused);
+            }
+            self.lease.check()?;
+            push_limit.spend(Instant::now());
+            if mirror.repository.push(commit.id, planned.branch.tip).await? == Push::Overtaken {
+                return Ok(Attempted::Overtaken);
+            }
+            self.report_push(&planned, commit)?;
+        } else if planned.branch.is_remembered && mirror.repository.remote_tip().await? != planned.branch.tip {
+            // A push checks a remembered tip. With nothing to push, the remote must be asked.
+            return Ok(Attempted::Overtaken);
+        }
+
+        let (render, branch) = self.settle(mirror, &planned, commit.as_ref()).await?;
+        self.report_newly_waiting(&planned);
+        mirror.advance(branch, commit, planned);
+        Ok(Attempted::Done(render))
+    }
+}
+
+/// Why a pass with this plan fails, if it does.
+pub fn refill_error(settings: &Settings, plan: &Plan) -> Result<Option<Error>> {
+    if plan.harmed_by_refill == 0 {
+        return Ok(None);
+    }
+    let error = Error::failed(format!(
+        "the branch {} is gone, or has none of our files, and filling it from the rows would remove or change {} \
+         that the guard would have held",
+        settings.git()?.branch,
+        count(plan.harmed_by_refill, "tenant")
+    ));
+    Ok(Some(error.hint(
+        "push the branch again from any clone; docs/runbook.md has the other ways",
+    )))
+}

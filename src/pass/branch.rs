@@ -1,0 +1,69 @@
+//! Where the branch is, and whose it is.
+
+use std::collections::BTreeSet;
+
+use crate::core::layout::FilePath;
+use crate::core::plan::Ownership;
+use crate::outside::git::{GitSettings, LastPublished, Oid};
+use crate::outside::postgres::journal::{Address, Key, Position};
+use crate::outside::postgres::published::CopyGaps;
+
+pub struct Branch {
+    /// None if the branch does not exist.
+    pub tip: Option<Oid>,
+    pub last_published: Option<LastPublished>,
+    /// What `position` was looked up by.
+    pub key: Key,
+    pub position: Position,
+    /// Our files that people have changed since `last_published`.
+    pub edited: BTreeSet<FilePath>,
+    pub copy_gaps: CopyGaps,
+    /// Whether this is where our last pass left it, and the remote has not been asked since.
+    pub is_remembered: bool,
+}
+
+impl Branch {
+    pub fn ownership(&self) -> Ownership {
+        match &self.last_published {
+            _ if self.key == Key::LastSuccess => Ownership::Unused,
+            Some(last) if self.position.is_known && self.tip == Some(last.commit) => Ownership::Ours,
+            Some(_) if self.position.is_known => Ownership::Extended,
+            _ => Ownership::Unknown,
+        }
+    }
+
+    /// As a pass that changed nothing leaves it.
+    pub fn remembered(&self) -> Self {
+        Self {
+            tip: self.tip,
+            last_published: self.last_published.clone(),
+            key: self.key.clone(),
+            position: self.position.clone(),
+            edited: self.edited.clone(),
+            copy_gaps: CopyGaps::default(),
+            is_remembered: true,
+        }
+    }
+
+    /// The newest commit on it that this database made.
+    pub fn own_commit(&self) -> Option<Oid> {
+        let last = self.last_published.as_ref()?;
+        (last.pass.is_some() && self.position.is_known).then_some(last.commit)
+    }
+}
+
+pub fn key_of(last_published: Option<&LastPublished>, has_files: bool) -> Key {
+    match last_published {
+        Some(LastPublished { pass: Some(pass), .. }) => Key::Pass(pass.clone()),
+        Some(LastPublished { commit, .. }) => Key::Adopted(commit.to_string()),
+        None if has_files => Key::Nothing,
+        None => Key::LastSuccess,
+    }
+}
+
+pub fn address(git: &GitSettings) -> Address {
+    Address {
+        branch: git.branch_id(),
+        target: git.target(),
+    }
+}

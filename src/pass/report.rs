@@ -1,0 +1,99 @@
+//! What a pass tells Argo CD, the metrics and the log.
+
+use std::collections::HashSet;
+
+use metrics::{counter, histogram};
+use tracing::{info, warn};
+
+use super::attempt::Attempt;
+use super::commit::Commit;
+use super::record::Planned;
+use crate::core::plan::{Change, Subject};
+use crate::core::tenant::TenantId;
+use crate::outside::argo::Pushed;
+use crate::support::error::Result;
+use crate::support::telemetry::metrics::{DRIFTED, REQUEST_TO_PUSH, UNANNOUNCED};
+use crate::worker::Reason;
+
+/// How many tenants get a line of their own in the log.
+const MAX_LOGGED: usize = 10;
+
+impl Attempt<'_> {
+    pub(super) fn report_push(&self, planned: &Planned, commit: &Commit) -> Result<()> {
+        let git = self.settings.git()?;
+        self.webhooks.announce(|| Pushed {
+            before: planned.branch.tip.map(|parent| parent.to_string()),
+            after: commit.id.to_string(),
+            paths: commit.edits.files().map(|file| git.path_of(file)).collect(),
+        });
+        for request in &planned.served.requests {
+            histogram!(REQUEST_TO_PUSH).record(request.age());
+        }
+        counter!(DRIFTED).increment(commit.drifted.len() as u64);
+        if !commit.drifted.is_empty() {
+            warn!(
+                files = commit.drifted.len(),
+                "put right files that were edited outside fleetrender"
+            );
+        }
+        let tenants = if self.reason == Reason::Stale {
+            unannounced(planned, commit)
+        } else {
+            0
+        };
+        counter!(UNANNOUNCED).increment(tenants as u64);
+        if tenants > 0 {
+            warn!(
+                tenants,
+                "found changes that no trigger announced; `fleetrender doctor` checks the triggers"
+            );
+        }
+        Ok(())
+    }
+
+    /// `render` prints these itself.
+    pub(super) fn report_newly_waiting(&self, Planned { plan, facts, .. }: &Planned) {
+        if self.reason == Reason::Manual {
+            return;
+        }
+        let mut holds = plan
+            .holds
+            .iter()
+            .filter(|hold| !facts.waiting.holds().contains_key(&hold.subject));
+        for hold in holds.by_ref().take(MAX_LOGGED) {
+            warn!(subject = %hold.subject, reason = hold.reason, "held");
+        }
+        if let more @ 1.. = holds.count() {
+            warn!(more, "more are held; `fleetrender status` lists them");
+        }
+        let deferrals = plan
+            .deferrals
+            .iter()
+            .filter(|it| !facts.waiting.deferrals().contains_key(&it.change.tenant));
+        for deferral in deferrals.take(MAX_LOGGED) {
+            info!(tenant = %deferral.change.tenant, reason = deferral.reason, "scheduled");
+        }
+    }
+}
+
+/// How many changes neither a request, nor an earlier wait, nor a hand edit explains.
+fn unannounced(
+    Planned {
+        plan, facts, served, ..
+    }: &Planned,
+    commit: &Commit,
+) -> usize {
+    let requested: Option<HashSet<&TenantId>> = served.requests.iter().map(|request| request.tenant.as_ref()).collect();
+    // A request for "anything" explains them all.
+    let Some(requested) = requested else { return 0 };
+    let is_explained = |change: &Change| {
+        requested.contains(&change.tenant)
+            || facts
+                .waiting
+                .holds()
+                .contains_key(&Subject::Tenant(change.tenant.clone()))
+            || facts.waiting.deferrals().contains_key(&change.tenant)
+            || change.files().any(|file| commit.drifted.contains(&file))
+    };
+    plan.changes.iter().filter(|change| !is_explained(change)).count()
+}

@@ -1,0 +1,207 @@
+//! The forms that settings take. An error says what is expected, and does not repeat the value.
+
+use std::net::{SocketAddr, ToSocketAddrs};
+use std::time::Duration;
+
+use super::{Audience, Runner};
+use crate::core::plan::Budget;
+use crate::outside::git::Author;
+use crate::support::names::is_dns_label;
+
+pub type Parsed<T> = Result<T, &'static str>;
+
+/// `15s`, `10m`, `500ms`, `1h30m` or bare seconds, from 1 ms to a year.
+pub fn duration(text: &str) -> Parsed<Duration> {
+    const YEAR: Duration = Duration::from_secs(366 * 86_400);
+    let duration = match text.parse::<f64>() {
+        Ok(seconds) => Duration::try_from_secs_f64(seconds).ok(),
+        Err(_) => text
+            .parse::<jiff::Span>()
+            .and_then(|span| span.to_duration(jiff::SpanRelativeTo::days_are_24_hours()))
+            .ok()
+            .and_then(|signed| signed.try_into().ok()),
+    };
+    duration
+        .filter(|duration| (Duration::from_millis(1)..=YEAR).contains(duration))
+        .ok_or("expected a duration above zero and up to a year, such as 15s, 10m, 500ms or bare seconds")
+}
+
+pub fn boolean(text: &str) -> Parsed<bool> {
+    match text.to_lowercase().as_str() {
+        "true" | "yes" | "on" | "1" => Ok(true),
+        "false" | "no" | "off" | "0" => Ok(false),
+        _ => Err("expected true or false"),
+    }
+}
+
+pub fn whole<T: std::str::FromStr>(text: &str) -> Parsed<T> {
+    text.parse().map_err(|_| "expected a whole number that is not negative")
+}
+
+pub fn positive(text: &str) -> Parsed<u32> {
+    text.parse()
+        .ok()
+        .filter(|n| (1..=1_000_000).contains(n))
+        .ok_or("expected a whole number from 1 to 1000000")
+}
+
+pub fn budget(text: &str) -> Parsed<Budget> {
+    if text.eq_ignore_ascii_case("none") {
+        return Ok(Budget::Unlimited);
+    }
+    text.parse()
+        .map(Budget::Tenants)
+        .map_err(|_| "expected a whole number, or none")
+}
+
+pub fn budget_or_share(text: &str) -> Parsed<Budget> {
+    let budget = match text.strip_suffix('%') {
+        Some(number) => number
+            .trim()
+            .parse()
+            .ok()
+            .filter(|it| (0.0..=100.0).contains(it))
+            .map(Budget::Percent),
+        None => budget(text).ok(),
+    };
+    budget.ok_or("expected a whole number, a share from 0% to 100%, or none")
+}
+
+pub fn fraction(text: &str) -> Parsed<f64> {
+    text.parse()
+        .ok()
+        .filter(|fraction| (0.0..=1.0).contains(fraction))
+        .ok_or("expected a number from 0 to 1, such as 0.5")
+}
+
+pub fn address(text: &str) -> Parsed<SocketAddr> {
+    text.to_socket_addrs()
+        .ok()
+        .and_then(|mut found| found.next())
+        .ok_or("expected an address and a port, such as 127.0.0.1:9464")
+}
+
+pub fn http_url(text: &str) -> Parsed<String> {
+    url::Url::parse(text)
+        .ok()
+        .filter(|url| matches!(url.scheme(), "http" | "https"))
+        .map(|_| text.to_owned())
+        .ok_or("expected an http or https URL")
+}
+
+pub fn author(text: &str) -> Parsed<Author> {
+    let parts = text
+        .strip_suffix('>')
+        .and_then(|rest| rest.split_once('<'))
+        .map(|(name, email)| [name.trim(), email.trim()]);
+    let is_clean = |part: &&str| {
+        part.contains(char::is_alphanumeric) && !part.contains(|c: char| c.is_control() || c == '<' || c == '>')
+    };
+    let [name, email] = parts
+        .filter(|parts| parts.iter().all(is_clean))
+        .ok_or("expected `Name <email>`")?;
+    Ok(Author {
+        name: name.to_owned(),
+        email: email.to_owned(),
+    })
+}
+
+pub fn branch(text: &str) -> Parsed<String> {
+    crate::outside::git::is_valid_branch(text)
+        .then(|| text.to_owned())
+        .ok_or("expected the name of a branch, such as main")
+}
+
+/// A folder inside the repository, with no slash at either end.
+pub fn folder(text: &str) -> Parsed<String> {
+    let steps: Vec<&str> = text.split('/').filter(|step| !matches!(*step, "" | ".")).collect();
+    let is_bad = |step: &&str| {
+        *step == ".."
+            || step.eq_ignore_ascii_case(".git")
+            || step.trim() != *step
+            || step.contains(|c: char| c.is_control() || c == '\\')
+    };
+    if steps.iter().any(is_bad) {
+        Err("expected a folder inside the repository, such as envs/production")
+    } else {
+        Ok(steps.join("/"))
+    }
+}
+
+pub fn audience(text: &str) -> Parsed<Audience> {
+    match text.to_lowercase().as_str() {
+        // Helm and other YAML 1.1 tools turn a bare `off` into `false` on its way here.
+        "off" | "false" => Ok(Audience::Nobody),
+        "loopback" => Ok(Audience::Loopback),
+        "anyone" => Ok(Audience::Anyone),
+        _ => Err("expected loopback, anyone or off"),
+    }
+}
+
+pub fn pair(text: &str) -> Parsed<(String, String)> {
+    let (name, value) = text.split_once('=').ok_or("expected a map, or name=value")?;
+    Ok((name.trim().to_owned(), value.trim().to_owned()))
+}
+
+pub fn octet(text: &str) -> Parsed<u8> {
+    text.parse().map_err(|_| "expected a whole number from 0 to 255")
+}
+
+/// Checked, so that no name can be taken for a flag or a path.
+pub fn cloud_name(text: &str) -> Parsed<String> {
+    let is_name = text.starts_with(|c: char| c.is_ascii_alphanumeric())
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.:/@".contains(c));
+    is_name
+        .then(|| text.to_owned())
+        .ok_or("expected a name of letters, digits and -_.:/@")
+}
+
+pub fn label(text: &str) -> Parsed<String> {
+    is_dns_label(text)
+        .then(|| text.to_owned())
+        .ok_or("expected a name of lowercase letters, digits and dashes")
+}
+
+pub fn cluster_prefix(text: &str) -> Parsed<String> {
+    label(&format!("{text}cluster-255")).map(|_| text.to_owned())
+}
+
+pub fn domain(text: &str) -> Parsed<String> {
+    let text = text.strip_suffix('.').unwrap_or(text);
+    text.split('.')
+        .all(is_dns_label)
+        .then(|| text.to_owned())
+        .ok_or("expected a domain, such as example.com")
+}
+
+pub fn email(text: &str) -> Parsed<String> {
+    cloud_name(text)
+        .ok()
+        .filter(|text| text.contains('@'))
+        .ok_or("expected the email of a service account")
+}
+
+fn parts<const N: usize>(text: &str, part: fn(&str) -> Parsed<String>) -> Option<[String; N]> {
+    text.split('/')
+        .map(part)
+        .collect::<Parsed<Vec<_>>>()
+        .ok()?
+        .try_into()
+        .ok()
+}
+
+pub fn runner(text: &str) -> Parsed<Runner> {
+    match text {
+        "cloud_build" => Ok(Runner::CloudBuild),
+        "local" => Ok(Runner::Local),
+        _ => Err("expected cloud_build or local"),
+    }
+}
+
+pub fn gke_cluster(text: &str) -> Parsed<[String; 3]> {
+    parts(text, cloud_name).ok_or("expected PROJECT/LOCATION/NAME, such as acme-ops/us-central1/argo")
+}
+
+pub fn service_account(text: &str) -> Parsed<[String; 2]> {
+    parts(text, label).ok_or("expected NAMESPACE/NAME, such as fleet-system/workload")
+}

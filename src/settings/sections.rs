@@ -1,0 +1,214 @@
+//! The settings as the file has them. `git`, `argo` and `provision` have files of their own.
+
+use std::collections::BTreeMap;
+use std::net::SocketAddr;
+use std::time::Duration;
+
+use serde::Deserialize;
+
+use super::sources::{Sources, missing};
+use super::{Audience, argo, fields, git, provision};
+use crate::core::compose::{EntrySchema, LayerSettings};
+use crate::core::layout::FilePath;
+use crate::core::plan::{self, Budget};
+use crate::core::tenant::Redaction;
+use crate::outside::postgres::{DbSettings, SourceQuery};
+use crate::support::error::{Error, Result};
+use crate::support::telemetry::LogFormat;
+use crate::support::text::decode;
+
+#[derive(Deserialize)]
+pub struct Sections {
+    pub database: Database,
+    pub source: Source,
+    pub layers: Layers,
+    #[serde(default)]
+    pub hierarchy: Hierarchy,
+    pub git: git::Section,
+    pub argo: argo::Section,
+    pub render: Render,
+    pub lease: Lease,
+    pub guard: Guard,
+    #[serde(default, deserialize_with = "fields::redaction")]
+    pub redact: Redaction,
+    pub fleet: Fleet,
+    pub provision: provision::Section,
+    pub http: Http,
+    pub log: Log,
+}
+
+#[derive(Deserialize)]
+pub struct Database {
+    #[serde(default, deserialize_with = "fields::text")]
+    url: Option<String>,
+    #[serde(default, deserialize_with = "fields::text")]
+    url_file: Option<String>,
+    #[serde(default, deserialize_with = "fields::text")]
+    password: Option<String>,
+    #[serde(default, deserialize_with = "fields::text")]
+    password_file: Option<String>,
+    #[serde(deserialize_with = "fields::boolean")]
+    listen: bool,
+    #[serde(deserialize_with = "fields::duration")]
+    timeout: Duration,
+}
+
+impl Database {
+    /// None without `database.url`.
+    pub fn resolve(self, sources: &Sources, lease: &Lease) -> Result<Option<DbSettings>> {
+        let Some(url) = sources.secret("database.url", self.url, self.url_file)? else {
+            return Ok(None);
+        };
+        let settings = DbSettings {
+            url,
+            password: sources.secret("database.password", self.password, self.password_file)?,
+            listen: self.listen,
+            timeout: self.timeout,
+            frozen_after: (lease.duration / 2).max(Duration::from_secs(1)),
+        };
+        match settings.options() {
+            Ok(_) => Ok(Some(settings)),
+            Err(error) => Err(Error {
+                hint: error.hint,
+                ..sources.wrong("database.url", error.message)
+            }),
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Source {
+    #[serde(deserialize_with = "fields::query")]
+    pub query: SourceQuery,
+    #[serde(default, deserialize_with = "fields::text")]
+    schema: Option<String>,
+}
+
+impl Source {
+    pub fn read_schema(&self, sources: &Sources) -> Result<Option<EntrySchema>> {
+        let Some(path) = sources.path("source.schema", self.schema.clone()) else {
+            return Ok(None);
+        };
+        let wrong = |problem: String| sources.wrong("source.schema", format!("{}: {problem}", path.display()));
+        let bytes = std::fs::read(&path).map_err(|cause| wrong(cause.to_string()))?;
+        EntrySchema::parse(&decode(&bytes).map_err(wrong)?)
+            .map(Some)
+            .map_err(wrong)
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Layers {
+    #[serde(default, deserialize_with = "fields::folder")]
+    dir: Option<String>,
+    #[serde(deserialize_with = "fields::folder")]
+    schema: String,
+    #[serde(default, deserialize_with = "fields::pairs")]
+    variables: BTreeMap<String, String>,
+}
+
+impl Layers {
+    /// None without `layers.dir`.
+    pub fn resolve(self, sources: &Sources, git_path: &str) -> Result<Option<LayerSettings>> {
+        let Self { dir, schema, variables } = self;
+        if let Some(name) = variables.keys().find(|name| LayerSettings::is_from_the_row(name)) {
+            return Err(sources.wrong(
+                "layers.variables",
+                format!("{name} comes from each tenant's row; take it out"),
+            ));
+        }
+        match input_folder(sources, "layers.dir", dir, git_path)? {
+            None if !variables.is_empty() => Err(missing("layers.dir")),
+            dir => Ok(dir.map(|dir| LayerSettings { dir, schema, variables })),
+        }
+    }
+}
+
+#[derive(Default, Deserialize)]
+pub struct Hierarchy {
+    #[serde(default, deserialize_with = "fields::folder")]
+    dir: Option<String>,
+}
+
+impl Hierarchy {
+    pub fn resolve(self, sources: &Sources, git_path: &str) -> Result<Option<String>> {
+        input_folder(sources, "hierarchy.dir", self.dir, git_path)
+    }
+}
+
+/// A folder that a pass reads must not hold the files that a pass writes.
+fn input_folder(sources: &Sources, key: &str, folder: Option<String>, git_path: &str) -> Result<Option<String>> {
+    let output = format!("/{git_path}/{}/", FilePath::ROOT).replace("//", "/");
+    match folder {
+        Some(folder) if folder.is_empty() || output.starts_with(&format!("/{folder}/")) => {
+            Err(sources.wrong(key, "it holds the generated files; give it a folder of its own"))
+        }
+        folder => Ok(folder),
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Render {
+    #[serde(deserialize_with = "fields::duration")]
+    pub poll_interval: Duration,
+    #[serde(deserialize_with = "fields::duration")]
+    pub stale_after: Duration,
+}
+
+#[derive(Deserialize)]
+pub struct Lease {
+    #[serde(deserialize_with = "fields::duration")]
+    pub duration: Duration,
+}
+
+#[derive(Deserialize)]
+pub struct Guard {
+    #[serde(deserialize_with = "fields::budget")]
+    max_disruptions: Budget,
+    #[serde(deserialize_with = "fields::budget")]
+    max_stops: Budget,
+    #[serde(deserialize_with = "fields::budget_or_share")]
+    max_changes: Budget,
+    #[serde(deserialize_with = "fields::budget_or_share")]
+    max_additions: Budget,
+    #[serde(deserialize_with = "fields::duration")]
+    window: Duration,
+    #[serde(deserialize_with = "fields::fraction")]
+    max_fraction: f64,
+}
+
+impl Guard {
+    pub fn resolve(self) -> plan::Guard {
+        plan::Guard {
+            max_disruptions: self.max_disruptions,
+            max_stops: self.max_stops,
+            max_changes: self.max_changes,
+            max_additions: self.max_additions,
+            window: self.window,
+            max_fraction: self.max_fraction,
+            protects_namespaces: true,
+        }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Fleet {
+    #[serde(deserialize_with = "fields::positive")]
+    pub batches_per_cluster: u32,
+    #[serde(deserialize_with = "fields::positive")]
+    pub tenants_per_batch: u32,
+}
+
+#[derive(Deserialize)]
+pub struct Http {
+    #[serde(deserialize_with = "fields::address")]
+    pub listen: SocketAddr,
+    #[serde(deserialize_with = "fields::audience")]
+    pub page: Audience,
+}
+
+#[derive(Deserialize)]
+pub struct Log {
+    #[serde(deserialize_with = "fields::log_format")]
+    pub format: LogFormat,
+}
