@@ -1,8 +1,9 @@
 -- Additive: the release before this one goes on working with it.
 
 -- A copy made from a template or a dump has other oids, and one on another server has another system identifier.
+-- It runs as its owner, so that every role gets the same answer.
 create function fleetrender.database_id() returns text
-language plpgsql stable set search_path = pg_catalog, pg_temp as $$
+language plpgsql stable security definer set search_path = pg_catalog, pg_temp as $$
 declare
     server text := '';
 begin
@@ -78,7 +79,8 @@ alter table fleetrender.slots add column renewed_at timestamptz, add column rene
 comment on column fleetrender.slots.renewed_at is 'When the lease was last taken or renewed. If that lies ahead, the clock has been set back.';
 comment on column fleetrender.slots.renewed_at_by_worker is 'The same moment on the worker''s clock, in seconds since 1970.';
 
-comment on column fleetrender.lineage_holds.latch is 'The causes that last until the difference is approved or undone, with commas between them.';
+alter table fleetrender.lineage_holds add column other_latches text[] not null default '{}';
+comment on column fleetrender.lineage_holds.other_latches is 'More causes that last. They count only while latch is set.';
 comment on column fleetrender.holds.cause is 'bad_row, disruptions, stops, changes, additions, namespace_reuse, unreadable or unknown_commit.';
 comment on column fleetrender.renders.reason is 'start, notify, poll, stale, tip (the branch moved), due (a scheduled change), retry or manual.';
 comment on column fleetrender.requests.operation is 'INSERT, UPDATE, DELETE or TRUNCATE; else REQUEST, RENDER, APPROVE, HANDOVER, DUE, or MERGED for many requests in one.';

@@ -87,6 +87,12 @@ impl Args {
                 20,
             ));
         }
+        if drop_partial_handovers(&mut chosen, &holds) {
+            note(
+                "Left out: a namespace is handed over for both its tenants, or not at all. \
+                 To delete its data instead, give the newcomer another namespace first.",
+            );
+        }
         let left_by_limit = match self.limit {
             Some(limit) => keep_first(&mut chosen, limit.get()),
             None => 0,
@@ -130,11 +136,6 @@ impl Args {
         if left_by_limit > 0 {
             say!("{left_by_limit} more stay held.");
         }
-        if splits_a_handover(&chosen, &holds) {
-            note(
-                "A namespace is handed over only if both tenants are approved. If only the one that leaves is, its Namespace is deleted first.",
-            );
-        }
         let is_blocked = |hold: &&HoldRow| hold.cause == Cause::Unreadable.as_str() && !hold.is_file;
         if chosen.iter().any(is_blocked) && chosen.iter().all(|hold| !hold.is_file) {
             note("A tenant behind an unreadable file may stay held until that file is approved too, with --cluster.");
@@ -151,7 +152,7 @@ impl Args {
     }
 }
 
-/// Returns how many were dropped. A handover is kept whole or not at all, since half of one would delete the Namespace.
+/// Returns how many were dropped. A handover is kept whole or not at all, since half of one releases nothing.
 fn keep_first(holds: &mut Vec<&HoldRow>, limit: usize) -> usize {
     let before = holds.len();
     let mut kept = Vec::new();
@@ -188,15 +189,17 @@ fn groups<'a>(holds: &[&'a HoldRow]) -> Vec<Vec<&'a HoldRow>> {
     groups
 }
 
-fn splits_a_handover(chosen: &[&HoldRow], all: &[HoldRow]) -> bool {
+/// Returns whether it dropped any.
+fn drop_partial_handovers(chosen: &mut Vec<&HoldRow>, all: &[HoldRow]) -> bool {
     let subjects: HashSet<&String> = chosen.iter().map(|hold| &hold.subject).collect();
-    let is_split = |group: &Vec<&HoldRow>| {
-        let approved = group.iter().filter(|hold| subjects.contains(&hold.subject)).count();
-        0 < approved && approved < group.len()
-    };
-    groups(&Vec::from_iter(all.iter().filter(|hold| is_handover(hold))))
+    // The two tenants of a handover have the same reason.
+    let left_out = all
         .iter()
-        .any(is_split)
+        .filter(|hold| is_handover(hold) && !subjects.contains(&hold.subject));
+    let partial: HashSet<&String> = left_out.map(|hold| &hold.reason).collect();
+    let before = chosen.len();
+    chosen.retain(|hold| !partial.contains(&hold.reason));
+    chosen.len() < before
 }
 
 fn is_handover(hold: &HoldRow) -> bool {

@@ -83,7 +83,7 @@ impl Args {
             .holds
             .iter()
             .any(|hold| hold.change.is_some() || hold.subject.is_file());
-        let differs = !plan.has_nothing_to_commit() || !plan.deferrals.is_empty() || holds_a_difference;
+        let differs = !plan.has_nothing_to_commit() || holds_a_difference;
         Ok(attention(breaks_tenants || differs))
     }
 }

@@ -28,10 +28,15 @@ impl Args {
         if self.json {
             return output::json(&history).map(|()| ExitCode::SUCCESS);
         }
+        // They come newest first, and stay so even if the database's clock was set back.
+        let mut next_started_at = None;
         let passes = history.passes.into_iter().map(|pass| {
+            let order = next_started_at.map_or(pass.started_at, |next| pass.started_at.min(next));
+            next_started_at = Some(order);
             let commit = pass.commit.as_deref().map_or("-", short).to_owned();
             let what = pass.error.or(pass.summary).unwrap_or_default();
             (
+                order,
                 pass.started_at,
                 [
                     pass.outcome,
@@ -56,15 +61,16 @@ impl Args {
             );
             (
                 action.acted_at,
+                action.acted_at,
                 [action.action, "-".into(), "-".into(), "-".into(), "-".into(), what],
             )
         });
         let mut events: Vec<_> = passes.chain(actions).collect();
-        events.sort_by_key(|(at, _)| std::cmp::Reverse(*at));
+        events.sort_by_key(|(order, _, _)| std::cmp::Reverse(*order));
         let rows = events
             .into_iter()
             .take(self.limit as usize)
-            .map(|(at, cells)| [vec![at.0.strftime("%F %T").to_string()], cells.into()].concat());
+            .map(|(_, at, cells)| [vec![at.0.strftime("%F %T").to_string()], cells.into()].concat());
         say!(
             "{}",
             output::table(

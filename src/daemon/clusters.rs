@@ -20,8 +20,11 @@ use crate::worker::{Ending, Lease, Reason, backoff, read_slot};
 /// Most notifications are for the renderer, so this loop looks no more often than this.
 const LEAST_WAIT: Duration = Duration::from_secs(1);
 
-/// The highest cluster that is allocated, and the highest that the renderer has seen.
-type Demand = [Option<u64>; 2];
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+struct Demand {
+    highest_allocated: Option<u64>,
+    highest_rendered: Option<u64>,
+}
 
 /// Ends when asked to stop, or with an error on a schema that does not fit.
 pub async fn run(settings: Arc<Settings>, db: Db, wake: Arc<Notify>, stop: CancellationToken) -> Result<()> {
@@ -97,22 +100,31 @@ async fn due(settings: &Settings, db: &Db, served: Option<Demand>, woken_by: Rea
     let is_building = tx.open_build().await?.is_some();
     let demand = match provision.rules.fixed {
         Some(_) => Demand::default(),
-        None => [
-            tx.highest_allocated(&settings.query).await?,
-            tx.highest_rendered().await?,
-        ],
+        None => Demand {
+            highest_allocated: tx.highest_allocated(&settings.query).await?,
+            highest_rendered: tx.highest_rendered().await?,
+        },
     };
     tx.commit().await?;
 
-    let now = |reason| Due::Now(reason, demand);
-    Ok(match (state.backoff_left(), state.stale_in(provision.interval)) {
-        // A pause stops no build, so an open one is still followed.
-        _ if state.is_paused && !is_building => Due::In(settings.poll_interval),
-        (Some(left), _) => Due::In(left),
-        _ if state.attempts > 0 || is_building && served.is_some() => now(Reason::Retry),
-        _ if served.is_none() => now(Reason::Start),
-        _ if state.waiting > 0 || served != Some(demand) => now(woken_by),
-        (_, None) => now(Reason::Stale),
-        (_, Some(left)) => Due::In(left),
-    })
+    // A pause stops no build, so an open one is still followed.
+    if state.is_paused && !is_building {
+        return Ok(Due::In(settings.poll_interval));
+    }
+    if let Some(left) = state.backoff_left() {
+        return Ok(Due::In(left));
+    }
+    let has_unfinished_build = is_building && served.is_some();
+    let reason = if state.attempts > 0 || has_unfinished_build {
+        Reason::Retry
+    } else if served.is_none() {
+        Reason::Start
+    } else if state.waiting > 0 || served != Some(demand) {
+        woken_by
+    } else if let Some(left) = state.stale_in(provision.interval) {
+        return Ok(Due::In(left));
+    } else {
+        Reason::Stale
+    };
+    Ok(Due::Now(reason, demand))
 }

@@ -72,21 +72,23 @@ pub fn judge(
     let name = application.name().name;
     let fingerprint = expected.fingerprint();
     let is_same = |step: &&Step| step.application.as_ref() == Some(&name) && step.fingerprint == fingerprint;
-    let was = earlier.iter().find(is_same).map(|step| step.progress);
+    let last_progress = earlier.iter().find(is_same).map(|step| step.progress);
+    let was_applied = matches!(last_progress, Some(Progress::Unhealthy | Progress::Healthy));
+    let was_healthy = last_progress == Some(Progress::Healthy);
     let namespace = expected.namespace();
     let is_applied = match compared {
         Compared::Lacks => false,
         Compared::Has if is_synced(application) => true,
         // A neighbour's change, or its trouble, takes nothing from a tenant that has arrived.
-        _ => was >= Some(Progress::Unhealthy) && !namespace.is_some_and(|it| has_lost_an_object(application, it)),
+        _ => was_applied && !namespace.is_some_and(|it| has_lost_an_object(application, it)),
     };
     let (progress, obstacle) = if is_applied {
-        match namespace.and_then(|it| sickness(application, it, was == Some(Progress::Healthy))) {
+        match namespace.and_then(|it| health_problem(application, it, was_healthy)) {
             None => (Progress::Healthy, None),
-            Some(sickness) => (Progress::Unhealthy, Some(sickness)),
+            Some(problem) => (Progress::Unhealthy, Some(problem)),
         }
-    } else if let Some(trouble) = trouble(application) {
-        (Progress::Troubled, Some(trouble))
+    } else if let Some(problem) = sync_problem(application) {
+        (Progress::Troubled, Some(problem))
     } else {
         let (progress, message) = under_way(application, compared);
         (progress, Some(Obstacle::new(message)))
@@ -133,7 +135,7 @@ fn step(
 }
 
 /// Health is left out: an Application whose sync fails is often Healthy.
-pub fn trouble(application: &Application) -> Option<Obstacle> {
+pub fn sync_problem(application: &Application) -> Option<Obstacle> {
     let status = &application.status;
     // A SyncError only repeats the operation, which says more.
     if let Some(error) = status
@@ -188,7 +190,7 @@ fn has_lost_an_object(application: &Application, namespace: &str) -> bool {
 
 /// Goes by the objects in the tenant's namespace, so that a sick neighbour does not count. An Application
 /// with none, such as the proxy's, is shared: all of it counts, but its rollouts unsettle nobody.
-fn sickness(application: &Application, namespace: &str, was_healthy: bool) -> Option<Obstacle> {
+fn health_problem(application: &Application, namespace: &str, was_healthy: bool) -> Option<Obstacle> {
     let overall = &application.status.health;
     let objects = &application.status.resources;
     if overall.status == "Healthy" {
@@ -202,8 +204,9 @@ fn sickness(application: &Application, namespace: &str, was_healthy: bool) -> Op
         .iter()
         .filter_map(|object| Some((object, object.health.as_ref()?)));
     let sick = Vec::from_iter(with_health.filter(|(_, health)| health.status != "Healthy"));
-    let relevant = sick.iter().filter(|(object, _)| is_shared || is_in(object, namespace));
-    let (object, health) = match relevant.min_by_key(|(_, health)| health.status != "Degraded") {
+    let relevant = || sick.iter().filter(|(object, _)| is_shared || is_in(object, namespace));
+    let degraded = relevant().find(|(_, health)| health.status == "Degraded");
+    let (object, health) = match degraded.or_else(|| relevant().next()) {
         Some((object, health)) => (Some(object.to_string()), *health),
         None if sick.is_empty() => (None, overall),
         None => return None,

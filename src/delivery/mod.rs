@@ -3,13 +3,13 @@
 //! A change has arrived when its Application is Synced at a revision that holds the tenant's present lines.
 //! That needs no history, and is right after a rewind, and for an Application that a commit did not concern.
 
-mod board;
+mod comparison;
+mod connectivity;
 mod judge;
 #[cfg(test)]
 mod judge_tests;
 mod readers;
 mod revisions;
-mod sight;
 mod tracker;
 
 use metrics::gauge;

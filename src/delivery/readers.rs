@@ -53,6 +53,15 @@ impl Readers {
             .filter_map(|name| self.by_name.get(name))
     }
 
+    /// Whether the file has an Application. In the scaffold, a networking file needs the one that makes Namespaces.
+    pub fn has_all_of(&self, file: &FilePath) -> bool {
+        let roles = Vec::from_iter(self.of(file).map(|reader| reader.application.role()));
+        if roles.contains(&Some("networking")) {
+            return roles.contains(&Some("namespaces"));
+        }
+        !roles.is_empty()
+    }
+
     /// Its name must be new.
     pub fn insert(&mut self, reader: Reader) {
         let name = reader.application.name();

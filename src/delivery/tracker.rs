@@ -1,4 +1,4 @@
-//! The tracker's loop. It gathers news from Argo CD and git, and stores what the board makes of it.
+//! The tracker's loop. It gathers news from Argo CD and git, and stores what the comparison makes of it.
 
 use std::collections::VecDeque;
 use std::convert::Infallible;
@@ -11,8 +11,8 @@ use tokio::task::{JoinSet, block_in_place};
 use tokio::time::{Instant, sleep, sleep_until, timeout};
 use tracing::{debug, info, warn};
 
-use super::board::Board;
-use super::sight::{Report, Round, Sight};
+use super::comparison::Comparison;
+use super::connectivity::{Connectivity, Report, Round};
 use crate::core::tenant::Redaction;
 use crate::outside::argo::{Api, ArgoSettings, Event, Name};
 use crate::outside::git::{GitSettings, Oid};
@@ -22,12 +22,12 @@ use crate::support::error::{Context, Error, Kind, Result};
 use crate::support::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, REQUEST_TO_APPLIED, STUCK};
 use crate::worker::backoff;
 
-/// How often the tracker shows that it is alive, counts what is stuck, frees namespaces and asks after the unhealthy.
+/// How often the tracker shows that it is alive, counts what is stuck, frees namespaces and polls the unhealthy.
 const TICK: Duration = Duration::from_secs(5);
 /// Lets a burst of events make one write.
 const GATHER: Duration = Duration::from_millis(100);
 const MAX_EVENTS: usize = 1024;
-const ASKED_PER_TICK: usize = 5;
+const POLLED_PER_TICK: usize = 5;
 /// A tracker that has worked for this long starts its back-off afresh.
 const STEADY: Duration = Duration::from_secs(60);
 
@@ -44,11 +44,11 @@ pub struct Tracker {
 
 /// All that a failure of the database throws away.
 struct Session {
-    board: Board,
-    sight: Sight,
+    comparison: Comparison,
+    connectivity: Connectivity,
     next_tick: Instant,
-    /// The Applications with unhealthy tenants, in the order in which they will be asked after.
-    unhealthy: VecDeque<Name>,
+    /// The Applications with unhealthy tenants, in the order in which they will be polled.
+    poll_queue: VecDeque<Name>,
 }
 
 impl Tracker {
@@ -80,22 +80,22 @@ impl Tracker {
             let mut news = Vec::new();
             tokio::select! {
                 1.. = events.recv_many(&mut news, MAX_EVENTS) => {}
-                Ok(()) = self.tips.changed() => session.sight.branch_moved(),
+                Ok(()) = self.tips.changed() => session.connectivity.branch_moved(),
                 Some(ended) = stream.join_next() => ended.context("the stream from Argo CD has crashed")?,
                 () = sleep_until(session.next_tick) => {}
             }
             news.into_iter().for_each(|event| session.take_in(event));
 
             let is_tick = session.next_tick <= Instant::now();
-            if let Some(round) = session.sight.next_round(is_tick) {
-                self.play(&mut session, round, is_tick).await?;
+            if let Some(round) = session.connectivity.next_round(is_tick) {
+                self.run_round(&mut session, round, is_tick).await?;
             }
             if is_tick {
                 session.next_tick = Instant::now() + TICK;
-                match session.sight.report() {
+                match session.connectivity.report() {
                     Report::NothingYet => {}
-                    Report::Seeing => self.report(None).await?,
-                    Report::Blind(error) => self.report(Some(error)).await?,
+                    Report::Connected => self.report(None).await?,
+                    Report::Failed(error) => self.report(Some(error)).await?,
                 }
             }
             if events.is_empty() {
@@ -111,18 +111,22 @@ impl Tracker {
             .await?;
         tx.commit().await?;
         Ok(Session {
-            board: Board::open(&self.git, &self.argo.origin, verdicts)?,
-            sight: Sight::default(),
+            comparison: Comparison::open(&self.git, &self.argo.origin, verdicts)?,
+            connectivity: Connectivity::default(),
             next_tick: Instant::now(),
-            unhealthy: VecDeque::new(),
+            poll_queue: VecDeque::new(),
         })
     }
 
-    async fn play(&mut self, session: &mut Session, round: Round, is_tick: bool) -> Result<()> {
-        if round.asks_after_unhealthy {
-            self.ask_after_unhealthy(session).await;
+    async fn run_round(&mut self, session: &mut Session, round: Round, is_tick: bool) -> Result<()> {
+        if round.polls_unhealthy {
+            self.poll_unhealthy(session).await;
         }
-        let Session { board, sight, .. } = session;
+        let Session {
+            comparison,
+            connectivity,
+            ..
+        } = session;
         let tip = if round.fetches_branch {
             *self.tips.borrow_and_update()
         } else {
@@ -131,82 +135,80 @@ impl Tracker {
         // Before git is read, so that git is never the older of the two.
         if round.reads_removals {
             let mut tx = self.db.leased(&self.claim).await?;
-            board.set_removals(tx.removals().await?);
-            if round.doubts_verdicts {
-                board.doubt(tx.changed_unseen().await?);
+            comparison.set_removals(tx.removals().await?);
+            if round.drops_stale_verdicts {
+                comparison.drop_verdicts(tx.changed_unseen().await?);
             }
             tx.commit().await?;
         }
 
         let reading = async {
             if round.fetches_branch {
-                board.move_to(tip).await?;
+                comparison.move_to(tip).await?;
             }
             if is_tick {
-                board.tidy().await?;
+                comparison.tidy().await?;
             }
-            board.read_revisions().await
+            comparison.read_revisions().await
         };
         match reading.await {
-            Ok(()) => sight.git_answered(),
-            Err(error) if sight.git_failed(error.to_string()) => warn!(%error, "deliveries are unknown"),
+            Ok(()) => connectivity.git_answered(),
+            Err(error) if connectivity.git_failed(error.to_string()) => warn!(%error, "deliveries are unknown"),
             Err(_) => {}
         }
 
-        if sight.can_judge() {
-            self.store_verdicts(board).await?;
+        if connectivity.can_judge() {
+            self.store_verdicts(comparison).await?;
             if is_tick {
-                self.free_namespaces(board).await?;
+                self.free_namespaces(comparison).await?;
             }
         }
         Ok(())
     }
 
     /// While a neighbour keeps an Application unhealthy, a tenant that gets ready makes no event.
-    async fn ask_after_unhealthy(
-        &self,
-        Session {
-            board,
-            unhealthy: turns,
-            ..
-        }: &mut Session,
-    ) {
-        let mut unhealthy = board.with_unhealthy_tenants();
-        turns.retain(|name| unhealthy.remove(name));
-        turns.extend(unhealthy);
-        let names = Vec::from_iter(turns.drain(..turns.len().min(ASKED_PER_TICK)));
+    async fn poll_unhealthy(&self, session: &mut Session) {
+        let Session {
+            comparison, poll_queue, ..
+        } = session;
+        let mut unhealthy = comparison.with_unhealthy_tenants();
+        // Those that are queued keep their places, and the others go to the back.
+        poll_queue.retain(|name| unhealthy.remove(name));
+        poll_queue.extend(unhealthy);
+        let count = poll_queue.len().min(POLLED_PER_TICK);
+        let names = Vec::from_iter(poll_queue.drain(..count));
         let answers = join_all(names.iter().map(|name| timeout(TICK, self.api.application(name)))).await;
         for answer in answers {
             if let Ok(Ok(application)) = answer {
-                board.put(application);
+                comparison.update_application(application);
             }
         }
     }
 
-    async fn store_verdicts(&self, board: &mut Board) -> Result<()> {
-        let doubted = board.take_doubted();
-        let verdicts = block_in_place(|| board.new_verdicts(&self.redaction));
-        if doubted.is_empty() && verdicts.is_empty() {
+    async fn store_verdicts(&self, comparison: &mut Comparison) -> Result<()> {
+        let dropped = comparison.take_dropped();
+        let verdicts = block_in_place(|| comparison.new_verdicts(&self.redaction));
+        if dropped.is_empty() && verdicts.is_empty() {
             return Ok(());
         }
         let mut tx = self.db.leased(&self.claim).await?;
-        tx.store_tracked(&doubted).await?;
+        tx.store_tracked(&dropped).await?;
         let waits = tx.store_tracked(&verdicts).await?;
-        tx.end_removals(&board.ended_removals(&verdicts)).await?;
+        tx.end_removals(&comparison.ended_removals(&verdicts)).await?;
         tx.report_tracking(self.argo.stuck_after, None).await?;
         tx.commit().await?;
         waits
             .into_iter()
             .for_each(|seconds| histogram!(REQUEST_TO_APPLIED).record(seconds));
-        board.remember(verdicts);
+        comparison.remember(verdicts);
         Ok(())
     }
 
     /// Ends the reservations of the namespaces that Argo CD has let go, and wakes whoever waits for them.
-    async fn free_namespaces(&self, board: &Board) -> Result<()> {
+    async fn free_namespaces(&self, comparison: &Comparison) -> Result<()> {
         let mut tx = self.db.leased(&self.claim).await?;
         let vacancies = tx.all_vacancies().await?;
-        let applied = Vec::from_iter(vacancies.iter().filter(|vacancy| board.has_applied(vacancy)));
+        let applied = Vec::from_iter(vacancies.iter().filter(|vacancy| comparison.has_applied(vacancy)));
         tx.end_vacancies(&applied).await?;
         tx.request_freed_deferrals().await?;
         tx.commit().await
@@ -226,17 +228,17 @@ impl Tracker {
 impl Session {
     fn take_in(&mut self, event: Event) {
         match event {
-            Event::Changed(application) => self.board.put(*application),
-            Event::Deleted(name) => self.board.remove(&name),
+            Event::Changed(application) => self.comparison.update_application(*application),
+            Event::Deleted(name) => self.comparison.remove(&name),
             Event::Complete(names) => {
-                self.board.keep_only(&names);
-                if self.sight.argo_answered() {
+                self.comparison.keep_only(&names);
+                if self.connectivity.argo_answered() {
                     info!(applications = names.len(), "following Argo CD");
                     self.next_tick = Instant::now();
                 }
             }
             Event::Lost(error) => {
-                if self.sight.argo_lost(error.to_string()) {
+                if self.connectivity.argo_lost(error.to_string()) {
                     warn!(%error, "deliveries are unknown");
                 }
                 self.next_tick = Instant::now();

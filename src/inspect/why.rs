@@ -168,7 +168,7 @@ async fn read_row(settings: &Settings, db: &Db, id: &str, tenant: &TenantId) -> 
     let wanted = composer.compose(snapshot.rows, &snapshot.looked_for, &Published::default())?;
     let row = match wanted.tenants().get(tenant) {
         Some(Want::Entry(entry)) => Row::Good(entry.clone()),
-        Some(Want::BadRow(problem)) => Row::Bad(problem.clone()),
+        Some(Want::BadRow(row)) => Row::Bad(row.problem.clone()),
         Some(Want::Absent) | None => {
             let mut tx = db.read().await?;
             let absence = if tx.reads_reference(&settings.query).await? {

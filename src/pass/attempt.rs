@@ -8,7 +8,7 @@
 use std::time::Instant;
 
 use super::commit;
-use super::mirror::Mirror;
+use super::mirror::{Mirror, Observed};
 use super::push_limit::PushLimit;
 use super::read::{read_facts, read_source};
 use super::record::Planned;
@@ -46,11 +46,12 @@ impl Attempt<'_> {
             settings, db, reason, ..
         } = *self;
 
-        let (mut branch, in_step) = mirror.observe(settings, db).await?;
+        let Observed { mut branch, baseline } = mirror.observe(settings, db).await?;
         self.settle_earlier_push(&mut branch).await?;
-        let in_step = in_step.filter(|_| !reason.needs_full_pass());
-        let (wanted, reading) = read_source(settings, db, mirror, in_step).await?;
-        let Some((facts, served)) = read_facts(settings, db, &mirror.published, &branch, &wanted, reading).await?
+        let baseline = baseline.filter(|_| !reason.needs_full_pass());
+        let (wanted, source_read) = read_source(settings, db, mirror, baseline).await?;
+        let Some((facts, served)) =
+            read_facts(settings, db, reason, &mirror.published, &branch, &wanted, source_read).await?
         else {
             return Ok(Attempted::Overtaken);
         };

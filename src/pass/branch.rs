@@ -1,9 +1,10 @@
 //! Where the branch is, and whose it is.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use crate::core::layout::FilePath;
 use crate::core::plan::Ownership;
+use crate::core::tenant::{Entry, TenantId};
 use crate::outside::git::{GitSettings, LastPublished, Oid};
 use crate::outside::postgres::journal::{Address, Key, Position};
 use crate::outside::postgres::published::CopyGaps;
@@ -15,11 +16,18 @@ pub struct Branch {
     /// What `position` was looked up by.
     pub key: Key,
     pub position: Position,
-    /// Our files that people have changed since `last_published`.
-    pub edited: BTreeSet<FilePath>,
+    pub hand_edits: HandEdits,
     pub copy_gaps: CopyGaps,
     /// Whether this is where our last pass left it, and the remote has not been asked since.
     pub is_remembered: bool,
+}
+
+/// What people have done to our files since `Branch::last_published`.
+#[derive(Clone, Default)]
+pub struct HandEdits {
+    pub files: BTreeSet<FilePath>,
+    /// The tenants that they took out, each as it was.
+    pub deleted: HashMap<TenantId, Entry>,
 }
 
 impl Branch {
@@ -39,7 +47,7 @@ impl Branch {
             last_published: self.last_published.clone(),
             key: self.key.clone(),
             position: self.position.clone(),
-            edited: self.edited.clone(),
+            hand_edits: self.hand_edits.clone(),
             copy_gaps: CopyGaps::default(),
             is_remembered: true,
         }

@@ -38,7 +38,8 @@ pub async fn make(settings: &Settings, mirror: &mut Mirror, branch: &Branch, pla
         .objects()?
         .write_edits(branch.tip, &mirror.published, &edits)?;
     let drifted = branch
-        .edited
+        .hand_edits
+        .files
         .iter()
         .filter(|file| edits.touches(file))
         .cloned()

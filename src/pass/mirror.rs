@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::{debug, warn};
 
-use super::branch::{Branch, address, key_of};
+use super::branch::{Branch, HandEdits, address, key_of};
 use super::commit::Commit;
 use super::gauges::FleetGauges;
 use super::inputs::Inputs;
-use super::read::InStep;
+use super::read::Baseline;
 use super::record::Planned;
 use crate::core::compose::Composer;
 use crate::core::layout::{FilePath, Published};
@@ -30,8 +30,14 @@ pub struct Mirror {
     /// What the composer's recipe was made from.
     inputs: Inputs,
     /// Each attempt takes it, and only a success puts it back. So nothing is believed after a failure.
-    last_pass: Option<(Branch, Option<InStep>)>,
+    last_pass: Option<Observed>,
     gauges: FleetGauges,
+}
+
+pub struct Observed {
+    pub branch: Branch,
+    /// None if the next pass must be a full one.
+    pub baseline: Option<Baseline>,
 }
 
 impl Mirror {
@@ -49,24 +55,25 @@ impl Mirror {
 
     /// Where the last pass left the branch, if it succeeded.
     pub fn tip(&self) -> Option<Oid> {
-        self.last_pass.as_ref()?.0.tip
+        self.last_pass.as_ref()?.branch.tip
     }
 
     /// The branch as the last pass left it, which saves asking the remote. Failing that, as the remote has it.
-    pub async fn observe(&mut self, settings: &Settings, db: &Db) -> Result<(Branch, Option<InStep>)> {
-        match self.last_pass.take() {
-            Some(remembered) => Ok(remembered),
-            None => Ok((Box::pin(self.fetch(settings, db)).await?, None)),
+    pub async fn observe(&mut self, settings: &Settings, db: &Db) -> Result<Observed> {
+        if let Some(remembered) = self.last_pass.take() {
+            return Ok(remembered);
         }
+        let branch = Box::pin(self.fetch(settings, db)).await?;
+        Ok(Observed { branch, baseline: None })
     }
 
     /// Asks the remote whether the branch is still where the last pass left it.
     pub async fn is_current(&mut self) -> Result<bool> {
-        let Some((branch, in_step)) = self.last_pass.take() else {
+        let Some(last_pass) = self.last_pass.take() else {
             return Ok(false);
         };
-        let is_current = self.repository.remote_tip().await? == branch.tip;
-        self.last_pass = is_current.then_some((branch, in_step));
+        let is_current = self.repository.remote_tip().await? == last_pass.branch.tip;
+        self.last_pass = is_current.then_some(last_pass);
         Ok(is_current)
     }
 
@@ -76,9 +83,9 @@ impl Mirror {
         let inputs = Inputs::in_commit(settings, &self.repository.objects()?, tip)?;
         self.use_inputs(settings, inputs);
         let files = self.repository.objects()?.load(tip, &mut self.published, &mut |_| {})?;
-        let edited = match last_published.as_ref().filter(|last| Some(last.commit) != tip) {
-            Some(last) => self.edited_since(last.commit, &files)?,
-            None => BTreeSet::new(),
+        let hand_edits = match last_published.as_ref().filter(|last| Some(last.commit) != tip) {
+            Some(last) => self.hand_edits_since(last.commit, &files)?,
+            None => HandEdits::default(),
         };
 
         let key = key_of(last_published.as_ref(), !files.is_empty());
@@ -93,7 +100,7 @@ impl Mirror {
             last_published,
             key,
             position,
-            edited,
+            hand_edits,
             copy_gaps,
             is_remembered: false,
         })
@@ -114,7 +121,7 @@ impl Mirror {
     }
 
     /// Also recalls the routes that those edits have lost.
-    fn edited_since(&mut self, commit: Oid, files: &BTreeMap<FilePath, Oid>) -> Result<BTreeSet<FilePath>> {
+    fn hand_edits_since(&mut self, commit: Oid, files: &BTreeMap<FilePath, Oid>) -> Result<HandEdits> {
         let objects = self.repository.objects()?;
         let before = objects.files(commit)?;
         let paths = before.keys().chain(files.keys());
@@ -122,12 +129,21 @@ impl Mirror {
             .filter(|path| before.get(path) != files.get(path))
             .cloned()
             .collect();
-        for (path, blob) in &before {
-            if path.is_networking() && edited.contains(path) {
-                self.published.recall_routes(path, &objects.read(*blob)?);
+        if edited.is_empty() {
+            return Ok(HandEdits::default());
+        }
+        let mut earlier = self.published.clone();
+        for path in &edited {
+            earlier.forget(path);
+            let Some(blob) = before.get(path) else { continue };
+            let bytes = objects.read(*blob)?;
+            earlier.load(path.clone(), None, &bytes);
+            if path.is_networking() {
+                self.published.recall_routes(path, &bytes);
             }
         }
-        Ok(edited)
+        let deleted = self.published.deleted_since(&earlier);
+        Ok(HandEdits { files: edited, deleted })
     }
 
     pub fn use_inputs(&mut self, settings: &Settings, inputs: Inputs) {
@@ -155,15 +171,17 @@ impl Mirror {
         self.gauges.update(&self.published, &waiting);
 
         // In each of these cases a waiting tenant's answer may change although nothing asks for it.
-        let needs_full_pass = self.published.irregular_files().next().is_some()
-            || branch.ownership() == Ownership::Unknown
-            || !plan.restored_routes.is_empty()
-            || !facts.approvals.is_empty() && waiting.has_namespaces_at_stake();
-        let in_step = (!needs_full_pass).then_some(InStep {
+        let has_irregular_files = self.published.irregular_files().next().is_some();
+        let is_unknown = branch.ownership() == Ownership::Unknown;
+        let changed_waiting_tenants = !plan.restored.is_empty();
+        let may_have_freed_namespaces = !facts.approvals.is_empty() && waiting.has_namespaces_at_stake();
+        let needs_full_pass = has_irregular_files || is_unknown || changed_waiting_tenants || may_have_freed_namespaces;
+
+        let baseline = (!needs_full_pass).then_some(Baseline {
             shape: served.shape,
             waiting,
         });
-        self.last_pass = Some((branch, in_step));
+        self.last_pass = Some(Observed { branch, baseline });
     }
 
     pub async fn tidy(&mut self) {

@@ -4,13 +4,14 @@ use std::path::Path;
 
 use super::attempt::refill_error;
 use super::inputs::Inputs;
-use super::mirror::Mirror;
+use super::mirror::{Mirror, Observed};
 use super::read::{read_facts, read_source};
 use crate::core::plan::{Plan, plan};
 use crate::outside::git::Oid;
 use crate::outside::postgres::Db;
 use crate::settings::Settings;
 use crate::support::error::{Error, Kind, Result};
+use crate::worker::Reason;
 
 pub struct Preview {
     pub tip: Option<String>,
@@ -32,7 +33,7 @@ pub struct FileChange {
 pub async fn preview(settings: &Settings, db: &Db, checkout: Option<&Path>) -> Result<Preview> {
     db.checked().await?.commit().await?;
     let mut mirror = Mirror::open(settings)?;
-    let (branch, _) = match mirror.observe(settings, db).await {
+    let Observed { branch, .. } = match mirror.observe(settings, db).await {
         Err(error) if error.kind == Kind::Cache => {
             mirror.repository.discard_cache();
             mirror.observe(settings, db).await?
@@ -42,10 +43,18 @@ pub async fn preview(settings: &Settings, db: &Db, checkout: Option<&Path>) -> R
     if let Some(root) = checkout {
         mirror.use_inputs(settings, Inputs::in_checkout(settings, root)?);
     }
-    let (wanted, reading) = read_source(settings, db, &mut mirror, None).await?;
-    let (facts, _) = read_facts(settings, db, &mirror.published, &branch, &wanted, reading)
-        .await?
-        .ok_or_else(|| Error::failed("the database changed while it was read").hint("try again"))?;
+    let (wanted, source_read) = read_source(settings, db, &mut mirror, None).await?;
+    let (facts, _) = read_facts(
+        settings,
+        db,
+        Reason::Manual,
+        &mirror.published,
+        &branch,
+        &wanted,
+        source_read,
+    )
+    .await?
+    .ok_or_else(|| Error::failed("the database changed while it was read").hint("try again"))?;
     let plan = plan(&mirror.published, wanted, &facts, &settings.guard);
 
     let broken_hierarchy = mirror.composer.recipe().warning().map(str::to_owned);

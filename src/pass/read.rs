@@ -1,6 +1,6 @@
 //! What a pass reads from the database: first the source, then the facts that its plan needs.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 
 use tracing::warn;
 
@@ -9,7 +9,7 @@ use super::mirror::Mirror;
 use crate::core::compose::{Layering, Wanted};
 use crate::core::ids::ApprovalId;
 use crate::core::layout::Published;
-use crate::core::plan::{Facts, Questions, Waiting};
+use crate::core::plan::{Facts, Ownership, Questions, Waiting};
 use crate::core::tenant::TenantId;
 use crate::outside::postgres::Db;
 use crate::outside::postgres::columns::Shape;
@@ -17,18 +17,19 @@ use crate::outside::postgres::source::{Request, Scope};
 use crate::settings::Settings;
 use crate::support::error::Result;
 use crate::support::telemetry::metrics::Phase;
+use crate::worker::Reason;
 
 /// A busy writer could keep linking more tenants in, so after this many reads everyone is read.
 const MAX_PARTIAL_READS: usize = 3;
 
 /// What a successful pass knows: every tenant that is not requested equals its row, or else is in `waiting`.
 /// So the next pass need read only the requested ones.
-pub struct InStep {
+pub struct Baseline {
     pub shape: Shape,
     pub waiting: Waiting,
 }
 
-pub struct Reading {
+pub struct SourceRead {
     shape: Shape,
     requests: Vec<Request>,
     /// None if everyone was read.
@@ -47,14 +48,14 @@ pub async fn read_source(
     settings: &Settings,
     db: &Db,
     mirror: &mut Mirror,
-    in_step: Option<InStep>,
-) -> Result<(Wanted, Reading)> {
+    baseline: Option<Baseline>,
+) -> Result<(Wanted, SourceRead)> {
     let _phase = Phase::start("snapshot");
-    let mut also: Vec<TenantId> = Vec::new();
+    let mut linked: Vec<TenantId> = Vec::new();
     let mut reads = 0;
     loop {
-        let scope = match &in_step {
-            Some(InStep { shape, .. }) if reads < MAX_PARTIAL_READS => Scope::Requested { shape, also: &also },
+        let scope = match &baseline {
+            Some(Baseline { shape, .. }) if reads < MAX_PARTIAL_READS => Scope::Requested { shape, linked: &linked },
             _ => Scope::Everyone,
         };
         let snapshot = db.snapshot(&settings.query, scope, &mirror.composer).await?;
@@ -72,19 +73,19 @@ pub async fn read_source(
             warn!(warning, "in the layers");
         }
 
-        let linked = in_step
+        let newly_linked = baseline
             .as_ref()
             .map(|it| it.waiting.linked_to(&wanted, &mirror.published))
             .unwrap_or_default();
-        if linked.is_empty() {
-            let reading = Reading {
+        if newly_linked.is_empty() {
+            let source_read = SourceRead {
                 shape: snapshot.shape,
                 requests: snapshot.requests,
-                waiting: in_step.filter(|_| !wanted.is_everyone()).map(|it| it.waiting),
+                waiting: baseline.filter(|_| !wanted.is_everyone()).map(|it| it.waiting),
             };
-            return Ok((wanted, reading));
+            return Ok((wanted, source_read));
         }
-        also.extend(linked);
+        linked.extend(newly_linked);
         reads += 1;
     }
 }
@@ -93,10 +94,11 @@ pub async fn read_source(
 pub async fn read_facts(
     settings: &Settings,
     db: &Db,
+    reason: Reason,
     published: &Published,
     branch: &Branch,
     wanted: &Wanted,
-    reading: Reading,
+    source_read: SourceRead,
 ) -> Result<Option<(Facts, Served)>> {
     let _phase = Phase::start("facts");
     let position = &branch.position;
@@ -109,7 +111,7 @@ pub async fn read_facts(
     let (window, now) = tx.window(position, settings.guard.window).await?;
     let befores = tx.befores(position, settings.guard.window, &questions.changing).await?;
     let vacancies = tx.vacancies_of(&questions.claimed).await?;
-    let (waiting, approvals) = match reading.waiting {
+    let (waiting, approvals) = match source_read.waiting {
         // Each approval comes with a request for a full pass, and is left for that.
         Some(waiting) => (waiting, Vec::new()),
         None => {
@@ -117,12 +119,17 @@ pub async fn read_facts(
             (waiting, tx.approvals().await?)
         }
     };
+    // A command may lack the daemon's settings, and must not end a reservation that waits for Argo CD.
+    let follows_argo = settings.follows_argo() || reason == Reason::Manual && tx.has_tracker().await?;
     tx.commit().await?;
+    if approvals.iter().any(|approval| !approval.is_for_this_database) {
+        warn!("ignoring approvals that were given in the database that this one is a copy of");
+    }
 
     let served = Served {
         is_full: wanted.is_everyone(),
-        shape: reading.shape,
-        requests: reading.requests,
+        shape: source_read.shape,
+        requests: source_read.requests,
         approvals: approvals.iter().map(|approval| approval.id).collect(),
     };
     let own_approvals = approvals.into_iter().filter(|approval| approval.is_for_this_database);
@@ -135,7 +142,11 @@ pub async fn read_facts(
         befores,
         vacancies,
         lost: branch.copy_gaps.lost.clone(),
-        follows_argo: settings.follows_argo(),
+        deleted_by_hand: match branch.ownership() {
+            Ownership::Extended => branch.hand_edits.deleted.clone(),
+            Ownership::Unused | Ownership::Ours | Ownership::Unknown => HashMap::new(),
+        },
+        follows_argo,
     };
     Ok(Some((facts, served)))
 }

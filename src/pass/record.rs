@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use tracing::{debug, info};
 
 use super::attempt::Attempt;
-use super::branch::{Branch, address, key_of};
+use super::branch::{Branch, HandEdits, address, key_of};
 use super::commit::Commit;
 use super::mirror::Mirror;
 use super::read::Served;
@@ -21,7 +21,6 @@ use crate::outside::postgres::published::CopyGaps;
 use crate::outside::postgres::renders::{Outcome, Render};
 use crate::support::error::Result;
 use crate::support::telemetry::metrics::Phase;
-use crate::worker::Reason;
 
 /// A plan, with all that it was made from.
 pub struct Planned {
@@ -66,7 +65,7 @@ impl Attempt<'_> {
         let proposal = Proposal {
             pass: &commit.pass,
             plan,
-            render: &self.render(planned, Some(commit)),
+            render: &self.history_row(planned, Some(commit)),
             fleet_before: commit.fleet_before,
         };
         let mut tx = self.lease.transaction().await?;
@@ -85,7 +84,7 @@ impl Attempt<'_> {
         commit: Option<&Commit>,
     ) -> Result<(Render, Branch)> {
         let _phase = Phase::start("acknowledge");
-        let settled = Box::pin(self.settle_all(mirror, planned, commit)).await;
+        let settled = Box::pin(self.record_success(mirror, planned, commit)).await;
         // The next pass would find the commit. Until then `history` would lack it.
         if let (Err(_), Some(commit)) = (&settled, commit)
             && let Err(error) = self.settle_late(&commit.pass).await
@@ -95,7 +94,7 @@ impl Attempt<'_> {
         settled
     }
 
-    async fn settle_all(
+    async fn record_success(
         &self,
         mirror: &mut Mirror,
         planned: &Planned,
@@ -103,11 +102,11 @@ impl Attempt<'_> {
     ) -> Result<(Render, Branch)> {
         let Planned { branch, served, .. } = planned;
         let mut tx = self.lease.transaction().await?;
-        let next = self.settle_branch(&mut tx, planned, commit).await?;
+        let next = self.record_tip(&mut tx, planned, commit).await?;
         if commit.is_none() {
             self.store_holds(&mut tx, planned).await?;
         }
-        self.settle_waiting(&mut tx, planned).await?;
+        self.record_waiting(&mut tx, planned).await?;
 
         let tip = next.tip.map(|tip| tip.to_string());
         let edited = commit.into_iter().flat_map(|commit| commit.edits.tenants());
@@ -121,13 +120,13 @@ impl Attempt<'_> {
         tx.acknowledge(&Vec::from_iter(served.requests.iter().map(|request| request.id)))
             .await?;
         if served.is_full {
-            self.clean_up(&mut tx, branch).await?;
+            self.clean_up(&mut tx, planned).await?;
         }
 
         let awaited = served.requests.iter().filter(|request| request.wants_answer);
         let render = Render {
             answers: awaited.map(|request| request.id).collect(),
-            ..self.render(planned, commit)
+            ..self.history_row(planned, commit)
         };
         tx.log_render(&render).await?;
         let success = Success {
@@ -147,10 +146,10 @@ impl Attempt<'_> {
     }
 
     /// Marks our commit as landed. With none, adopts a tip that is somebody else's if the rows agree with it.
-    async fn settle_branch(&self, tx: &mut LeasedTx, planned: &Planned, commit: Option<&Commit>) -> Result<Branch> {
+    async fn record_tip(&self, tx: &mut LeasedTx, planned: &Planned, commit: Option<&Commit>) -> Result<Branch> {
         let Planned { branch, plan, .. } = planned;
         let address = address(self.settings.git()?);
-        let may_adopt = matches!(branch.ownership(), Ownership::Extended | Ownership::Unknown) && plan.accepts_tip();
+        let may_adopt = matches!(branch.ownership(), Ownership::Extended | Ownership::Unknown) && plan.accepts_tip;
         let new_tip = match (commit, branch.tip) {
             (Some(commit), _) => {
                 tx.mark_landed(&commit.pass).await?;
@@ -174,7 +173,7 @@ impl Attempt<'_> {
             last_published: Some(new_tip),
             position: tx.position(&key, &address).await?,
             key,
-            edited: BTreeSet::new(),
+            hand_edits: HandEdits::default(),
             copy_gaps: CopyGaps::default(),
             is_remembered: true,
         })
@@ -191,7 +190,7 @@ impl Attempt<'_> {
             .await
     }
 
-    async fn settle_waiting(&self, tx: &mut LeasedTx, planned: &Planned) -> Result<()> {
+    async fn record_waiting(&self, tx: &mut LeasedTx, planned: &Planned) -> Result<()> {
         let Planned {
             branch,
             facts,
@@ -210,20 +209,19 @@ impl Attempt<'_> {
         tx.store_vacancies(&plan.vacated).await
     }
 
-    async fn clean_up(&self, tx: &mut LeasedTx, branch: &Branch) -> Result<()> {
+    async fn clean_up(&self, tx: &mut LeasedTx, planned: &Planned) -> Result<()> {
         let window = self.settings.guard.window;
-        let follows_argo = self.settings.follows_argo();
+        let follows_argo = planned.facts.follows_argo;
         tx.prune_actions().await?;
         tx.prune_journal(window).await?;
         tx.prune_vacancies((!follows_argo).then_some(window)).await?;
-        // A command may lack the daemon's settings, so it can't tell that nothing follows Argo CD.
-        if !follows_argo && !branch.is_remembered && self.reason != Reason::Manual {
+        if !follows_argo && !planned.branch.is_remembered {
             tx.forget_tracking().await?;
         }
         Ok(())
     }
 
-    fn render(&self, planned: &Planned, commit: Option<&Commit>) -> Render {
+    fn history_row(&self, planned: &Planned, commit: Option<&Commit>) -> Render {
         Render {
             reason: self.reason.as_str(),
             is_full: planned.served.is_full,

@@ -69,8 +69,12 @@ impl File {
             (_, Some(first)) => Err(wrong(&format!("it is a section, with keys such as {first}"))),
             (_, None) => {
                 let nearest = nearest(key, catalog::keys()).unwrap_or_default();
-                let error = Error::usage(format!("unknown setting {} in {file}", one_line(key, 80)));
-                Err(error.hint(format!("did you mean {nearest}?")))
+                // What follows a colon is a value, and may be a secret.
+                let (name, hint) = match key.split_once(':') {
+                    Some((name, _)) => (name, "put a space after its colon".to_owned()),
+                    None => (key, format!("did you mean {nearest}?")),
+                };
+                Err(Error::usage(format!("unknown setting {} in {file}", one_line(name, 80))).hint(hint))
             }
         }
     }

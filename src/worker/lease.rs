@@ -130,7 +130,12 @@ impl Lease {
     /// `may_have_pushed` is for a pass that was cut short. Our successor may have found nothing to
     /// commit just before our push landed, so it is asked to look again.
     pub async fn release(mut self, may_have_pushed: bool) {
-        self.keeper.shutdown().await;
+        self.keeper.abort_all();
+        if let Some(Err(error)) = self.keeper.join_next().await
+            && error.is_panic()
+        {
+            warn!(%error, "the task that renews the lease had crashed");
+        }
         let release = async {
             let mut tx = self.db.write().await?;
             if may_have_pushed {

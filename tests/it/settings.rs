@@ -156,3 +156,12 @@ fn wrong_usage_exits_with_2() {
     world.run(&["rendr"]).exits(2).says("render");
     world.run(&["render", "--out"]).exits(2).says("--out");
 }
+
+#[test]
+fn a_secret_with_no_space_after_its_colon_is_not_shown() {
+    let world = World::unmigrated();
+    world.write("fleetrender.yaml", "git: {token:hunter2}");
+    let output = world.run(&["status"]);
+    output.exits(2).says("git.token").says("put a space after its colon");
+    assert!(!output.stderr.contains("hunter2"));
+}

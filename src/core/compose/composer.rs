@@ -26,7 +26,8 @@ impl Rows {
     /// For a row that is too large to be read. `json` needs only the column `tenant`.
     pub fn add_oversized(&mut self, json: &str) -> Result<()> {
         let (tenant, _) = Row::parse(json)?;
-        self.settled.add_row(tenant, Want::BadRow(too_large()));
+        let want = Want::bad_row(too_large(), Row::namespace(&tenant, json));
+        self.settled.add_row(tenant, want);
         Ok(())
     }
 }
@@ -76,7 +77,7 @@ impl Composer {
             let want = match (entry, known) {
                 (Ok(entry), Some((_, published))) if entry == *published => Want::Entry(published.clone()),
                 (Ok(entry), _) => Want::Entry(entry),
-                (Err(problem), _) => Want::BadRow(problem),
+                (Err(problem), _) => Want::bad_row(problem, Row::namespace(&tenant, &json)),
             };
             match &want {
                 Want::Entry(entry) if can_remember => self.memo.remember(hash, tenant.clone(), entry.clone()),

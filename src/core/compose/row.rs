@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::value::RawValue;
 
 use super::{MAX_ENTRY_DEPTH, Problem};
-use crate::core::tenant::{LIVE, TenantId};
+use crate::core::tenant::{ClusterName, LIVE, Namespace, TenantId};
 use crate::support::error::{Context, Error, Result};
 use crate::support::names::{is_dns_label, is_system_namespace};
 use crate::support::text::one_line;
@@ -51,6 +51,15 @@ impl Row {
         Ok((tenant, row))
     }
 
+    /// The namespace that a row asks for, whatever else is wrong with it.
+    pub fn namespace(tenant: &TenantId, json: &str) -> Option<Namespace> {
+        let mut columns = Columns(serde_json::from_str(json).ok()?);
+        Some(Namespace {
+            cluster: ClusterName::new(&columns.cluster().ok()?),
+            name: columns.namespace(tenant).ok()?.into(),
+        })
+    }
+
     /// What the row itself says of the batch entry.
     pub fn entry_values(&self) -> Map {
         let mut values = self.columns.clone();
@@ -87,16 +96,7 @@ impl Row {
                 one_line(&problem, 500)
             });
         }
-        let cluster = match columns.take("cluster")? {
-            Some(Value::Number(index)) if index.as_u64().is_some() => format!("cluster-{}", index.as_str()),
-            Some(Value::String(name)) if is_dns_label(&name) => name,
-            other => {
-                return Err(format!(
-                    "`cluster` is {}; make it an integer that is not negative, or {DNS_LABEL}",
-                    shown(other.as_ref())
-                ));
-            }
-        };
+        let cluster = columns.cluster()?;
         let batch = columns.take("batch")?;
         let batch = match &batch {
             Some(Value::Number(number)) => number.as_u64(),
@@ -114,18 +114,7 @@ impl Row {
                 "`state` must be 1 to 63 bytes with no control characters; use a word such as live or stopped".into(),
             );
         }
-        let namespace = columns
-            .text("namespace")?
-            .unwrap_or_else(|| format!("tenant-{}", tenant.as_str()));
-        if !is_dns_label(&namespace) {
-            return Err(format!(
-                "its namespace \"{}\" is not {DNS_LABEL}; set `namespace` to one",
-                one_line(&namespace, 80)
-            ));
-        }
-        if is_system_namespace(&namespace) {
-            return Err(format!("the namespace {namespace} is the system's; give it another"));
-        }
+        let namespace = columns.namespace(tenant)?;
         let (values, routing) = (columns.object("values")?, columns.object("routing")?);
         let (labels, group) = (columns.object("labels")?, columns.text("group")?);
         Ok(Self {
@@ -143,6 +132,36 @@ impl Row {
 }
 
 impl Columns<'_> {
+    fn cluster(&mut self) -> Result<String, Problem> {
+        let cluster = match self.take("cluster")? {
+            Some(Value::Number(index)) if index.as_u64().is_some() => format!("cluster-{}", index.as_str()),
+            Some(Value::String(name)) if is_dns_label(&name) => name,
+            other => {
+                return Err(format!(
+                    "`cluster` is {}; make it an integer that is not negative, or {DNS_LABEL}",
+                    shown(other.as_ref())
+                ));
+            }
+        };
+        Ok(cluster)
+    }
+
+    fn namespace(&mut self, tenant: &TenantId) -> Result<String, Problem> {
+        let namespace = self
+            .text("namespace")?
+            .unwrap_or_else(|| format!("tenant-{}", tenant.as_str()));
+        if !is_dns_label(&namespace) {
+            return Err(format!(
+                "its namespace \"{}\" is not {DNS_LABEL}; set `namespace` to one",
+                one_line(&namespace, 80)
+            ));
+        }
+        if is_system_namespace(&namespace) {
+            return Err(format!("the namespace {namespace} is the system's; give it another"));
+        }
+        Ok(namespace)
+    }
+
     fn take(&mut self, name: &str) -> Result<Option<Value>, Problem> {
         self.0.remove(name).map_or(Ok(None), |json| convert(name, json))
     }

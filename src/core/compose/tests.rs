@@ -24,7 +24,7 @@ fn only(rows: &[serde_json::Value]) -> Result<Entry, Problem> {
         .unwrap()
     {
         Want::Entry(entry) => Ok(entry),
-        Want::BadRow(problem) => Err(problem),
+        Want::BadRow(row) => Err(row.problem),
         Want::Absent => panic!("it has a row"),
     }
 }
@@ -107,9 +107,10 @@ fn the_schema_names_the_key_and_not_the_value() {
         &[row(json!({"cpu": "lots"}))],
     )
     .unwrap();
-    let Want::BadRow(problem) = &wanted.tenants["acme"] else {
+    let Want::BadRow(row) = &wanted.tenants["acme"] else {
         panic!()
     };
+    let problem = &row.problem;
     assert!(
         problem.starts_with("`cpu` fails source.schema") && !problem.contains("lots"),
         "{problem}"

@@ -4,7 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry as Slot;
 
 use super::Problem;
-use crate::core::tenant::{Entry, TenantId};
+use crate::core::tenant::{Entry, Namespace, TenantId};
 
 /// The tenants that a statement looked for, as that same statement reported them.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,12 +16,31 @@ pub enum LookedFor {
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Want {
     Entry(Entry),
-    BadRow(Problem),
-    /// It was looked for, and has no row. Nothing else can make a removal.
+    BadRow(Box<BadRow>),
+    /// It was looked for, and has no row. Only this becomes the action `Remove`.
     Absent,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct BadRow {
+    pub problem: Problem,
+    /// The one that it asks for, if that much can be read.
+    pub namespace: Option<Namespace>,
+}
+
 impl Want {
+    pub(super) fn bad_row(problem: Problem, namespace: Option<Namespace>) -> Self {
+        Self::BadRow(Box::new(BadRow { problem, namespace }))
+    }
+
+    pub fn namespace(&self) -> Option<&Namespace> {
+        match self {
+            Self::Entry(entry) => Some(&entry.main().place.namespace),
+            Self::BadRow(row) => row.namespace.as_ref(),
+            Self::Absent => None,
+        }
+    }
+
     pub fn entry(&self) -> Option<&Entry> {
         match self {
             Self::Entry(entry) => Some(entry),
@@ -59,7 +78,9 @@ impl Wanted {
             }
             Slot::Occupied(slot) if *slot.get() == want => {}
             Slot::Occupied(mut slot) => {
-                slot.insert(Want::BadRow(DISAGREE.into()));
+                // The rows come in any order, and the answer must not depend on that.
+                let namespace = slot.get().namespace().max(want.namespace()).cloned();
+                slot.insert(Want::bad_row(DISAGREE.into(), namespace));
             }
         }
     }

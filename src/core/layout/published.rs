@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use super::listing::entry_of;
 use super::{Edits, FilePath, Listing, format, listing_in, listings};
 use crate::core::ids::BlobId;
-use crate::core::tenant::{ClusterName, Entry, Placement, TenantId, Values};
+use crate::core::tenant::{ClusterName, Entry, Namespace, Placement, TenantId, Values};
 use crate::values::yaml::{Map, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -110,6 +110,39 @@ impl Published {
             Some((tenant.clone(), entry_of(listings)?))
         };
         unrouted.into_iter().filter_map(restore).collect()
+    }
+
+    /// The tenants of `earlier` that have since been taken out of some files and not otherwise changed.
+    /// One whose namespace another tenant now has is left out. So are all while a file is unreadable.
+    pub fn deleted_since(&self, earlier: &Self) -> HashMap<TenantId, Entry> {
+        if self
+            .unreadable_files()
+            .chain(earlier.unreadable_files())
+            .next()
+            .is_some()
+        {
+            return HashMap::new();
+        }
+        let mut owners: HashMap<&Namespace, &TenantId> = HashMap::new();
+        for (tenant, entry) in &self.tenants {
+            owners.extend(entry.namespaces().map(|namespace| (namespace, tenant)));
+        }
+        let mut deleted = HashMap::new();
+        for (tenant, old) in earlier
+            .tenants
+            .iter()
+            .filter(|(tenant, old)| self.entry(tenant) != Some(old))
+        {
+            let mut left_over = self.entry(tenant).into_iter().flat_map(listings);
+            let is_only_deleted = left_over.all(|listing| listing_in(old, &listing.file) == Some(listing));
+            let is_taken = old
+                .namespaces()
+                .any(|it| owners.get(it).is_some_and(|owner| *owner != tenant));
+            if is_only_deleted && !is_taken {
+                deleted.insert(tenant.clone(), old.clone());
+            }
+        }
+        deleted
     }
 
     /// Takes in a networking file as it was before a hand edit.

@@ -31,6 +31,9 @@ pub(super) fn keep_held(draft: &mut Draft<'_>) -> BTreeSet<Cause> {
             .collect();
         let Some(&first) = kinds.first() else { continue };
         closed.extend(&kinds);
+        if draft.candidate(tenant).is_some_and(|change| change.new.is_none()) {
+            closed.extend(stored.lasting.iter().filter(|cause| cause.is_budget()));
+        }
         if kinds.contains(&stored.cause) {
             still_held.push((tenant.clone(), stored.cause, stored.reason.clone(), kinds));
         } else {

@@ -89,6 +89,10 @@ impl Change {
         places.filter(|place| self.new.as_ref().is_none_or(|new| !new.has_namespace(&place.namespace)))
     }
 
+    pub fn leaves(&self, namespace: &Namespace) -> bool {
+        self.places_left().any(|place| place.namespace == *namespace)
+    }
+
     /// Where the tenant is, or its way from one place to another.
     pub fn place(&self) -> String {
         let show = |entry: &Entry| {

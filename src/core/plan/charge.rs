@@ -14,28 +14,40 @@ pub struct Charge {
 impl Charge {
     pub fn of(change: &Change, facts: &Facts) -> Self {
         let befores = facts.befores.get(&change.tenant).map_or(&[][..], Vec::as_slice);
+        // Putting back what a person deleted is free. Only what the rows change beyond that counts.
+        let deleted = facts.deleted_by_hand.get(&change.tenant);
         let mut charge = Self::default();
+
+        let is_elsewhere = |(old, new): (&Entry, &Entry)| old.main().place != new.main().place;
+        let has_moved = change.action == Action::Move || deleted.zip(change.new.as_ref()).is_some_and(is_elsewhere);
         // Going back from a move deletes a Namespace again, so that is never free.
-        if matches!(change.action, Action::Move | Action::Remove) {
+        if has_moved || change.action == Action::Remove {
             charge.kinds.push(Cause::Disruptions);
         }
-        match (&change.old, &change.new) {
-            (None, Some(new)) if is_new_tenant(&change.tenant, new, facts) => {
-                charge.add(Cause::Additions, had_values(befores, new));
-            }
-            (Some(old), Some(new)) => {
-                if old.is_live() && !new.is_live() {
-                    charge.add(Cause::Stops, had_state(befores, new));
-                } else if old.main().state != new.main().state {
-                    charge.add(Cause::Changes, had_state(befores, new));
-                }
-                if !old.has_same_values(new) {
+        let Some(new) = &change.new else { return charge };
+        match deleted.or(change.old.as_ref()) {
+            Some(old) => charge.add_differences(old, new, befores),
+            None if facts.ownership == Ownership::Unused && facts.lost.is_empty() => {}
+            // Otherwise a held change could get out by deleting the row and inserting it again.
+            None if comes_back(&change.tenant, new, facts) => {
+                if !befores.is_empty() {
                     charge.add(Cause::Changes, had_values(befores, new));
                 }
             }
-            _ => {}
+            None => charge.add(Cause::Additions, had_values(befores, new)),
         }
         charge
+    }
+
+    fn add_differences(&mut self, old: &Entry, new: &Entry, befores: &[Before]) {
+        if old.is_live() && !new.is_live() {
+            self.add(Cause::Stops, had_state(befores, new));
+        } else if old.main().state != new.main().state {
+            self.add(Cause::Changes, had_state(befores, new));
+        }
+        if !old.has_same_values(new) {
+            self.add(Cause::Changes, had_values(befores, new));
+        }
     }
 
     fn add(&mut self, kind: Cause, is_way_back: bool) {
@@ -59,12 +71,10 @@ fn had_state(befores: &[Before], new: &Entry) -> bool {
     befores.iter().any(|before| before.state == new.main().state)
 }
 
-/// Neither a fleet's first tenants are new in this sense, nor one that comes back to the namespace that it just left.
-fn is_new_tenant(tenant: &TenantId, entry: &Entry, facts: &Facts) -> bool {
-    let is_first_commit = facts.ownership == Ownership::Unused && facts.lost.is_empty();
+/// Whether git has lost the tenant, or it returns to a namespace that it has just left.
+fn comes_back(tenant: &TenantId, entry: &Entry, facts: &Facts) -> bool {
     let mut vacancies = entry.namespaces().filter_map(|it| facts.vacancies.get(it)).flatten();
-    let comes_back = facts.lost.contains_key(tenant) || vacancies.any(|vacancy| vacancy.tenant == *tenant);
-    !is_first_commit && !comes_back
+    facts.lost.contains_key(tenant) || vacancies.any(|vacancy| vacancy.tenant == *tenant)
 }
 
 impl Spending {

@@ -6,11 +6,12 @@ use jiff::Timestamp;
 
 use super::charge::Charge;
 use super::{
-    Before, Cause, Change, Deferral, Facts, Guard, Hold, Ownership, Plan, StoredHold, Subject, gone_branch, unreadable,
+    Before, Cause, Change, Deferral, Facts, Guard, Hold, Ownership, Plan, StoredHold, Subject, gone_branch, restore,
+    unreadable,
 };
 use crate::core::compose::{Want, Wanted};
-use crate::core::layout::{self, Condition, FilePath, Published};
-use crate::core::tenant::{ClusterName, Entry, Namespace, Place, TenantId};
+use crate::core::layout::{Condition, FilePath, Published};
+use crate::core::tenant::{Namespace, Place, TenantId};
 
 /// A change that no rule has stopped yet.
 pub struct Candidate {
@@ -53,8 +54,10 @@ impl<'a> Draft<'a> {
             let new = match want {
                 Want::Entry(entry) => Some(entry),
                 Want::Absent => None,
-                Want::BadRow(problem) => {
-                    draft.hold(tenant.clone(), Cause::BadRow, problem.clone());
+                Want::BadRow(row) => {
+                    let has_it = |namespace: &&_| published.entry(tenant).is_some_and(|it| it.has_namespace(namespace));
+                    let hold = draft.hold(tenant.clone(), Cause::BadRow, row.problem.clone());
+                    hold.namespace_claimed = row.namespace.as_ref().filter(|it| !has_it(it)).cloned();
                     continue;
                 }
             };
@@ -71,6 +74,11 @@ impl<'a> Draft<'a> {
 
     pub fn was_looked_for(&self, tenant: &TenantId) -> bool {
         self.looked_for.as_ref().is_none_or(|tenants| tenants.contains(tenant))
+    }
+
+    /// False for a pass that did not look for everyone.
+    pub fn is_nobody_waiting(&self) -> bool {
+        self.looked_for.is_none() && self.holds.is_empty() && self.deferrals.is_empty()
     }
 
     pub fn stored_hold(&self, tenant: &TenantId) -> Option<&'a StoredHold> {
@@ -130,13 +138,18 @@ impl<'a> Draft<'a> {
                 .as_ref()
                 .filter(|_| cause != Cause::BadRow)
                 .map(Change::fingerprint),
+            namespace_claimed: change.as_ref().and_then(Change::namespace_claimed).cloned(),
             change,
         };
         self.holds.entry(subject).or_insert(hold)
     }
 
     pub fn hold_for_budgets(&mut self, tenant: TenantId, cause: Cause, reason: String, kinds: BTreeSet<Cause>) {
-        self.hold(tenant, cause, reason).lasting = kinds;
+        let hold = self.hold(tenant, cause, reason);
+        // A removal says nothing of the values that the row may come back with.
+        let is_removal = hold.change.as_ref().is_some_and(|change| change.new.is_none());
+        hold.lasting.retain(|cause| is_removal && cause.is_budget());
+        hold.lasting.extend(kinds);
     }
 
     pub fn hold_file(&mut self, path: &FilePath, cause: Cause, reason: String) {
@@ -153,6 +166,7 @@ impl<'a> Draft<'a> {
             cluster: Some(path.cluster().clone()),
             fingerprint: Some(unreadable::fingerprint(self.published, path)),
             change: None,
+            namespace_claimed: None,
         };
         self.holds.insert(subject, hold);
     }
@@ -169,9 +183,10 @@ impl<'a> Draft<'a> {
             ended_deferrals: self.ended_deferrals(),
             rewrites: self.rewrites(),
             vacated: self.vacated(),
+            accepts_tip: self.accepts_tip(),
             ..Plan::default()
         };
-        plan.restored_routes = self.restored_routes(&plan.rewrites);
+        plan.restored = restore::waiting_tenants(&self, &plan.rewrites);
         plan.held_tenants = self.held_tenants(&plan.ended_holds);
         if self.facts.ownership == Ownership::Unused {
             plan.harmed_by_refill = gone_branch::judge(&self, &mut plan.spending);
@@ -240,22 +255,17 @@ impl<'a> Draft<'a> {
         rewrites
     }
 
-    /// A networking file that is written without a waiting tenant would delete its Namespace.
-    fn restored_routes(&self, rewrites: &BTreeSet<FilePath>) -> Vec<(TenantId, Entry)> {
-        if self.holds.is_empty() && self.deferrals.is_empty() && self.looked_for.is_none() {
-            return Vec::new();
-        }
-        let changed = self
-            .changes()
-            .flat_map(|it| layout::files_that_differ(it.old.as_ref(), it.new.as_ref()));
-        let written = changed.chain(rewrites.iter().cloned()).filter(FilePath::is_networking);
-        let clusters: BTreeSet<ClusterName> = written.map(|file| file.cluster().clone()).collect();
-        let restored = clusters
-            .iter()
-            .flat_map(|cluster| self.published.with_routes_restored(cluster));
-        restored
-            .filter(|(tenant, _)| !self.candidates.contains_key(tenant))
-            .collect()
+    /// A bad row hides what the database says of its tenant, so it counts as a difference unless it was known.
+    fn accepts_tip(&self) -> bool {
+        let was_vouched_for = |subject| {
+            let stored = self.facts.waiting.holds().get(subject);
+            stored.is_some_and(|hold| !hold.lasting.contains(&Cause::UnknownCommit))
+        };
+        self.holds.iter().all(|(subject, hold)| match hold.cause {
+            Cause::UnknownCommit => false,
+            Cause::BadRow if self.facts.ownership == Ownership::Unknown => was_vouched_for(subject),
+            _ => true,
+        })
     }
 
     /// The namespaces that are left, by these changes or by a hand edit, and that nobody has afterwards.

@@ -27,7 +27,10 @@ pub struct Facts {
     /// For each of `Questions::claimed`, the tenants that have left it.
     pub vacancies: HashMap<Namespace, Vec<Vacancy>>,
     /// Tenants that our last pass left in a namespace in which git no longer has them.
+    /// If the branch is gone, that is the whole fleet.
     pub lost: HashMap<TenantId, Footprint>,
+    /// Tenants that people have taken out of files since our last commit, each with what that commit had.
+    pub deleted_by_hand: HashMap<TenantId, Entry>,
     /// Whether something watches Argo CD, and ends each vacancy once the namespace is gone.
     pub follows_argo: bool,
 }
@@ -35,7 +38,7 @@ pub struct Facts {
 /// Whose the branch is.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Ownership {
-    /// It is missing, or has neither a file nor a commit of fleetrender's.
+    /// It has neither a file nor a commit of fleetrender's. It may be new, or have been deleted under a live fleet.
     #[default]
     Unused,
     /// This database made or adopted its tip.

@@ -64,39 +64,47 @@ impl Guard {
     pub(super) fn needs_before(&self, old: Option<&Entry>, new: Option<&Entry>) -> bool {
         match (old, new) {
             (Some(old), Some(new)) => self.max_changes.is_limited() || old.is_live() != new.is_live(),
-            _ => self.max_additions.is_limited(),
+            _ => self.max_changes.is_limited() || self.max_additions.is_limited(),
         }
     }
 
     /// Adds these tenants' changes of one kind to those of the window. If the total is too many, says why.
     pub(super) fn excess(&self, kind: Cause, tenants: &[&TenantId], window: &Window, fleet: usize) -> Option<String> {
         let spent = &window.spent;
-        let (budget, already, hit_before) = match kind {
-            Cause::Disruptions => (
-                self.max_disruptions,
-                spent.disrupted.len() as u64,
-                Some(&spent.disrupted),
-            ),
-            Cause::Stops => (self.max_stops, spent.stopped.len() as u64, Some(&spent.stopped)),
-            Cause::Additions => (self.max_additions, spent.additions, None),
-            _ => (self.max_changes, spent.changes, None),
-        };
-        let total = already + tenants.len() as u64;
         let fleet = window.fleet_at_start.max(fleet as u64);
-        let kind = kind.as_str();
-        let period = text::duration(self.window);
-        if let Some(limit) = budget.exceeded_by(total, fleet) {
-            return Some(format!(
-                "{total} {kind} within {period} exceed guard.max_{kind} ({limit})"
-            ));
+        let over_budget = |budget, already| self.over_budget(kind, budget, already + tenants.len() as u64, fleet);
+        let over_either = |budget, hit_before: &[TenantId]| {
+            over_budget(budget, hit_before.len() as u64)
+                .or_else(|| self.over_fraction(kind, hit_before, tenants, fleet))
+        };
+        match kind {
+            Cause::Disruptions => over_either(self.max_disruptions, &spent.disrupted),
+            Cause::Stops => over_either(self.max_stops, &spent.stopped),
+            Cause::Changes => over_budget(self.max_changes, spent.changes),
+            Cause::Additions => over_budget(self.max_additions, spent.additions),
+            Cause::BadRow | Cause::NamespaceReuse | Cause::Unreadable | Cause::UnknownCommit => None,
         }
+    }
 
-        let hit: HashSet<&TenantId> = hit_before?.iter().chain(tenants.iter().copied()).collect();
-        let hit = hit.len();
+    fn over_budget(&self, kind: Cause, budget: Budget, total: u64, fleet: u64) -> Option<String> {
+        let limit = budget.exceeded_by(total, fleet)?;
+        let name = kind.as_str();
+        let period = text::duration(self.window);
+        Some(format!(
+            "{total} {name} within {period} exceed guard.max_{name} ({limit})"
+        ))
+    }
+
+    /// A tenant counts once, however often it is hit.
+    fn over_fraction(&self, kind: Cause, hit_before: &[TenantId], hit_now: &[&TenantId], fleet: u64) -> Option<String> {
+        let tenants: HashSet<&TenantId> = hit_before.iter().chain(hit_now.iter().copied()).collect();
+        let hit = tenants.len();
         let fraction = self.max_fraction;
         let is_over = fraction < 1.0 && hit > 1 && hit as f64 > fraction * fleet as f64;
+        let name = kind.as_str();
+        let period = text::duration(self.window);
         is_over.then(|| {
-            format!("{kind} within {period} hit {hit} of {fleet} tenants, over guard.max_fraction ({fraction})")
+            format!("{name} within {period} hit {hit} of {fleet} tenants, over guard.max_fraction ({fraction})")
         })
     }
 }

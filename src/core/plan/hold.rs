@@ -109,6 +109,8 @@ pub struct Hold {
     /// What an approval must name. A bad row has none: it can only be mended.
     pub fingerprint: Option<Fingerprint>,
     pub change: Option<Change>,
+    /// The namespace that it wants and does not have. A bad row may want one too.
+    pub namespace_claimed: Option<Namespace>,
 }
 
 /// What is remembered of a hold from one pass to the next.

@@ -6,16 +6,19 @@
 mod budgets;
 mod change;
 mod charge;
+mod clashes;
 mod draft;
 mod facts;
 mod gone_branch;
 mod guard;
+mod handovers;
 mod hold;
 mod keys;
 pub mod message;
-mod namespaces;
 #[cfg(test)]
 mod properties;
+mod reservations;
+mod restore;
 #[cfg(test)]
 mod simulation;
 mod tally;
@@ -42,21 +45,28 @@ use draft::Draft;
 
 pub fn plan(published: &Published, wanted: Wanted, facts: &Facts, guard: &Guard) -> Plan {
     let mut draft = Draft::compare(published, wanted, facts, guard);
+    handovers::drop_stale_approvals(&mut draft);
     unknown_commit::hold_differences(&mut draft);
 
-    namespaces::hold_clashes(&mut draft);
-    let handovers = namespaces::unasked_handovers(&draft);
-    namespaces::keep_handovers_held(&mut draft, &handovers);
+    // What can't be published anyway goes first, so that it does not count against the budgets.
+    clashes::hold_clashes(&mut draft);
+    let handovers = handovers::find(&draft);
+    handovers::keep_held(&mut draft, &handovers);
     let closed_budgets = budgets::keep_held(&mut draft);
-    namespaces::defer_until_vacated(&mut draft, &handovers);
+    reservations::defer_newcomers(&mut draft, &handovers);
     budgets::hold_excess(&mut draft, &closed_budgets);
     // After the budgets, or reusing some namespaces would get the rest of a mass deletion past them.
-    namespaces::hold_handovers(&mut draft, &handovers);
+    handovers::hold_unasked(&mut draft, &handovers);
 
-    // A tenant that stays where it is may now be in another's way.
-    namespaces::hold_clashes(&mut draft);
-    while unreadable::hold_blocked(&mut draft) {
-        namespaces::hold_clashes(&mut draft);
+    // A tenant that stays where it is may now be in another's way, or be missing from a handover.
+    loop {
+        let candidates = draft.candidates.len();
+        clashes::hold_clashes(&mut draft);
+        handovers::hold_lone_leavers(&mut draft);
+        unreadable::hold_blocked(&mut draft);
+        if draft.candidates.len() == candidates {
+            break;
+        }
     }
     unreadable::keep_holds_of_hidden_tenants(&mut draft);
     draft.finish()
@@ -77,8 +87,8 @@ pub struct Plan {
 
     /// Files to write again, or delete, although none of their tenants may have changed.
     pub rewrites: BTreeSet<FilePath>,
-    /// Tenants that a hand edit took out of a networking file that is now written, each with its route put back.
-    pub restored_routes: Vec<(TenantId, Entry)>,
+    /// Waiting tenants that a hand edit took out of a file, each with the entry that is put back.
+    pub restored: Vec<(TenantId, Entry)>,
 
     /// What `changes` take from the guard's budgets.
     pub spending: Spending,
@@ -86,18 +96,15 @@ pub struct Plan {
     pub befores: Vec<(TenantId, Before)>,
     /// The namespaces that tenants leave behind.
     pub vacated: Vec<(TenantId, Place)>,
+    /// Whether the rows agree with git well enough for the database to take the tip for its own.
+    pub accepts_tip: bool,
     /// For a branch that is gone: how many tenants filling it would harm. Unless that is 0, nothing may be published.
     pub harmed_by_refill: usize,
 }
 
 impl Plan {
     pub fn has_nothing_to_commit(&self) -> bool {
-        self.changes.is_empty() && self.rewrites.is_empty()
-    }
-
-    /// Whether the database may take the tip for its own.
-    pub fn accepts_tip(&self) -> bool {
-        self.holds.iter().all(|hold| hold.cause != Cause::UnknownCommit)
+        self.changes.is_empty() && self.rewrites.is_empty() && self.restored.is_empty()
     }
 
     pub fn edits(&self, published: &Published) -> Edits {
@@ -106,7 +113,7 @@ impl Plan {
             .iter()
             .map(|change| (change.tenant.clone(), change.new.clone()));
         let restored = self
-            .restored_routes
+            .restored
             .iter()
             .map(|(tenant, entry)| (tenant.clone(), Some(entry.clone())));
         Edits::new(

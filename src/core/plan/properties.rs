@@ -161,6 +161,18 @@ proptest! {
     }
 
     #[test]
+    fn a_namespace_that_a_row_wants_is_never_deleted(steps in prop::collection::vec(step(), 1..12)) {
+        check_each_pass(steps, |Pass { before, after, rows, plan, .. }| {
+            for row in rows.split(' ').filter(|row| !row.contains("default")) {
+                let alone = World::new(row);
+                for namespace in owners(&alone).keys().filter(|it| owners(before).contains_key(*it)) {
+                    assert!(owners(after).contains_key(namespace), "{namespace}: {}", outcome(plan));
+                }
+            }
+        });
+    }
+
+    #[test]
     fn no_budget_is_ever_overspent(steps in prop::collection::vec(step(), 1..12)) {
         check_each_pass(steps, |Pass { before, after, plan, .. }| {
             let is_disruption = |action| matches!(action, Action::Move | Action::Remove);

@@ -46,13 +46,56 @@ fn a_swap_of_namespaces_needs_a_word_for_both() {
 }
 
 #[test]
-fn approving_only_the_leaver_deletes_it_and_makes_the_newcomer_wait() {
+fn half_a_handover_is_never_published() {
+    let held = |mut world: World, rows| world.pass(rows);
     let mut world = World::new("a:::x");
-    assert_eq!(world.pass("b:::x"), "namespace_reuse a, namespace_reuse b");
+    let both_held = "namespace_reuse a, namespace_reuse b";
+    assert_eq!(world.pass("b:::x"), both_held);
+    assert_eq!(
+        held(world.clone(), "b:::x c:::x"),
+        "namespace_reuse a, bad_row b, bad_row c"
+    );
+    assert_eq!(held(world.clone(), "b:::x b::1:x"), "namespace_reuse a, bad_row b");
     world.approve("a");
-    assert_eq!(world.pass("b:::x"), "remove a, defer b");
-    world.let_the_window_pass();
-    assert_eq!(world.pass("b:::x"), "add b");
+    assert_eq!(held(world.clone(), "b:::x"), both_held);
+    world.approve("b");
+    assert_eq!(held(world.clone(), "b:::x::v2"), both_held);
+    assert_eq!(world.pass("b:::x"), "remove a, add b");
+}
+
+#[test]
+fn an_approved_handover_is_no_approved_deletion() {
+    let mut world = World::new("a:::x b:::y c:::z");
+    world.pass("d:::x e:::y f:::z");
+    world.approve("a b c d e f");
+    assert_eq!(world.pass(""), "disruptions a, disruptions b, disruptions c");
+}
+
+#[test]
+fn a_vacancy_from_before_a_tenant_came_back_does_not_split_its_handover() {
+    let mut world = World::new("a:::x");
+    for rows in ["", "a:::x", "b:::x"] {
+        world.pass(rows);
+    }
+    world.approve("a b");
+    assert_eq!(world.pass("b:::x"), "remove a, add b");
+}
+
+#[test]
+fn a_held_change_does_not_get_out_by_deleting_its_row_and_inserting_it_again() {
+    let mut world = World::new("a b c");
+    world.guard.max_changes = Budget::Tenants(2);
+    world.pass("a:::::bad b:::::bad c:::::bad");
+    assert_eq!(world.pass("b:::::bad c:::::bad"), "remove a, changes b, changes c");
+    assert_eq!(
+        world.pass("a:::::bad b:::::bad c:::::bad"),
+        "changes a, changes b, changes c"
+    );
+    assert_eq!(world.pass("a b c"), "add a");
+
+    world.pass("a:::::bad b:::::bad c:::::bad");
+    assert_eq!(world.pass("c:::::bad"), "disruptions a, disruptions b, changes c");
+    assert_eq!(world.pass("a:::::bad b c"), "changes a");
 }
 
 #[test]

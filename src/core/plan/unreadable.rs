@@ -23,17 +23,16 @@ struct Blocked<'a> {
 }
 
 /// Holds each unreadable file that is not known to be safe to replace, and the tenants whose change
-/// would touch it. Returns whether it held any.
-pub(super) fn hold_blocked(draft: &mut Draft<'_>) -> bool {
+/// would touch it.
+pub(super) fn hold_blocked(draft: &mut Draft<'_>) {
     let mut clusters: BTreeMap<&ClusterName, Vec<(&FilePath, &str)>> = BTreeMap::new();
     for (path, problem) in draft.published.unreadable_files() {
         clusters.entry(path.cluster()).or_default().push((path, problem));
     }
     if clusters.is_empty() {
-        return false;
+        return;
     }
 
-    let held_before = draft.holds.len();
     let wanted_files: BTreeSet<FilePath> = draft.changes().flat_map(Change::files).collect();
     let mut blocked = Blocked::default();
     for (cluster, files) in clusters {
@@ -45,7 +44,6 @@ pub(super) fn hold_blocked(draft: &mut Draft<'_>) -> bool {
         let reason = format!("{path} can't be read; restore it in git, or run `fleetrender approve`");
         draft.hold(tenant, Cause::Unreadable, reason);
     }
-    draft.holds.len() > held_before
 }
 
 /// `files` are the cluster's unreadable ones, with the networking file last.
@@ -137,6 +135,7 @@ pub(super) fn keep_holds_of_hidden_tenants(draft: &mut Draft<'_>) {
                 cluster: stored.cluster.clone(),
                 fingerprint: None,
                 change: None,
+                namespace_claimed: None,
             };
             draft.holds.insert(subject.clone(), hold);
         }

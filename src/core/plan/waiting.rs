@@ -58,28 +58,28 @@ impl Waiting {
         for subject in &plan.ended_holds {
             self.holds.remove(subject);
             if let Subject::Tenant(tenant) = subject {
-                self.set_namespaces(tenant, None);
+                self.set_namespaces(tenant, None, None);
             }
         }
         for tenant in &plan.ended_deferrals {
             self.deferrals.remove(tenant);
-            self.set_namespaces(tenant, None);
+            self.set_namespaces(tenant, None, None);
         }
         for hold in &plan.holds {
             self.holds.insert(hold.subject.clone(), hold.into());
             if let Subject::Tenant(tenant) = &hold.subject {
-                self.set_namespaces(tenant, hold.change.as_ref());
+                self.set_namespaces(tenant, hold.namespace_claimed.as_ref(), hold.change.as_ref());
             }
         }
         for deferral in &plan.deferrals {
             let tenant = &deferral.change.tenant;
             self.deferrals.insert(tenant.clone(), deferral.into());
-            self.set_namespaces(tenant, Some(&deferral.change));
+            self.set_namespaces(tenant, Some(&deferral.namespace), Some(&deferral.change));
         }
         self.held_files = self.holds.len() - plan.held_tenants;
     }
 
-    fn set_namespaces(&mut self, tenant: &TenantId, change: Option<&Change>) {
+    fn set_namespaces(&mut self, tenant: &TenantId, claimed: Option<&Namespace>, change: Option<&Change>) {
         for namespace in self.namespaces.remove(tenant).unwrap_or_default() {
             if let Some(tenants) = self.tenants.get_mut(&namespace) {
                 tenants.remove(tenant);
@@ -88,9 +88,11 @@ impl Waiting {
                 }
             }
         }
-        let Some(change) = change else { return };
-        let left = change.places_left().map(|place| &place.namespace);
-        for namespace in change.namespace_claimed().into_iter().chain(left) {
+        let left = change
+            .into_iter()
+            .flat_map(Change::places_left)
+            .map(|place| &place.namespace);
+        for namespace in claimed.into_iter().chain(left) {
             self.tenants
                 .entry(namespace.clone())
                 .or_default()
@@ -109,8 +111,8 @@ impl Waiting {
         }
         let mut to_visit: Vec<&Namespace> = Vec::new();
         for (tenant, want) in wanted.tenants() {
-            let entries = published.entry(tenant).into_iter().chain(want.entry());
-            to_visit.extend(entries.flat_map(Entry::namespaces));
+            to_visit.extend(published.entry(tenant).into_iter().flat_map(Entry::namespaces));
+            to_visit.extend(want.namespace());
             to_visit.extend(self.namespaces.get(tenant).into_iter().flatten());
         }
         let mut visited = HashSet::new();

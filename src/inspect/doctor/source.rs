@@ -24,7 +24,8 @@ pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> 
 
     let mut bad = BTreeMap::new();
     for (tenant, want) in wanted.tenants() {
-        if let Want::BadRow(problem) = want {
+        if let Want::BadRow(row) = want {
+            let problem = &row.problem;
             bad.insert(tenant, problem);
         }
     }

@@ -97,10 +97,13 @@ impl Api {
         let mut stream = self
             .get(&format!("stream/applications?fields=result.type,{fields}"), true)
             .await?;
-        let (started, mut last_news) = (Instant::now(), Instant::now());
-        let (mut seen, mut buffer) = (HashSet::new(), Vec::new());
+        let started = Instant::now();
+        let mut last_news = started;
+        let mut seen = HashSet::new();
+        let mut buffer = Vec::new();
         while started.elapsed() < STREAM_LIFE {
-            if awaited.is_empty() && !std::mem::replace(is_complete, true) {
+            if awaited.is_empty() && !*is_complete {
+                *is_complete = true;
                 let _ = events.send(Event::Complete(seen.clone())).await;
             } else if !*is_complete && last_news.elapsed() > SILENCE {
                 return Err(Error::failed("its stream lacks Applications that it lists"));

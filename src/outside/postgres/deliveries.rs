@@ -108,6 +108,12 @@ pub struct ProblemGroup {
 }
 
 impl ReadTx {
+    /// Whether the daemon that led last follows Argo CD.
+    pub async fn has_tracker(&mut self) -> Result<bool> {
+        let (has_tracker,) = self.one(query("select exists (table fleetrender.tracker)")).await?;
+        Ok(has_tracker)
+    }
+
     pub async fn tracked(&mut self) -> Result<HashMap<TenantId, Tracked>> {
         #[derive(Deserialize)]
         struct Row {

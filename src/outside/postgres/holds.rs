@@ -8,7 +8,7 @@ use sqlx::query;
 use super::journal::Position;
 use super::transaction::{CHUNK, records};
 use super::{Ask, LeasedTx, ReadTx, Slot, Time, WriteTx};
-use crate::core::ids::{ApprovalId, Fingerprint, Lineage};
+use crate::core::ids::{ApprovalId, Fingerprint, Lineage, PassId};
 use crate::core::plan::{Cause, Hold, StoredHold, Subject};
 use crate::core::tenant::{ClusterName, Redaction};
 use crate::support::error::Result;
@@ -57,27 +57,27 @@ impl ReadTx {
             subject: String,
             is_file: bool,
             cause: String,
-            latch: Option<String>,
+            lasting: Vec<String>,
             reason: String,
             cluster: Option<ClusterName>,
             fingerprint: Option<Fingerprint>,
         }
+        // The last lineage counts too, for a branch that was renamed twice with no commit in between.
         let select = records(
-            "select subject, is_file, cause, latch, reason, cluster, fingerprint from fleetrender.lineage_holds
-             where lineage in ($1, $2) order by latch is not null, lineage = $1",
+            "select subject, is_file, cause, reason, cluster, fingerprint,
+                    case when latch is null then '{}' else latch || other_latches end as lasting
+             from fleetrender.lineage_holds
+             where lineage in ($1, $2, (select last_lineage from fleetrender.slots where last_push = $3 and $2 is not null))
+             order by latch is not null, lineage = $1",
         );
         let select = select
             .bind(position.lineage.as_str())
-            .bind(position.forked_from.as_ref().map(Lineage::as_str));
+            .bind(position.forked_from.as_ref().map(Lineage::as_str))
+            .bind(position.head.as_ref().map(PassId::as_str));
         let stored = |row: Row| {
             let hold = StoredHold {
                 cause: Cause::parse(&row.cause),
-                lasting: row
-                    .latch
-                    .iter()
-                    .flat_map(|latch| latch.split(','))
-                    .map(Cause::parse)
-                    .collect(),
+                lasting: row.lasting.iter().map(|name| Cause::parse(name)).collect(),
                 reason: row.reason,
                 cluster: row.cluster,
                 fingerprint: row.fingerprint,
@@ -134,17 +134,20 @@ impl LeasedTx {
             let column = |value: &dyn Fn(&Hold) -> Option<String>| Vec::from_iter(holds.iter().map(|hold| value(hold)));
             let store = query(
                 "insert into fleetrender.lineage_holds
-                     (lineage, is_file, subject, cause, latch, reason, cluster, fingerprint, action, detail)
-                 select $1, * from unnest($2, $3, $4, $5, $6, $7, $8, $9, $10)
+                     (lineage, is_file, subject, cause, latch, other_latches, reason, cluster, fingerprint, action, detail)
+                 select $1, is_file, subject, cause, lasting[1], lasting[2:], reason, cluster, fingerprint, action, detail
+                 from unnest($2, $3, $4, $5, $6, $7, $8, $9, $10)
+                          given (is_file, subject, cause, lasting_list, reason, cluster, fingerprint, action, detail),
+                      string_to_array(lasting_list, ',') lasting
                  on conflict (lineage, subject, is_file) do update
-                 set (cause, latch, reason, cluster, fingerprint, action, detail) = (excluded.cause, excluded.latch,
-                      excluded.reason, excluded.cluster, excluded.fingerprint, excluded.action, excluded.detail)",
+                 set (cause, latch, other_latches, reason, cluster, fingerprint, action, detail) = (excluded.cause, excluded.latch,
+                      excluded.other_latches, excluded.reason, excluded.cluster, excluded.fingerprint, excluded.action, excluded.detail)",
             )
             .bind(lineage.as_str())
             .bind(Vec::from_iter(holds.iter().map(|hold| hold.subject.is_file())))
             .bind(column(&|hold| Some(hold.subject.text())))
             .bind(column(&|hold| Some(hold.cause.as_str().into())))
-            .bind(column(&|hold| latch(&hold.lasting)))
+            .bind(column(&|hold| Some(lasting_list(&hold.lasting))))
             .bind(column(&|hold| Some(hold.reason.clone())))
             .bind(column(&|hold| Some(hold.cluster.as_ref()?.as_str().into())))
             .bind(column(&|hold| Some(hold.fingerprint.as_ref()?.as_str().into())))
@@ -179,8 +182,9 @@ impl LeasedTx {
     }
 }
 
-/// The first release reads a list of several causes as `unknown_commit`, so it goes on holding the tenant.
-fn latch(lasting: &BTreeSet<Cause>) -> Option<String> {
-    let names = Vec::from_iter(lasting.iter().map(|cause| cause.as_str()));
-    (!names.is_empty()).then(|| names.join(","))
+/// The first release reads only the first cause, so `unknown_commit`, which holds any change, comes first.
+fn lasting_list(lasting: &BTreeSet<Cause>) -> String {
+    let mut causes = Vec::from_iter(lasting);
+    causes.sort_by_key(|cause| **cause != Cause::UnknownCommit);
+    Vec::from_iter(causes.into_iter().map(|cause| cause.as_str())).join(",")
 }

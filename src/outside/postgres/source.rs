@@ -23,9 +23,9 @@ use crate::support::error::{Context, Error, Kind, Result};
 pub enum Scope<'a> {
     /// All, with the waiting requests.
     Everyone,
-    /// Those that are requested or due, and `also`, with the waiting requests.
+    /// Those that are requested or due, and `linked`, with the waiting requests.
     /// It turns into `Everyone` if a request is for anything, or the source no longer has this shape.
-    Requested { shape: &'a Shape, also: &'a [TenantId] },
+    Requested { shape: &'a Shape, linked: &'a [TenantId] },
     /// All, without touching our own schema.
     RowsOnly,
     /// One, without touching our own schema.
@@ -191,7 +191,7 @@ impl ReadTx {
         // Not COPY: that takes its snapshot before its locks.
         let statement = query(AssertSqlSafe(statement(source, shape, scope)));
         let statement = match scope {
-            Scope::Requested { also, .. } => statement.bind(Vec::from_iter(also.iter().map(TenantId::as_str))),
+            Scope::Requested { linked, .. } => statement.bind(Vec::from_iter(linked.iter().map(TenantId::as_str))),
             Scope::Tenant(tenant) => statement.bind(tenant),
             Scope::Everyone | Scope::RowsOnly => statement,
         };

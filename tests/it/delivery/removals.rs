@@ -162,6 +162,25 @@ fn a_namespace_goes_to_another_tenant_only_once_argo_cd_has_deleted_it() {
     world.render();
     assert_eq!(world.remote.tenant_ids(), ["stays"]);
 
-    argo.put(application(&synced, NETWORKING, &removed));
+    // The scaffold makes Namespaces in an Application of their own, and this one is not to be seen.
+    let with_role = |role: &str| {
+        let mut application = application(&synced, NETWORKING, &removed);
+        application["metadata"]["name"] = format!("cluster-0-{role}").into();
+        application["metadata"]["labels"]["fleetrender.io/role"] = role.into();
+        application
+    };
+    argo.put(with_role("networking"));
+    eventually_eq("the removal", || world.db.count("fleetrender.open_removals"), 0);
+    for _ in 0..2 {
+        let seen = world.db.value("select seen_at from fleetrender.tracker");
+        eventually_eq(
+            "a round",
+            || world.db.count(&format!("fleetrender.tracker where seen_at > '{seen}'")),
+            1,
+        );
+    }
+    assert_eq!(world.db.count("fleetrender.vacancies"), 1);
+
+    argo.put(with_role("namespaces"));
     world.remote.wait_for_tenants(&["heir", "stays"]);
 }

@@ -169,9 +169,10 @@ fn a_newcomer_cannot_take_the_namespace_of_a_tenant_whose_removal_is_held() {
     approve(&world, &["--tenant", "t01"]);
     world.run(&["render"]).exits(3);
     let owners = || published_where(&world, |tenant| tenant.entry["namespace"] == "tenant-t01");
-    assert_eq!(owners(), NOBODY, "the Namespace must go before the newcomer comes");
+    assert_eq!(owners(), ["t01"], "the newcomer was not approved");
 
-    world.fleetrender(&["render"]).set("guard.window", "1ms").run().exits(3);
+    approve(&world, &["--tenant", "t01", "--tenant", "heir"]);
+    world.run(&["render"]).exits(3);
     assert_eq!(owners(), ["heir"]);
 }
 

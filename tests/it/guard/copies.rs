@@ -75,3 +75,13 @@ fn a_copy_that_agrees_with_git_adopts_the_tip() {
     successor.render();
     assert_eq!(published_on_port(&production, 6000), ["t00"]);
 }
+
+#[test]
+fn a_copy_whose_only_difference_is_a_bad_row_does_not_adopt_the_tip() {
+    let production = fleet(3);
+    let staging = staging(&production, production.db.copy());
+    staging.db.update_instance("t00", "namespace = 'Scrubbed'");
+    render_publishes_nothing(&staging);
+    delete(&staging.db, 2..3);
+    render_publishes_nothing(&staging);
+}

@@ -142,6 +142,18 @@ pub fn squash(world: &World) {
     world.remote.git(&["update-ref", "refs/heads/main", &commit]);
 }
 
+pub fn delete_by_hand(world: &World, file_or_folder: &str) {
+    world.remote.push_edit("Tidy up", |tree| {
+        let path = tree.join(file_or_folder);
+        let deleted = if path.is_dir() {
+            std::fs::remove_dir_all(path)
+        } else {
+            std::fs::remove_file(path)
+        };
+        deleted.unwrap();
+    });
+}
+
 /// What the remote has now, to be compared with every later commit: Argo CD may sync any of them.
 pub struct Production {
     commits: usize,

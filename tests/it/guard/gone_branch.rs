@@ -132,3 +132,20 @@ fn a_tenant_that_was_held_when_its_branch_was_renamed_is_not_removed_once_mended
     );
     assert_eq!(held(&world), NOBODY);
 }
+
+#[test]
+fn holds_outlast_two_renames_with_no_commit_between_them() {
+    let mut world = fleet_with(10, &[("guard.max_disruptions", "3")]);
+    world.remote.git(&["branch", "--move", "main", "second"]);
+    world.set("git.branch", "second");
+    delete(&world.db, 0..4);
+    world.run(&["render"]).exits(3);
+    add(&world.db, 3..4);
+    world.run(&["render"]).exits(3);
+
+    world.remote.git(&["branch", "--move", "second", "third"]);
+    world.set("git.branch", "third");
+    world.run(&["render"]).exits(3);
+
+    assert_eq!(tenants_in(&world.remote.files_at("third")).len(), 10);
+}

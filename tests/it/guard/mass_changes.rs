@@ -90,3 +90,20 @@ fn a_held_stop_does_not_get_out_with_a_move() {
     update(&world.db, "tenant_batch_allocations", 0..1, "batch_index = 7");
     render_publishes_nothing(&world);
 }
+
+#[test]
+fn a_tenant_that_a_person_deletes_comes_back_without_its_held_change() {
+    for path in ["clusters", BATCH_0] {
+        let world = fleet_with(10, &[("guard.max_changes", "3")]);
+        let files = world.remote.files();
+        set_port(&world.db, 0..10, 6000);
+        render_publishes_nothing(&world);
+        delete_by_hand(&world, path);
+
+        world.run(&["render"]).exits(3);
+
+        assert_eq!(world.remote.files(), files, "{path}");
+        render_publishes_nothing(&world);
+        assert_eq!(held(&world), ids(0..10));
+    }
+}

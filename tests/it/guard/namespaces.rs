@@ -1,7 +1,8 @@
 //! A namespace has a customer's volumes, so it never passes to another tenant unasked.
 
 use super::fixture::*;
-use crate::support::{Database, World, assert_contains};
+use crate::support::http::{Reply, serve};
+use crate::support::{Database, World, assert_contains, eventually_eq};
 
 /// Adds the tenant `heir`, in the namespace of `t00`.
 fn heir_sql() -> String {
@@ -61,12 +62,46 @@ fn giving_the_newcomer_another_namespace_ends_both_holds() {
 }
 
 #[test]
-fn approving_only_the_tenant_that_leaves_deletes_the_namespace_first() {
+fn approving_one_of_the_two_releases_nothing() {
     let world = handed_over();
-    approve(&world, &["--tenant", "t00"]);
+    for flags in [&["--tenant", "t00"][..], &["--tenant", "heir"], &["--keep-missing"]] {
+        world
+            .run(&[&["approve", "--yes"], flags].concat())
+            .says("for both its tenants");
+        render_publishes_nothing(&world);
+    }
+}
+
+#[test]
+fn the_namespace_stays_while_the_newcomers_row_is_bad() {
+    let world = fleet(3);
+    let _daemon = world.daemon();
+    let bad = "delete from groudon.tenant_databases where tenant_id = 'heir'";
+    world.db.sql(&format!("{}; {bad}", heir_sql()));
+    world.wait_until_idle();
+    delete(&world.db, 0..1);
+    world.wait_until_idle();
+    assert_eq!(held(&world), ["heir", "t00"]);
+    assert_eq!(world.remote.tenant_ids(), ids(0..3));
+
+    world.db.delete_tenant("heir");
+    world.remote.wait_for_tenants(&["t01", "t02"]);
+}
+
+#[test]
+fn a_command_without_the_daemons_settings_keeps_a_reservation_that_waits_for_argo_cd() {
+    let mut world = just_left();
+    let silent = serve(None, |_| Reply::Silence);
+    let url = format!("http://127.0.0.1:{}", silent.port());
+    let daemon = world.daemon_with(&[("argo.url", &url), ("argo.repo_url", "https://example.com/fleet.git")]);
+    eventually_eq("the tracker", || world.db.count("fleetrender.tracker"), 1);
+    daemon.stop().success();
+
+    world.set("guard.window", "1ms");
     world.render();
-    assert_eq!(world.remote.tenant_ids(), ["t01", "t02"]);
+
     assert_eq!(scheduled(&world), ["heir"]);
+    assert_eq!(world.db.count("fleetrender.vacancies"), 1);
 }
 
 #[test]
@@ -95,7 +130,10 @@ fn a_newcomer_to_a_namespace_that_was_just_left_is_scheduled_and_every_answer_sa
         "scheduled"
     );
     for command in [&["why", "heir"][..], &["diff"]] {
-        assert_contains(&world.run(command).stdout, "t00 has left namespace tenant-t00");
+        assert_contains(
+            &world.run(command).success().stdout,
+            "t00 has left namespace tenant-t00",
+        );
     }
     assert_eq!(world.run(&["why", "heir", "--json"]).json()["verdict"], "scheduled");
     assert_contains(&world.run(&["status"]).success().stdout, "1 change scheduled");

@@ -50,3 +50,14 @@ fn tenants_that_come_back_are_not_additions() {
     world.render();
     assert_eq!(world.remote.tenant_ids(), ids(0..10));
 }
+
+#[test]
+fn putting_back_what_a_person_deleted_is_free() {
+    for path in ["clusters", BATCH_0, NETWORKING] {
+        let world = fleet_with(10, &[("guard.max_changes", "1"), ("guard.max_additions", "1")]);
+        let files = world.remote.files();
+        delete_by_hand(&world, path);
+        world.render();
+        assert_eq!(world.remote.files(), files, "{path}");
+    }
+}

@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use super::judge::{Compared, Expected, is_synced, judge, missing, trouble};
+use super::judge::{Compared, Expected, is_synced, judge, missing, sync_problem};
 use super::readers::{Reader, Readers};
 use super::revisions::Revisions;
 use crate::core::layout::{self, FilePath};
@@ -14,14 +14,14 @@ use crate::outside::postgres::deliveries::{Progress, Removal, Step, Tracked};
 use crate::outside::postgres::vacancies::VacancyRow;
 use crate::support::error::Result;
 
-pub struct Board {
+pub struct Comparison {
     origin: Origin,
     revisions: Revisions,
     readers: Readers,
     /// As the database has them.
     verdicts: HashMap<TenantId, Tracked>,
     /// Tenants whose verdicts only the database still has.
-    doubted: Vec<TenantId>,
+    dropped: Vec<TenantId>,
     removals: HashMap<TenantId, Removal>,
     /// Their files have changed in git.
     tenants_to_judge: HashSet<TenantId>,
@@ -29,13 +29,13 @@ pub struct Board {
     files_to_judge: HashSet<FilePath>,
 }
 
-impl Board {
+impl Comparison {
     pub fn open(git: &GitSettings, origin: &Origin, verdicts: HashMap<TenantId, Tracked>) -> Result<Self> {
         Ok(Self {
             origin: origin.clone(),
             revisions: Revisions::open(git)?,
             readers: Readers::default(),
-            doubted: Vec::new(),
+            dropped: Vec::new(),
             removals: HashMap::new(),
             tenants_to_judge: verdicts.keys().cloned().collect(),
             files_to_judge: HashSet::new(),
@@ -52,8 +52,8 @@ impl Board {
     }
 
     /// An entry that went and came back unseen looks the same as before, and may no longer be in the cluster.
-    pub fn doubt(&mut self, tenants: Vec<TenantId>) {
-        self.doubted.extend(
+    pub fn drop_verdicts(&mut self, tenants: Vec<TenantId>) {
+        self.dropped.extend(
             tenants
                 .iter()
                 .filter(|tenant| self.verdicts.remove(*tenant).is_some())
@@ -63,8 +63,8 @@ impl Board {
     }
 
     /// The stored verdicts that must go, with their times, before `new_verdicts` are stored.
-    pub fn take_doubted(&mut self) -> Vec<(TenantId, Option<Tracked>)> {
-        self.doubted.drain(..).map(|tenant| (tenant, None)).collect()
+    pub fn take_dropped(&mut self) -> Vec<(TenantId, Option<Tracked>)> {
+        self.dropped.drain(..).map(|tenant| (tenant, None)).collect()
     }
 
     /// Catches up with the branch, unless it is known to be where we are.
@@ -75,28 +75,38 @@ impl Board {
         self.revisions.catch_up(&mut self.tenants_to_judge).await
     }
 
-    pub fn put(&mut self, application: Application) {
+    pub fn update_application(&mut self, application: Application) {
         if self.readers.has(&application) {
             return;
         }
         self.remove(&application.name());
-        let ours = |(path, revision): (String, &str)| {
-            let revision = Some(revision)
-                .filter(|id| id.len() == 40)
-                .and_then(|id| id.parse().ok());
-            Some((self.revisions.settings().own_file(&path)?, revision))
-        };
-        let files = Vec::from_iter(application.values_files(&self.origin).into_iter().filter_map(ours));
-        if !files.is_empty() {
-            self.files_to_judge.extend(files.iter().map(|(file, _)| file.clone()));
-            let tried = trouble(&application).map(|_| application.synced_files(&self.origin));
-            let tried = tried.into_iter().flatten().filter_map(ours).collect();
-            self.readers.insert(Reader {
-                application,
-                files,
-                tried,
-            });
+        let files = self.own_files(application.values_files(&self.origin));
+        if files.is_empty() {
+            return;
         }
+        let tried = match sync_problem(&application) {
+            Some(_) => self.own_files(application.synced_files(&self.origin)),
+            None => Vec::new(),
+        };
+        self.files_to_judge.extend(files.iter().map(|(file, _)| file.clone()));
+        self.readers.insert(Reader {
+            application,
+            files,
+            tried,
+        });
+    }
+
+    /// Those of the paths that are ours, each with its revision if that is a commit's id.
+    fn own_files(&self, paths: Vec<(String, &str)>) -> Vec<(FilePath, Option<Oid>)> {
+        let mut files = Vec::new();
+        for (path, revision) in paths {
+            let Some(file) = self.revisions.settings().own_file(&path) else {
+                continue;
+            };
+            let is_whole_id = revision.len() == 40;
+            files.push((file, revision.parse().ok().filter(|_| is_whole_id)));
+        }
+        files
     }
 
     pub fn remove(&mut self, name: &Name) {
@@ -137,7 +147,7 @@ impl Board {
         let readers = || self.readers.iter().map(|(_, reader)| reader);
         let in_use = readers().flat_map(Reader::revisions).collect();
         let troubled = readers()
-            .filter(|reader| trouble(&reader.application).is_some())
+            .filter(|reader| sync_problem(&reader.application).is_some())
             .flat_map(|it| &it.files);
         self.revisions
             .tidy(&in_use, &troubled.map(|(file, _)| file).collect())
@@ -213,15 +223,13 @@ impl Board {
     }
 
     /// Whether every Application that gave the tenant that namespace is Synced without it.
-    pub fn has_applied(
-        &self,
-        VacancyRow {
+    pub fn has_applied(&self, vacancy: &VacancyRow) -> bool {
+        let VacancyRow {
             tenant,
             namespace,
             batch,
             ..
-        }: &VacancyRow,
-    ) -> bool {
+        } = vacancy;
         let published = &self.revisions.published;
         // A vacancy is stored before its push, which may never land.
         if published
@@ -230,15 +238,22 @@ impl Board {
         {
             return false;
         }
-        FilePath::of_batch(&namespace.cluster, *batch).iter().all(|file| {
-            let has_let_go = |reader: &Reader| {
-                let lacks_it = |revision| self.revisions.lacks_namespace(tenant, &namespace.name, file, revision);
-                is_synced(&reader.application) && reader.revision_of(file).is_some_and(lacks_it)
-            };
-            // A file that is there should have an Application. If we see none, we have seen nothing.
-            let is_unseen = published.files().contains_key(file) && self.readers.of(file).next().is_none();
-            !is_unseen && self.readers.of(file).all(has_let_go)
-        })
+        for file in FilePath::of_batch(&namespace.cluster, *batch) {
+            // An Application that is gone, or hidden from us, may have left its objects in the cluster.
+            if published.files().contains_key(&file) && !self.readers.has_all_of(&file) {
+                return false;
+            }
+            for reader in self.readers.of(&file) {
+                let Some(revision) = reader.revision_of(&file) else {
+                    return false;
+                };
+                let has_let_go = self.revisions.lacks_namespace(tenant, &namespace.name, &file, revision);
+                if !is_synced(&reader.application) || !has_let_go {
+                    return false;
+                }
+            }
+        }
+        true
     }
 
     /// Call it once the database has them.

@@ -1,9 +1,9 @@
 //! What the tracker can see, and so what it does in its next round. Pure.
 //!
-//! It judges only while it has both Argo CD and git. Afterwards it doubts whatever changed in the meantime.
+//! It judges only while it has both Argo CD and git. Afterwards it drops the verdicts of whatever changed in the meantime.
 
 #[derive(Debug, Default)]
-pub struct Sight {
+pub struct Connectivity {
     argo: Argo,
     git: Git,
     /// Whether the last round could judge.
@@ -29,10 +29,10 @@ enum Git {
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Round {
-    pub asks_after_unhealthy: bool,
+    pub polls_unhealthy: bool,
     pub reads_removals: bool,
     /// Drops the verdicts of the tenants that changed while nothing could be judged.
-    pub doubts_verdicts: bool,
+    pub drops_stale_verdicts: bool,
     pub fetches_branch: bool,
 }
 
@@ -40,11 +40,11 @@ pub struct Round {
 #[derive(Debug, PartialEq, Eq)]
 pub enum Report<'a> {
     NothingYet,
-    Seeing,
-    Blind(&'a str),
+    Connected,
+    Failed(&'a str),
 }
 
-impl Sight {
+impl Connectivity {
     /// Returns whether that is news.
     pub fn argo_answered(&mut self) -> bool {
         let is_news = self.argo != Argo::Following;
@@ -73,11 +73,11 @@ impl Sight {
         }
         let has_argo = self.argo == Argo::Following;
         let fetches_branch = self.git != Git::Current;
-        let doubts_verdicts = has_argo && !self.could_judge;
+        let drops_stale_verdicts = has_argo && !self.could_judge;
         Some(Round {
-            asks_after_unhealthy: has_argo && is_tick,
-            reads_removals: fetches_branch || doubts_verdicts,
-            doubts_verdicts,
+            polls_unhealthy: has_argo && is_tick,
+            reads_removals: fetches_branch || drops_stale_verdicts,
+            drops_stale_verdicts,
             fetches_branch,
         })
     }
@@ -104,8 +104,8 @@ impl Sight {
     pub fn report(&self) -> Report<'_> {
         match (&self.argo, &self.git) {
             (Argo::NotHeardFrom, _) => Report::NothingYet,
-            (Argo::Lost(error), _) | (_, Git::Failed(error)) => Report::Blind(error),
-            _ => Report::Seeing,
+            (Argo::Lost(error), _) | (_, Git::Failed(error)) => Report::Failed(error),
+            _ => Report::Connected,
         }
     }
 }
@@ -114,35 +114,35 @@ impl Sight {
 mod tests {
     use super::*;
 
-    fn seeing() -> Sight {
-        let mut sight = Sight::default();
-        sight.argo_answered();
-        sight.git_answered();
-        sight
+    fn connected() -> Connectivity {
+        let mut connectivity = Connectivity::default();
+        connectivity.argo_answered();
+        connectivity.git_answered();
+        connectivity
     }
 
     #[test]
     fn nothing_is_judged_or_reported_before_argo_cd_has_answered() {
-        let mut sight = Sight::default();
-        assert!(sight.next_round(true).unwrap().fetches_branch);
-        sight.git_answered();
-        assert!(!sight.can_judge());
-        assert_eq!(sight.report(), Report::NothingYet);
+        let mut connectivity = Connectivity::default();
+        assert!(connectivity.next_round(true).unwrap().fetches_branch);
+        connectivity.git_answered();
+        assert!(!connectivity.can_judge());
+        assert_eq!(connectivity.report(), Report::NothingYet);
     }
 
     #[test]
     fn an_event_alone_reads_neither_git_nor_the_database() {
         let quiet = Round {
-            asks_after_unhealthy: false,
+            polls_unhealthy: false,
             reads_removals: false,
-            doubts_verdicts: false,
+            drops_stale_verdicts: false,
             fetches_branch: false,
         };
-        let mut sight = seeing();
-        assert_eq!(sight.next_round(false).unwrap(), quiet);
-        sight.branch_moved();
+        let mut connectivity = connected();
+        assert_eq!(connectivity.next_round(false).unwrap(), quiet);
+        connectivity.branch_moved();
         assert_eq!(
-            sight.next_round(false).unwrap(),
+            connectivity.next_round(false).unwrap(),
             Round {
                 reads_removals: true,
                 fetches_branch: true,
@@ -153,29 +153,29 @@ mod tests {
 
     #[test]
     fn verdicts_are_doubted_once_after_an_outage_of_argo_cd() {
-        let mut sight = seeing();
-        assert!(sight.argo_lost("401".into()));
-        assert!(!sight.argo_lost("401".into()));
-        sight.git_answered();
-        assert!(!sight.can_judge());
-        assert_eq!(sight.report(), Report::Blind("401"));
+        let mut connectivity = connected();
+        assert!(connectivity.argo_lost("401".into()));
+        assert!(!connectivity.argo_lost("401".into()));
+        connectivity.git_answered();
+        assert!(!connectivity.can_judge());
+        assert_eq!(connectivity.report(), Report::Failed("401"));
 
-        assert!(sight.argo_answered());
-        assert!(sight.next_round(false).unwrap().doubts_verdicts);
-        sight.git_answered();
-        assert!(sight.can_judge());
-        assert!(!sight.next_round(false).unwrap().doubts_verdicts);
+        assert!(connectivity.argo_answered());
+        assert!(connectivity.next_round(false).unwrap().drops_stale_verdicts);
+        connectivity.git_answered();
+        assert!(connectivity.can_judge());
+        assert!(!connectivity.next_round(false).unwrap().drops_stale_verdicts);
     }
 
     #[test]
     fn a_failing_remote_is_asked_only_at_each_tick() {
-        let mut sight = seeing();
-        assert!(sight.git_failed("down".into()));
-        sight.branch_moved();
-        assert_eq!(sight.next_round(false), None);
-        assert_eq!(sight.report(), Report::Blind("down"));
-        let retry = sight.next_round(true).unwrap();
-        assert!(retry.fetches_branch && retry.doubts_verdicts);
-        assert!(!sight.git_failed("still down".into()));
+        let mut connectivity = connected();
+        assert!(connectivity.git_failed("down".into()));
+        connectivity.branch_moved();
+        assert_eq!(connectivity.next_round(false), None);
+        assert_eq!(connectivity.report(), Report::Failed("down"));
+        let retry = connectivity.next_round(true).unwrap();
+        assert!(retry.fetches_branch && retry.drops_stale_verdicts);
+        assert!(!connectivity.git_failed("still down".into()));
     }
 }
