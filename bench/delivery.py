@@ -53,7 +53,7 @@ class Delivery:
         return [
             ("one tenant applied", 9, lambda: self.time_to_applied(fleet.change_one, [])),
             (behind_others, 5, lambda: self.time_to_applied(fleet.change_one, self.files)),
-            ("every tenant applied", 3, lambda: self.time_to_applied(fleet.change_all, self.files)),
+            ("every tenant applied", 5, lambda: self.time_to_applied(fleet.change_all, self.files)),
             ("one row of fleetrender.deliveries", 9, self.time_one_row),
             ("status", 9, fleet.time_status),
         ]

@@ -60,9 +60,10 @@ pub async fn read_source(
         };
         let snapshot = db.snapshot(&settings.query, scope, &mirror.composer).await?;
         // The user's tables are released by now, so a slow template holds no lock.
-        let wanted = mirror
+        let mut wanted = mirror
             .composer
             .compose(snapshot.rows, &snapshot.looked_for, &mirror.published)?;
+        wanted.drop_unchanged(&mirror.published);
         for warning in mirror
             .composer
             .recipe()

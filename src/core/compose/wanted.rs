@@ -4,6 +4,7 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry as Slot;
 
 use super::Problem;
+use crate::core::layout::Published;
 use crate::core::tenant::{Entry, Namespace, TenantId};
 
 /// The tenants that a statement looked for, as that same statement reported them.
@@ -68,6 +69,14 @@ impl Wanted {
 
     pub fn speaks_for(&self, tenant: &TenantId) -> bool {
         self.is_everyone || self.tenants.contains_key(tenant)
+    }
+
+    /// Of a read of everyone, keeps only what differs from git, so that the whole fleet is compared just once.
+    pub fn drop_unchanged(&mut self, published: &Published) {
+        if self.is_everyone {
+            self.tenants
+                .retain(|tenant, want| want.entry().is_none_or(|entry| published.entry(tenant) != Some(entry)));
+        }
     }
 
     pub(super) fn add_row(&mut self, tenant: TenantId, want: Want) {

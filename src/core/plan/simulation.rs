@@ -52,7 +52,9 @@ impl World {
             LookedFor::Tenants(tenants) => tenants.iter().any(|it| row.split(':').next() == Some(it.as_str())),
         };
         let rows = Vec::from_iter(rows.split_whitespace().filter(is_looked_for).map(row_json));
-        Composer::default().compose_all(&rows, looked_for, &self.git).unwrap()
+        let mut wanted = Composer::default().compose_all(&rows, looked_for, &self.git).unwrap();
+        wanted.drop_unchanged(&self.git);
+        wanted
     }
 
     /// The plan of a full pass, not carried out.
