@@ -177,12 +177,9 @@ fn groups<'a>(holds: &[&'a HoldRow]) -> Vec<Vec<&'a HoldRow>> {
             groups.push(vec![hold]);
         }
     }
-    let is_plain = |pair: &Vec<&HoldRow>| {
-        pair.len() == 2
-            && pair
-                .iter()
-                .all(|hold| hold.action.as_deref() != Some(Action::Move.as_str()))
-    };
+    // A tenant that moves may be in a second handover too.
+    let is_move = |hold: &&HoldRow| hold.action.as_deref() == Some(Action::Move.as_str());
+    let is_plain = |pair: &Vec<&HoldRow>| pair.len() == 2 && !pair.iter().any(is_move);
     let (plain, chained): (Vec<_>, Vec<_>) = handovers.into_values().partition(is_plain);
     groups.extend(plain);
     groups.push(chained.concat());
@@ -192,13 +189,18 @@ fn groups<'a>(holds: &[&'a HoldRow]) -> Vec<Vec<&'a HoldRow>> {
 /// Returns whether it dropped any.
 fn drop_partial_handovers(chosen: &mut Vec<&HoldRow>, all: &[HoldRow]) -> bool {
     let subjects: HashSet<&String> = chosen.iter().map(|hold| &hold.subject).collect();
-    // The two tenants of a handover have the same reason.
-    let left_out = all
-        .iter()
-        .filter(|hold| is_handover(hold) && !subjects.contains(&hold.subject));
-    let partial: HashSet<&String> = left_out.map(|hold| &hold.reason).collect();
+    let handovers = Vec::from_iter(
+        all.iter()
+            .filter(|hold| is_handover(hold) && hold.fingerprint.is_some()),
+    );
+    let mut partial: HashSet<&String> = HashSet::new();
+    for group in groups(&handovers) {
+        if group.iter().any(|hold| !subjects.contains(&hold.subject)) {
+            partial.extend(group.iter().map(|hold| &hold.subject));
+        }
+    }
     let before = chosen.len();
-    chosen.retain(|hold| !partial.contains(&hold.reason));
+    chosen.retain(|hold| !partial.contains(&hold.subject));
     chosen.len() < before
 }
 

@@ -113,16 +113,10 @@ impl Published {
     }
 
     /// The tenants of `earlier` that have since been taken out of some files and not otherwise changed.
-    /// One whose namespace another tenant now has is left out. So are all while a file is unreadable.
+    /// One whose namespace another tenant now has is left out. So is one that an unreadable file may be hiding.
     pub fn deleted_since(&self, earlier: &Self) -> HashMap<TenantId, Entry> {
-        if self
-            .unreadable_files()
-            .chain(earlier.unreadable_files())
-            .next()
-            .is_some()
-        {
-            return HashMap::new();
-        }
+        let unreadable = self.unreadable_files().chain(earlier.unreadable_files());
+        let doubtful_clusters: BTreeSet<&ClusterName> = unreadable.map(|(path, _)| path.cluster()).collect();
         let mut owners: HashMap<&Namespace, &TenantId> = HashMap::new();
         for (tenant, entry) in &self.tenants {
             owners.extend(entry.namespaces().map(|namespace| (namespace, tenant)));
@@ -138,7 +132,8 @@ impl Published {
             let is_taken = old
                 .namespaces()
                 .any(|it| owners.get(it).is_some_and(|owner| *owner != tenant));
-            if is_only_deleted && !is_taken {
+            let may_be_hidden = old.namespaces().any(|it| doubtful_clusters.contains(&it.cluster));
+            if is_only_deleted && !is_taken && !may_be_hidden {
                 deleted.insert(tenant.clone(), old.clone());
             }
         }

@@ -1,6 +1,7 @@
 //! Which budgets a change counts against.
 
 use super::{Action, Before, Cause, Change, Facts, Guard, Ownership, Spending};
+use crate::core::layout;
 use crate::core::tenant::{Entry, TenantId};
 
 /// One change can count against several budgets. Otherwise a held change could get out by way of a move or a stop.
@@ -28,6 +29,7 @@ impl Charge {
         match deleted.or(change.old.as_ref()) {
             Some(old) => charge.add_differences(old, new, befores),
             None if facts.ownership == Ownership::Unused && facts.lost.is_empty() => {}
+            None if is_as_last_published(&change.tenant, new, facts) => {}
             // Otherwise a held change could get out by deleting the row and inserting it again.
             None if comes_back(&change.tenant, new, facts) => {
                 if !befores.is_empty() {
@@ -69,6 +71,13 @@ fn had_values(befores: &[Before], new: &Entry) -> bool {
 
 fn had_state(befores: &[Before], new: &Entry) -> bool {
     befores.iter().any(|before| before.state == new.main().state)
+}
+
+fn is_as_last_published(tenant: &TenantId, entry: &Entry, facts: &Facts) -> bool {
+    facts
+        .lost
+        .get(tenant)
+        .is_some_and(|last| last.fingerprint == layout::fingerprint(entry))
 }
 
 /// Whether git has lost the tenant, or it returns to a namespace that it has just left.

@@ -105,16 +105,18 @@ fn refuse_all_but<'a>(
     claim: &'a Claim,
 ) -> Vec<Refusal<'a>> {
     let owners_hold = draft.holds.get(&Subject::Tenant(owner.clone()));
-    // Such a chain can still be approved as a whole.
-    let is_in_handover = owners_hold.is_some_and(|hold| hold.cause == Cause::NamespaceReuse);
     let refuse = |claimant| {
-        let (cause, reason) = if is_in_handover {
-            (Cause::NamespaceReuse, handovers::reason(namespace, owner, claimant))
-        } else {
-            (
+        let is_approved = draft.candidate(claimant).is_some_and(|change| change.is_approved);
+        // In the first two cases a person can still approve both tenants at once.
+        let (cause, reason) = match owners_hold {
+            Some(hold) if hold.cause == Cause::NamespaceReuse => {
+                (hold.cause, handovers::reason(namespace, owner, claimant))
+            }
+            Some(hold) if hold.cause == Cause::UnknownCommit && is_approved => (hold.cause, hold.reason.clone()),
+            _ => (
                 Cause::BadRow,
                 format!("{namespace} belongs to {owner}; give it another namespace"),
-            )
+            ),
         };
         Refusal {
             claimant,

@@ -74,6 +74,8 @@ impl Pipeline {
             .iter()
             .for_each(|(id, batch)| world.db.add_tenant_at(id, 0, *batch));
         let run = world.fleetrender(&["run", CONFIG]);
+        // The scaffold's budget is a share of the fleet, which is one change for a fleet this small.
+        let run = run.set("guard.max_changes", "none");
         let run = run.set("argo.repo_url", &url).set_all(settings);
         let daemon = run.daemon();
         world.wait_until_idle();

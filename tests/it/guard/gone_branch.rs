@@ -149,3 +149,14 @@ fn holds_outlast_two_renames_with_no_commit_between_them() {
 
     assert_eq!(tenants_in(&world.remote.files_at("third")).len(), 10);
 }
+
+#[test]
+fn a_branch_is_filled_again_with_what_it_had_even_just_after_a_large_change() {
+    let world = fleet_with(10, &[("guard.max_changes", "5")]);
+    set_port(&world.db, 0..4, 6000);
+    world.render();
+    let files = world.remote.files();
+    delete_branch(&world);
+    world.render();
+    assert_eq!(world.remote.files(), files);
+}

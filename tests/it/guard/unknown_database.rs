@@ -296,3 +296,16 @@ fn a_branch_made_from_ours_starts_with_our_holds_and_cannot_end_them() {
         assert_eq!(held(&world), ids(7..10));
     }
 }
+
+#[test]
+fn deleting_every_file_by_hand_releases_nothing() {
+    let world = restored();
+    render_publishes_nothing(&world);
+    approve(&world, &["--tenant", "t09"]);
+    world.run(&["render"]).exits(3);
+    delete_by_hand(&world, "clusters");
+
+    world.run(&["render"]).exits(3);
+
+    assert_eq!(published_on_port(&world, 6000), ["t00", "t01"]);
+}

@@ -154,3 +154,20 @@ fn approving_one_tenant_does_not_release_the_file_that_hides_others() {
     approve(&world, &["--tenant", "t00"]);
     render_publishes_nothing(&world);
 }
+
+#[test]
+fn an_unreadable_file_does_not_keep_another_clusters_held_tenant_from_being_put_back() {
+    let world = fleet(11);
+    world.db.update_instance("t10", "namespace = 'Not a label'");
+    render_publishes_nothing(&world);
+    let batch = "clusters/cluster-1/batch-0-values.yaml";
+    let before = world.remote.file(batch);
+    world
+        .remote
+        .push_files(&[("clusters/cluster-0/batch-9-values.yaml", "{")]);
+    delete_by_hand(&world, batch);
+
+    world.run(&["render"]).exits(3);
+
+    assert_eq!(world.remote.file(batch), before);
+}
