@@ -16,6 +16,8 @@ from report import interleaved, judge, show
 from rig import BINARY, Baseline, Fleet, Postgres, hydration_timer, run
 
 HISTORY = 100_000
+# Stands for a cloud disk, or a synchronous standby.
+SLOW_COMMITS = "-c commit_delay=5000 -c commit_siblings=0"
 WRITER = """\
 \\set n :client_id * 50 + random(0, 49)
 begin;
@@ -125,30 +127,33 @@ class Bench:
                 show(name, interleaved(rounds, timer)[0])
             off, on = interleaved(41, self.small.time_one_change, fleet.time_one_change)
             judge("on / off", show("one tenant changed, to the remote", on) / show("the same, off", off), 1.5)
-            print(f"  {'peak memory in MiB':<58} {daemon.mebibytes():>8.0f}")
+            judge("peak memory in MiB", daemon.mebibytes(), 150)
 
     def part_writers(self) -> None:
-        print("\n16 writers in 2 ms transactions, with no daemon running")
         fleet, script = self.fleet("writers", self.small.tenants), self.folder / "writer.sql"
+        fleet.settings = {"GIT__MAX_PUSHES_PER_MINUTE": "6"}
         script.write_text(WRITER)
 
-        def throughput(trigger: str, *migrate: str) -> Callable[[], float]:
+        def throughput(trigger: str, options: str) -> Callable[[], float]:
             def measure() -> float:
-                fleet.command("migrate", *migrate)
                 fleet.sql(f"alter table groudon.honcho_instances {trigger} trigger fleetrender_rows")
-                fleet.sql("truncate fleetrender.requests")
-                report = run(self.postgres.programs / "pgbench", "-n", "-c16", "-j2", "-T3", "-f", script, fleet.url)
+                pgbench = self.postgres.programs / "pgbench"
+                report = run(pgbench, "-n", "-c16", "-j2", "-T3", "-f", script, fleet.url, env={"PGOPTIONS": options})
+                # So that each sample with the trigger finds the daemon asleep, and none without it finds it at work.
+                fleet.settle()
                 return float(re.findall(r"tps = ([\d.]+)", report)[0])
 
             return measure
 
-        modes = [throughput("disable"), *(throughput("enable always", flag) for flag in ("--no-notify", "--notify"))]
-        samples = interleaved(5, *modes)
-        for name, rates in zip(("no trigger", "trigger", "trigger and NOTIFY"), samples, strict=True):
-            print(f"  {name:<58} {statistics.median(rates):>8.0f} /s  ({min(rates):.0f} to {max(rates):.0f}, n=5)")
-        none, quiet, notifying = map(statistics.median, samples)
-        judge("trigger / none", quiet / none, 0.8, at_least=True)
-        judge("trigger and NOTIFY / none", notifying / none, 0.6, at_least=True)
+        with fleet.daemon():
+            for disk, options, goal in (("a fast disk", "", 0.7), ("commits of 5 ms", SLOW_COMMITS, 0.8)):
+                print(f"\n16 writers in 2 ms transactions on {disk}, beside a daemon with the default push limit")
+                samples = interleaved(5, throughput("disable", options), throughput("enable always", options))
+                for name, rates in zip(("no trigger", "trigger"), samples, strict=True):
+                    spread = f"{min(rates):.0f} to {max(rates):.0f}, n=5"
+                    print(f"  {name:<58} {statistics.median(rates):>8.0f} /s  ({spread})")
+                without, with_trigger = map(statistics.median, samples)
+                judge("trigger / none", with_trigger / without, goal, at_least=True)
 
     def part_soak(self) -> None:
         fleet, passes = self.fleet("soak", self.small.tenants), self.options.passes

@@ -7,10 +7,13 @@ use super::actor;
 use super::output::{self, note, say};
 use crate::core::plan::{Action, Cause};
 use crate::core::tenant::TenantId;
-use crate::outside::postgres::Db;
 use crate::outside::postgres::holds::HoldRow;
+use crate::outside::postgres::{Db, Slot};
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::{count, one_line};
+
+/// Under each reason. More are summed up.
+const MAX_LISTED: usize = 20;
 
 /// Show what the guard holds, ask, and release exactly that
 #[derive(clap::Args)]
@@ -84,7 +87,7 @@ impl Args {
                 bad_rows
                     .iter()
                     .map(|hold| (hold.reason.as_str(), hold.subject().to_string())),
-                20,
+                MAX_LISTED,
             ));
         }
         if drop_partial_handovers(&mut chosen, &holds) {
@@ -114,10 +117,7 @@ impl Args {
             return Ok(super::attention(!bad_rows.is_empty()));
         }
 
-        say!(
-            "{}",
-            output::holds(chosen.iter().map(|hold| (hold.reason.as_str(), line(hold))), usize::MAX)
-        );
+        list(&chosen);
         let summary = summary(&chosen);
         if !self.yes && !confirm(&summary)? {
             return Err(Error::failed("nothing was approved").hint("answer y, or pass --yes"));
@@ -131,8 +131,16 @@ impl Args {
             &one_line(&format!("{summary}: {}", subjects.join(", ")), 400),
         )
         .await?;
+        let slot = tx.slot_state(Slot::HelmRender).await?;
         tx.commit().await?;
-        say!("Approved: {summary}. The next pass publishes it; with no daemon running, run `fleetrender render`.");
+        let next = if slot.is_paused {
+            "Publishing is paused, so it waits for `fleetrender resume`."
+        } else if slot.is_leased() {
+            "The daemon's next pass publishes it."
+        } else {
+            "No daemon is running, so run `fleetrender render` to publish it."
+        };
+        say!("Approved: {summary}. {next}");
         if left_by_limit > 0 {
             say!("{left_by_limit} more stay held.");
         }
@@ -210,6 +218,34 @@ fn is_handover(hold: &HoldRow) -> bool {
 
 fn names(given: &str, cluster: &str) -> bool {
     cluster == given || cluster.strip_prefix("cluster-") == Some(given)
+}
+
+fn list(holds: &[&HoldRow]) {
+    let lines = holds.iter().map(|hold| (hold.reason.as_str(), line(hold)));
+    say!("{}", output::holds(lines, MAX_LISTED));
+    if holds.len() <= MAX_LISTED {
+        return;
+    }
+    // What changes follows the place, and is mostly the same for many tenants.
+    let mut kinds: BTreeMap<String, usize> = BTreeMap::new();
+    for hold in holds {
+        let keys = hold.detail.as_deref().and_then(|detail| detail.split_once("; "));
+        let action = hold.action.as_deref().unwrap_or("replace");
+        *kinds
+            .entry(keys.map_or(action.into(), |(_, keys)| format!("{action}: {keys}")))
+            .or_default() += 1;
+    }
+    let mut kinds = Vec::from_iter(kinds);
+    kinds.sort_by_key(|(_, tenants)| std::cmp::Reverse(*tenants));
+    let clusters: HashSet<&String> = holds.iter().flat_map(|hold| &hold.cluster).collect();
+    say!("In all: {}, on {}.", summary(holds), count(clusters.len(), "cluster"));
+    for (kind, tenants) in kinds.iter().take(MAX_LISTED) {
+        say!("  {tenants:>6}  {kind}");
+    }
+    if kinds.len() > MAX_LISTED {
+        say!("  and {} more kinds of change", kinds.len() - MAX_LISTED);
+    }
+    say!("Each one is in fleetrender.holds, and in `fleetrender diff --json`.");
 }
 
 fn line(hold: &HoldRow) -> String {

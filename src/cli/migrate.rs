@@ -9,29 +9,44 @@ use crate::support::text::count;
 
 /// Install or upgrade the queue and, with the default source, the reference tables
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  fleetrender migrate\n  fleetrender migrate --no-notify --grant fleetrender")]
+#[command(
+    after_help = "Examples:\n  fleetrender migrate\n  fleetrender migrate --grant fleetrender\n  fleetrender migrate --sql > migrations/0041_fleetrender.sql"
+)]
 pub struct Args {
-    /// Have the triggers send no NOTIFY, until --notify. The default where the server allows two-phase commit
+    /// Have the triggers never send NOTIFY, until --notify
     #[arg(long)]
     no_notify: bool,
-    /// Have the triggers send NOTIFY even there. A transaction that notified can't be prepared
+    /// Have the triggers send NOTIFY to a daemon that is asleep, as they do at first
     #[arg(long, conflicts_with = "no_notify")]
     notify: bool,
     /// Give this existing role the rights that the daemon and its commands need
     #[arg(long, value_name = "ROLE")]
     grant: Vec<String>,
+    /// Print what would run on an empty database, and connect to none
+    #[arg(long)]
+    pub sql: bool,
 }
 
 impl Args {
-    pub async fn run(self, settings: &Settings, db: &Db) -> Result<ExitCode> {
-        let notify = (self.notify || self.no_notify).then_some(self.notify);
-        let migration = Migration {
+    fn migration(&self, settings: &Settings) -> Migration<'_> {
+        Migration {
             wants_reference: settings.query.is_default(),
-            notify,
+            notify: (self.notify || self.no_notify).then_some(self.notify),
             capacity: settings.capacity,
             grantees: &self.grant,
-        };
-        let migrated = busy("migrating", db.migrate(&migration)).await?;
+        }
+    }
+
+    pub fn print(&self, settings: &Settings) -> ExitCode {
+        say!("{}", self.migration(settings).script());
+        ExitCode::SUCCESS
+    }
+
+    pub async fn run(self, settings: &Settings, db: &Db) -> Result<ExitCode> {
+        let migrated = busy("migrating", db.migrate(&self.migration(settings))).await?;
+        if migrated.found > 0 {
+            say!("The tables were there with no rows, as from a dump of the schema. They now have their first rows.");
+        }
         let schemas = if migrated.has_reference {
             "The schemas fleetrender and groudon are"
         } else {
@@ -42,10 +57,10 @@ impl Args {
             count(migrated.applied, "migration")
         );
         if !migrated.notify {
-            let why = match (self.no_notify, migrated.did_notify) {
-                (true, _) => "",
-                (_, true) => ", because the server allows two-phase commit",
-                (_, false) => ", as before; --notify turns it on",
+            let why = if self.no_notify {
+                ""
+            } else {
+                ", as before; --notify turns it on"
             };
             say!("Triggers send no NOTIFY{why}. The daemon's poll finds each change.");
         }

@@ -149,6 +149,7 @@ pub async fn run() -> Result<ExitCode> {
             daemon::with_stop_signal(async |stop| daemon::run(settings, stop).await).await?;
             Ok(ExitCode::SUCCESS)
         }
+        Command::Fleet(FleetCommand::Migrate(args)) if args.sql => Ok(args.print(&settings("warn")?)),
         Command::Fleet(command) => {
             let settings = settings("warn")?;
             let db = Db::new(settings.database()?.clone());

@@ -1,8 +1,8 @@
 use std::process::ExitCode;
 
-use super::output::say;
+use super::output::{busy, say};
 use crate::outside::postgres::Db;
-use crate::outside::postgres::watch::Watch;
+use crate::outside::postgres::watch::{TriggerChange, Watch};
 use crate::support::error::Result;
 
 /// Put triggers on a table of your own, so that its changes ask for a render
@@ -46,7 +46,7 @@ impl WatchArgs {
         };
         finish(
             db,
-            &db.watch_statements(&watch).await?,
+            &db.plan_watch(&watch).await?,
             self.sql,
             &format!("Watching {}.", self.table),
         )
@@ -58,7 +58,7 @@ impl UnwatchArgs {
     pub async fn run(self, db: &Db) -> Result<ExitCode> {
         finish(
             db,
-            &db.unwatch_statements(&self.table).await?,
+            &db.plan_unwatch(&self.table).await?,
             self.sql,
             &format!("{} is not watched.", self.table),
         )
@@ -66,11 +66,11 @@ impl UnwatchArgs {
     }
 }
 
-async fn finish(db: &Db, statements: &[String], only_print: bool, done: &str) -> Result<ExitCode> {
+async fn finish(db: &Db, change: &TriggerChange, only_print: bool, done: &str) -> Result<ExitCode> {
     if only_print {
-        statements.iter().for_each(|statement| say!("{statement};"));
+        say!("{}", change.script());
     } else {
-        db.change_triggers(statements).await?;
+        busy("waiting for a gap between writers", db.change_triggers(change)).await?;
         say!("{done}");
     }
     Ok(ExitCode::SUCCESS)

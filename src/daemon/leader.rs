@@ -1,11 +1,12 @@
 //! The leader's loop. A wake-up carries no data: each one reads the queue, and `agenda.rs` decides.
 
+use std::sync::Arc;
 use std::time::Duration;
 
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::time::{Instant, sleep, sleep_until};
 use tokio_util::sync::CancellationToken;
-use tracing::{info, warn};
+use tracing::{debug, info, warn};
 
 use super::MAX_RECONNECT_WAIT;
 use super::agenda::{Agenda, Step, Timers, decide};
@@ -21,11 +22,18 @@ const GRACE: Duration = Duration::from_secs(10);
 /// More waiting requests than this are merged into one.
 const MAX_WAITING: i64 = 500;
 
+/// What the leader shares with `listen.rs`.
+pub struct WakeUp {
+    pub bell: Arc<Notify>,
+    /// Whether a request would start a pass at once.
+    pub is_asleep: watch::Sender<bool>,
+}
+
 pub struct Leader<'a> {
     settings: &'a Settings,
     db: &'a Db,
     lease: &'a Lease,
-    wake: &'a Notify,
+    wake_up: &'a WakeUp,
     renderer: Renderer<'a>,
     agenda: Agenda,
     next_poll: Instant,
@@ -35,12 +43,18 @@ pub struct Leader<'a> {
 }
 
 impl<'a> Leader<'a> {
-    pub fn new(settings: &'a Settings, db: &'a Db, lease: &'a Lease, wake: &'a Notify, renderer: Renderer<'a>) -> Self {
+    pub fn new(
+        settings: &'a Settings,
+        db: &'a Db,
+        lease: &'a Lease,
+        wake_up: &'a WakeUp,
+        renderer: Renderer<'a>,
+    ) -> Self {
         Self {
             settings,
             db,
             lease,
-            wake,
+            wake_up,
             renderer,
             agenda: Agenda {
                 owed: Some(Reason::Start),
@@ -76,7 +90,10 @@ impl<'a> Leader<'a> {
                 }
             };
             match result {
-                Ok(Ending::Done(_)) => self.agenda.failures = 0,
+                Ok(Ending::Done(_)) => {
+                    self.agenda.failures = 0;
+                    self.wake_cluster_loop().await;
+                }
                 Ok(Ending::Paused) => self.agenda.owed = Some(reason),
                 Err(error) if matches!(error.kind, Kind::LeaseLost | Kind::Schema) => return Err(error),
                 Err(_) => {
@@ -87,6 +104,20 @@ impl<'a> Leader<'a> {
             self.is_in_pass = false;
         }
         Ok(())
+    }
+
+    /// It may run in another replica, and writers notify only a leader that sleeps.
+    async fn wake_cluster_loop(&self) {
+        let waking = async {
+            let mut tx = self.db.write().await?;
+            tx.wake_cluster_loop().await?;
+            tx.commit().await
+        };
+        if self.settings.provision().is_ok()
+            && let Err(error) = waking.await
+        {
+            debug!(%error, "the cluster loop waits for its poll");
+        }
     }
 
     async fn wait_for_reason(&mut self) -> Result<Reason> {
@@ -110,7 +141,9 @@ impl<'a> Leader<'a> {
                         continue;
                     }
                     self.renderer.tidy().await;
+                    self.wake_up.is_asleep.send_replace(true);
                     self.wait(wait).await;
+                    self.wake_up.is_asleep.send_replace(false);
                 }
             }
         }
@@ -167,7 +200,7 @@ impl<'a> Leader<'a> {
                 self.next_poll = Instant::now() + self.settings.poll_interval;
                 Some(Reason::Poll)
             }
-            () = self.wake.notified() => Some(Reason::Notify),
+            () = self.wake_up.bell.notified() => Some(Reason::Notify),
             () = sleep(wait) => None,
         };
     }

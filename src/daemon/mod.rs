@@ -14,7 +14,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use metrics::gauge;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, watch};
 use tokio::task::JoinSet;
 use tokio::time::sleep;
 use tokio_util::sync::CancellationToken;
@@ -28,7 +28,7 @@ use crate::settings::Settings;
 use crate::support::error::{Context, Error, Kind, Result};
 use crate::support::telemetry::metrics::{Exporter, LEADER};
 use crate::worker::Lease;
-use leader::Leader;
+use leader::{Leader, WakeUp};
 pub use signal::with_stop_signal;
 use standby::stand_by;
 
@@ -42,7 +42,10 @@ pub async fn run(settings: Arc<Settings>, stop: &CancellationToken) -> Result<()
     info!(version = env!("CARGO_PKG_VERSION"), remote = %git.url, branch = git.branch, "starting");
     let exporter = Exporter::install()?;
     pass::start_counting();
-    let wake_renderer = Arc::new(Notify::new());
+    let wake_up = WakeUp {
+        bell: Arc::new(Notify::new()),
+        is_asleep: watch::Sender::new(false),
+    };
     let wake_clusters = Arc::new(Notify::new());
 
     // These run until they are dropped.
@@ -52,7 +55,11 @@ pub async fn run(settings: Arc<Settings>, stop: &CancellationToken) -> Result<()
     if settings.database()?.listen {
         services.spawn(listen::listen(
             db.clone(),
-            [wake_renderer.clone(), wake_clusters.clone()],
+            listen::Bells {
+                renderer: wake_up.bell.clone(),
+                cluster_loop: wake_clusters.clone(),
+            },
+            wake_up.is_asleep.subscribe(),
         ));
     }
     // This one ends by itself once `stop` is cancelled, so that it can release its lease.
@@ -63,7 +70,7 @@ pub async fn run(settings: Arc<Settings>, stop: &CancellationToken) -> Result<()
     let webhooks = Webhooks::start(settings.argo.as_ref());
 
     let rendering = async {
-        let result = Box::pin(render(&settings, &db, &wake_renderer, &webhooks, stop)).await;
+        let result = Box::pin(render(&settings, &db, &wake_up, &webhooks, stop)).await;
         stop.cancel();
         result
     };
@@ -99,15 +106,15 @@ async fn supervise(
 async fn render(
     settings: &Settings,
     db: &Db,
-    wake: &Arc<Notify>,
+    wake_up: &WakeUp,
     webhooks: &Webhooks,
     stop: &CancellationToken,
 ) -> Result<()> {
     while let Some(lease) = stop
-        .run_until_cancelled(stand_by(settings, db, Slot::HelmRender, wake))
+        .run_until_cancelled(stand_by(settings, db, Slot::HelmRender, &wake_up.bell))
         .await
     {
-        match lead(settings, db, lease?, wake, webhooks, stop).await {
+        match lead(settings, db, lease?, wake_up, webhooks, stop).await {
             Err(error) if error.kind == Kind::LeaseLost => warn!(%error, "no longer leading"),
             ended => return ended,
         }
@@ -120,7 +127,7 @@ async fn lead(
     settings: &Settings,
     db: &Db,
     lease: Lease,
-    wake: &Notify,
+    wake_up: &WakeUp,
     webhooks: &Webhooks,
     stop: &CancellationToken,
 ) -> Result<()> {
@@ -128,13 +135,14 @@ async fn lead(
     gauge!(LEADER).set(1);
     let renderer = Renderer::new(settings, db, &lease, webhooks)?;
     let mut tracking = Tracking::start(settings, lease.claim(), renderer.tips())?;
-    let mut leader = Leader::new(settings, db, &lease, wake, renderer);
+    let mut leader = Leader::new(settings, db, &lease, wake_up, renderer);
     let ended = tokio::select! {
         ended = lease.guard(leader.lead(stop)) => ended,
         error = tracking.ended() => Err(error),
     };
     let may_have_pushed = leader.was_cut_short();
     drop(leader);
+    wake_up.is_asleep.send_replace(false);
     tracking.stop().await;
     gauge!(LEADER).set(0);
     lease.release(may_have_pushed).await;

@@ -14,6 +14,9 @@ use crate::outside::postgres::deliveries::{Progress, Removal, Step, Tracked};
 use crate::outside::postgres::vacancies::VacancyRow;
 use crate::support::error::Result;
 
+/// So that judging the whole fleet never has two verdicts for every tenant in memory.
+const MAX_VERDICTS: usize = 1000;
+
 pub struct Comparison {
     origin: Origin,
     revisions: Revisions,
@@ -62,7 +65,7 @@ impl Comparison {
         self.tenants_to_judge.extend(tenants);
     }
 
-    /// The stored verdicts that must go, with their times, before `new_verdicts` are stored.
+    /// The stored verdicts that must go, with their times, before new ones are stored.
     pub fn take_dropped(&mut self) -> Vec<(TenantId, Option<Tracked>)> {
         self.dropped.drain(..).map(|tenant| (tenant, None)).collect()
     }
@@ -159,7 +162,7 @@ impl Comparison {
         Ok(())
     }
 
-    /// Reads from git what `new_verdicts` will need.
+    /// Reads from git what `next_verdicts` will need.
     pub async fn read_revisions(&mut self) -> Result<()> {
         let mut files = self.files_to_judge.clone();
         for tenant in &self.tenants_to_judge {
@@ -179,8 +182,8 @@ impl Comparison {
         Ok(())
     }
 
-    /// The verdicts that differ from those stored. None is for a tenant that has left the cluster.
-    pub fn new_verdicts(&mut self, redaction: &Redaction) -> Vec<(TenantId, Option<Tracked>)> {
+    /// The tenants whose verdicts may have changed.
+    pub fn take_unjudged(&mut self) -> Vec<TenantId> {
         let mut tenants = std::mem::take(&mut self.tenants_to_judge);
         let files = std::mem::take(&mut self.files_to_judge);
         tenants.extend(
@@ -195,6 +198,16 @@ impl Comparison {
             }
         }
 
+        tenants.into_iter().collect()
+    }
+
+    /// Judges some of those tenants. Returns the verdicts that differ from those stored, and none once all are judged.
+    /// A verdict of none is for a tenant that has left the cluster.
+    pub fn next_verdicts(
+        &self,
+        tenants: &mut Vec<TenantId>,
+        redaction: &Redaction,
+    ) -> Vec<(TenantId, Option<Tracked>)> {
         // Many tenants of a file get the same message, and it may quote any of them.
         let scrubbed = RefCell::new(HashMap::new());
         let scrub = |file: &FilePath, message: &str| -> String {
@@ -206,7 +219,9 @@ impl Comparison {
                 .clone()
         };
         let mut verdicts = Vec::new();
-        for tenant in tenants {
+        while verdicts.len() < MAX_VERDICTS
+            && let Some(tenant) = tenants.pop()
+        {
             let verdict = self.verdict(&tenant, &scrub);
             let has_left = verdict.is_none() && self.removals.contains_key(&tenant);
             if has_left || verdict.as_ref() != self.verdicts.get(&tenant) {
@@ -256,7 +271,6 @@ impl Comparison {
         true
     }
 
-    /// Call it once the database has them.
     pub fn remember(&mut self, verdicts: Vec<(TenantId, Option<Tracked>)>) {
         for (tenant, tracked) in verdicts {
             if let Some(tracked) = tracked {
@@ -293,11 +307,12 @@ impl Comparison {
     }
 
     fn verdict(&self, tenant: &TenantId, scrub: &impl Fn(&FilePath, &str) -> String) -> Option<Tracked> {
-        let steps = Vec::from_iter(
+        let mut steps = Vec::from_iter(
             self.expected_of(tenant)
                 .iter()
                 .flat_map(|it| self.steps(tenant, it, scrub)),
         );
+        steps.shrink_to_fit();
         let fingerprint = self.revisions.published.entry(tenant).map(layout::fingerprint);
         let is_gone = fingerprint.is_none() && steps.iter().all(|step| step.progress == Progress::Healthy);
         (!is_gone).then_some(Tracked { fingerprint, steps })

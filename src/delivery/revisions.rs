@@ -15,11 +15,16 @@ use crate::support::error::{Kind, Result};
 /// How soon a revision that could not be fetched is tried again.
 const REFETCH_AFTER: Duration = Duration::from_secs(30);
 
+/// How many versions of a file in trouble are kept beyond those that an Application is at.
+const MAX_PAST_VERSIONS: usize = 8;
+
+type Listings = HashMap<TenantId, Listing>;
+
 /// What a file is at some revision.
 enum Version<'a> {
     Missing,
     AsAtTip,
-    Earlier(&'a HashMap<TenantId, Listing>),
+    Earlier(&'a Listings),
 }
 
 pub struct Revisions {
@@ -29,8 +34,8 @@ pub struct Revisions {
     pub published: Published,
     /// The blob that a file is at a revision, or none if it is not there.
     blobs: HashMap<(FilePath, Oid), Option<BlobId>>,
-    /// The listings of those blobs that are no longer the tip's.
-    earlier: HashMap<FilePath, HashMap<BlobId, HashMap<TenantId, Listing>>>,
+    /// The listings of those blobs that are no longer the tip's, in the order in which they were read.
+    earlier: HashMap<FilePath, Vec<(BlobId, Listings)>>,
     unreadable: HashMap<Oid, (Instant, String)>,
 }
 
@@ -96,12 +101,11 @@ impl Revisions {
         let objects = self.repository.objects()?;
         for path in files {
             let blob = objects.blob(revision, &path)?;
-            if let Some(blob) = blob.filter(|blob| !self.is_at_tip(&path, &blob_id(*blob))) {
+            let is_new = |blob: &BlobId| !self.is_at_tip(&path, blob) && self.earlier(&path, blob).is_none();
+            if let Some(blob) = blob.filter(|blob| is_new(&blob_id(*blob))) {
                 let listings = format::parse(&path, &objects.read(blob)?).unwrap_or_default();
-                self.earlier
-                    .entry(path.clone())
-                    .or_default()
-                    .insert(blob_id(blob), listings.into_iter().collect());
+                let versions = self.earlier.entry(path.clone()).or_default();
+                versions.push((blob_id(blob), listings.into_iter().collect()));
             }
             self.blobs.insert((path, revision), blob.map(blob_id));
         }
@@ -115,8 +119,9 @@ impl Revisions {
             .is_some_and(|file| file.blob.as_ref() == Some(blob))
     }
 
-    fn earlier(&self, file: &FilePath, blob: &BlobId) -> Option<&HashMap<TenantId, Listing>> {
-        self.earlier.get(file)?.get(blob)
+    fn earlier(&self, file: &FilePath, blob: &BlobId) -> Option<&Listings> {
+        let (_, listings) = self.earlier.get(file)?.iter().find(|(known, _)| known == blob)?;
+        Some(listings)
     }
 
     /// None if it has yet to be read.
@@ -160,8 +165,8 @@ impl Revisions {
             .tenants_in(file)
             .iter()
             .filter_map(|tenant| self.published.listing(tenant, file));
-        let versions = self.earlier.get(file).into_iter().flat_map(HashMap::values);
-        let earlier = versions.flat_map(HashMap::values).cloned();
+        let versions = self.earlier.get(file).into_iter().flatten();
+        let earlier = versions.flat_map(|(_, listings)| listings.values()).cloned();
         at_tip.chain(earlier).map(|listing| listing.values)
     }
 
@@ -172,7 +177,8 @@ impl Revisions {
         let blobs: HashSet<&BlobId> = self.blobs.values().flatten().collect();
         self.earlier.retain(|file, versions| {
             // An error in comparing names no revision, and may quote a hidden value that only these have.
-            versions.retain(|blob, _| blobs.contains(blob) || troubled.contains(file));
+            let spare = if troubled.contains(file) { MAX_PAST_VERSIONS } else { 0 };
+            drop_unused(versions, &blobs, spare);
             !versions.is_empty()
         });
         self.unreadable
@@ -183,4 +189,26 @@ impl Revisions {
             .await
             .inspect_err(|_| self.repository.discard_cache())
     }
+}
+
+/// Keeps the versions that are in use, and the `spare` newest of the others.
+fn drop_unused<T>(versions: &mut Vec<(BlobId, T)>, in_use: &HashSet<&BlobId>, spare: usize) {
+    let unused = versions.iter().filter(|(blob, _)| !in_use.contains(blob)).count();
+    let mut excess = unused.saturating_sub(spare);
+    versions.retain(|(blob, _)| {
+        let goes = excess > 0 && !in_use.contains(blob);
+        excess -= usize::from(goes);
+        !goes
+    });
+}
+
+#[cfg(test)]
+#[test]
+fn of_the_versions_that_nobody_is_at_only_the_newest_are_kept() {
+    let mut versions = Vec::from_iter((0..100).map(|number| (BlobId::new(number.to_string()), number)));
+    drop_unused(&mut versions, &HashSet::from([&BlobId::new("3")]), 2);
+    assert_eq!(
+        Vec::from_iter(versions.into_iter().map(|(_, number)| number)),
+        [3, 98, 99]
+    );
 }

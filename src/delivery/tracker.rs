@@ -187,20 +187,26 @@ impl Tracker {
 
     async fn store_verdicts(&self, comparison: &mut Comparison) -> Result<()> {
         let dropped = comparison.take_dropped();
-        let verdicts = block_in_place(|| comparison.new_verdicts(&self.redaction));
+        let mut unjudged = comparison.take_unjudged();
+        let mut verdicts = block_in_place(|| comparison.next_verdicts(&mut unjudged, &self.redaction));
         if dropped.is_empty() && verdicts.is_empty() {
             return Ok(());
         }
         let mut tx = self.db.leased(&self.claim).await?;
         tx.store_tracked(&dropped).await?;
-        let waits = tx.store_tracked(&verdicts).await?;
-        tx.end_removals(&comparison.ended_removals(&verdicts)).await?;
+        let mut waits = Vec::new();
+        while !verdicts.is_empty() {
+            waits.extend(tx.store_tracked(&verdicts).await?);
+            tx.end_removals(&comparison.ended_removals(&verdicts)).await?;
+            // Before the commit. If that fails, the session goes too.
+            comparison.remember(verdicts);
+            verdicts = block_in_place(|| comparison.next_verdicts(&mut unjudged, &self.redaction));
+        }
         tx.report_tracking(self.argo.stuck_after, None).await?;
         tx.commit().await?;
         waits
             .into_iter()
             .for_each(|seconds| histogram!(REQUEST_TO_APPLIED).record(seconds));
-        comparison.remember(verdicts);
         Ok(())
     }
 
@@ -234,6 +240,9 @@ impl Session {
                 self.comparison.keep_only(&names);
                 if self.connectivity.argo_answered() {
                     info!(applications = names.len(), "following Argo CD");
+                    if names.is_empty() {
+                        warn!("argo.token sees no Application; if there are some, let it get those of their project");
+                    }
                     self.next_tick = Instant::now();
                 }
             }

@@ -35,12 +35,17 @@ impl Deliveries {
                     format!("on the way for over {}", duration(OVERDUE)),
                 ),
             };
-            Finding::new(
-                topic,
-                level,
-                format!("{} {what}{place}{reason}", count(group.tenants, "tenant")),
-            )
-            .fix(format!("see `fleetrender why {}`", TenantId::new(&group.example)))
+            let likewise = match group.similar_messages {
+                0 => String::new(),
+                more => format!("; and likewise for {more} more"),
+            };
+            let mut fix = format!("see `fleetrender why {}`", TenantId::new(&group.example));
+            if group.application.is_none() {
+                fix +=
+                    "; if the Application exists, argo.token does not see it, or argo.repo_url is not its repository";
+            }
+            let tenants = count(group.tenants, "tenant");
+            Finding::new(topic, level, format!("{tenants} {what}{place}{reason}{likewise}")).fix(fix)
         });
         problems.chain(
             self.error

@@ -3,7 +3,9 @@
 mod clusters;
 mod delivery;
 pub mod doctor;
+mod states;
 pub mod status;
+mod triggers;
 pub mod why;
 
 use serde::Serialize;

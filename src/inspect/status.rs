@@ -8,6 +8,7 @@ use super::{Finding, Level};
 use crate::core::capacity::Capacity;
 use crate::core::plan::Cause;
 use crate::outside::postgres::deliveries::Deliveries;
+use crate::outside::postgres::holds::WaitingCounts;
 use crate::outside::postgres::reports::{BatchRow, HoldGroup, QueueRow};
 use crate::outside::postgres::{Db, Slot};
 use crate::settings::Settings;
@@ -49,9 +50,11 @@ pub struct Cluster {
 }
 
 impl Status {
-    /// Something is held or stuck, or a slot is failing.
+    /// Something is held or stuck, a slot is failing, or a trigger is lost.
     pub fn wants_attention(&self) -> bool {
+        let is_lost_trigger = |finding: &Finding| finding.topic == "triggers" && finding.level == Level::Problem;
         !self.holds.is_empty()
+            || self.findings.iter().any(is_lost_trigger)
             || self.deliveries.as_ref().is_some_and(|deliveries| deliveries.stuck > 0)
             || self.queue.iter().any(|slot| slot.last_error.is_some())
     }
@@ -96,28 +99,20 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let mut tx = db.checked().await?;
     let (queue, holds, batches) = (tx.queue().await?, tx.hold_groups().await?, tx.batches().await?);
     let deliveries = tx.deliveries().await?;
+    let counts = tx.waiting_counts().await?;
+    let faulty_watches = tx.faulty_watches().await?;
+    let stopped_states = tx.stopped_states().await?;
     tx.commit().await?;
 
     let fleet = Fleet::new(&batches, settings.capacity);
     let mut findings: Vec<Finding> = queue.iter().flat_map(trouble).collect();
     findings.extend(queue.iter().filter_map(super::clusters::latest_build));
-    let held = queue.first().map_or(0, |slot| slot.held);
-    let files: usize = holds
+    findings.extend(hold_findings(&counts, &holds));
+    findings.extend(faulty_watches.iter().map(super::triggers::finding));
+    let states = stopped_states
         .iter()
-        .filter(|group| group.is_file)
-        .map(|group| group.count)
-        .sum();
-    let fix = if holds.iter().all(|group| group.cause == Cause::BadRow.as_str()) {
-        "mend what each reason names"
-    } else {
-        "see `fleetrender diff`, then mend the rows or run `fleetrender approve`"
-    };
-    for (n, noun) in [(held.unsigned_abs(), "tenant"), (files as u64, "file")]
-        .into_iter()
-        .filter(|(n, _)| *n > 0)
-    {
-        findings.push(Finding::new("guard", Level::Warning, format!("{} held", count(n, noun))).fix(fix));
-    }
+        .map(|(state, tenants)| (state.as_str(), tenants.unsigned_abs()));
+    findings.extend(super::states::mistaken(states, fleet.tenants));
     if let scheduled @ 1.. = queue.first().map_or(0, |slot| slot.scheduled) {
         let message = format!("{} scheduled, which needs no person", count(scheduled, "change"));
         findings
@@ -140,6 +135,20 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
         deliveries,
         fleet,
     })
+}
+
+fn hold_findings(counts: &WaitingCounts, groups: &[HoldGroup]) -> Vec<Finding> {
+    let unapproved = || groups.iter().filter(|group| !group.is_approved);
+    let fix = if unapproved().next().is_none() {
+        "none: it is approved, and waits for a pass"
+    } else if unapproved().all(|group| group.cause == Cause::BadRow.as_str()) {
+        "mend what each reason names"
+    } else {
+        "see `fleetrender diff`, then mend the rows or run `fleetrender approve`"
+    };
+    let held = [(counts.held_tenants, "tenant"), (counts.held_files, "file")];
+    let finding = |(n, noun)| Finding::new("guard", Level::Warning, format!("{} held", count(n, noun))).fix(fix);
+    held.into_iter().filter(|(n, _)| *n > 0).map(finding).collect()
 }
 
 /// What keeps a slot from serving its requests, the most decisive first.

@@ -38,6 +38,8 @@ pub enum Attempted {
     Paused,
     /// The branch is not where it was thought to be. Nothing is carried over to the next attempt.
     Overtaken,
+    /// The host has found a secret in some tenants' entries. The next attempt holds those.
+    Refused(Error),
 }
 
 impl Attempt<'_> {
@@ -49,7 +51,7 @@ impl Attempt<'_> {
         let Observed { mut branch, baseline } = mirror.observe(settings, db).await?;
         self.settle_earlier_push(&mut branch).await?;
         let baseline = baseline.filter(|_| !reason.needs_full_pass());
-        let (wanted, source_read) = read_source(settings, db, mirror, baseline).await?;
+        let (wanted, source_read) = read_source(settings, db, mirror, baseline, self.started).await?;
         let Some((facts, served)) =
             read_facts(settings, db, reason, &mirror.published, &branch, &wanted, source_read).await?
         else {
@@ -75,8 +77,19 @@ impl Attempt<'_> {
             }
             self.lease.check()?;
             push_limit.spend(Instant::now());
-            if mirror.repository.push(commit.id, planned.branch.tip).await? == Push::Overtaken {
-                return Ok(Attempted::Overtaken);
+            match mirror.repository.push(commit.id, planned.branch.tip).await? {
+                Push::Landed => {}
+                Push::Overtaken => return Ok(Attempted::Overtaken),
+                Push::HasSecrets(places, error) => {
+                    let can_hold = mirror
+                        .refusals
+                        .learn(&places, &planned.plan, &commit.edits, &mirror.published);
+                    return if can_hold {
+                        Ok(Attempted::Refused(error))
+                    } else {
+                        Err(error)
+                    };
+                }
             }
             self.report_push(&planned, commit)?;
         } else if planned.branch.is_remembered && mirror.repository.remote_tip().await? != planned.branch.tip {

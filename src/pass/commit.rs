@@ -2,12 +2,14 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use tracing::warn;
+
 use super::branch::Branch;
 use super::mirror::Mirror;
 use crate::core::ids::{BlobId, PassId};
 use crate::core::layout::{Edits, FilePath};
-use crate::core::plan::Plan;
 use crate::core::plan::message::message;
+use crate::core::plan::{Correction, Plan};
 use crate::outside::git::{Oid, trailers};
 use crate::settings::Settings;
 use crate::support::error::Result;
@@ -22,6 +24,7 @@ pub struct Commit {
     pub blobs: HashMap<FilePath, BlobId>,
     /// The files in which it undoes somebody's edit.
     pub drifted: BTreeSet<FilePath>,
+    pub correction: Option<Correction>,
     /// How many tenants its parent has.
     pub fleet_before: usize,
 }
@@ -33,11 +36,14 @@ pub async fn make(settings: &Settings, mirror: &mut Mirror, branch: &Branch, pla
     }
     let _phase = Phase::start("commit");
     let edits = plan.edits(&mirror.published);
-    let (tree, blobs) = mirror
-        .repository
-        .objects()?
-        .write_edits(branch.tip, &mirror.published, &edits)?;
-    let drifted = branch
+    let git = settings.git()?;
+    check_new_branch(mirror, branch).await?;
+    let (tree, blobs) = {
+        let objects = mirror.repository.objects()?;
+        objects.check_filters(branch.tip, edits.files())?;
+        objects.write_edits(branch.tip, &mirror.published, &edits)?
+    };
+    let drifted: BTreeSet<FilePath> = branch
         .hand_edits
         .files
         .iter()
@@ -45,14 +51,38 @@ pub async fn make(settings: &Settings, mirror: &mut Mirror, branch: &Branch, pla
         .cloned()
         .collect();
     let pass = PassId::new(random_id());
-    let message = message(plan, &drifted, &settings.redaction) + "\n" + &trailers(&pass, &settings.git()?.path);
+    let mut message = message(plan, &drifted, &git.commit_prefix, &settings.redaction) + "\n";
+    // In the same paragraph as ours, since git takes only the last one for trailers.
+    message.extend(git.commit_trailers.iter().flat_map(|trailer| [trailer, "\n"]));
+    message += &trailers(&pass, &git.path);
+    let correction = if branch.hand_edits.changes_values && !drifted.is_empty() {
+        Some(Correction::Values)
+    } else {
+        let tidies = edits.files().any(|file| mirror.published.is_untidy(file));
+        tidies.then_some(Correction::Format)
+    };
     Ok(Some(Commit {
         id: mirror.repository.commit(branch.tip, tree, &message).await?,
         pass,
         subject: message.lines().next().unwrap_or_default().to_owned(),
+        correction,
         edits,
         blobs,
         drifted,
         fleet_before: mirror.published.tenants().len(),
     }))
+}
+
+/// A repository whose branch is `master` must not get a `main` beside it just because that is the default.
+pub async fn check_new_branch(mirror: &mut Mirror, branch: &Branch) -> Result<()> {
+    let was_ours_before = branch.position.head.is_some();
+    if branch.tip.is_some() || was_ours_before {
+        return Ok(());
+    }
+    match mirror.repository.unrelated_branch_warning().await? {
+        Some(error) if mirror.repository.settings().is_branch_default => return Err(error),
+        Some(warning) => warn!("{}", warning.message),
+        None => {}
+    }
+    Ok(())
 }

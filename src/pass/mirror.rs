@@ -10,6 +10,7 @@ use super::gauges::FleetGauges;
 use super::inputs::Inputs;
 use super::read::Baseline;
 use super::record::Planned;
+use super::refusals::Refusals;
 use crate::core::compose::Composer;
 use crate::core::layout::{FilePath, Published};
 use crate::core::plan::Ownership;
@@ -27,6 +28,9 @@ pub struct Mirror {
     /// It only ever holds a commit that the remote has had.
     pub published: Published,
     pub composer: Composer,
+    pub refusals: Refusals,
+    /// The tip that the remote last gave, whatever became of that attempt.
+    fetched_tip: Option<Oid>,
     /// What the composer's recipe was made from.
     inputs: Inputs,
     /// Each attempt takes it, and only a success puts it back. So nothing is believed after a failure.
@@ -47,6 +51,8 @@ impl Mirror {
             repository: Repository::open(settings.git()?)?,
             published: Published::default(),
             composer: Composer::new(inputs.recipe(settings)),
+            refusals: Refusals::default(),
+            fetched_tip: None,
             inputs,
             last_pass: None,
             gauges: FleetGauges::new(settings.capacity),
@@ -56,6 +62,11 @@ impl Mirror {
     /// Where the last pass left the branch, if it succeeded.
     pub fn tip(&self) -> Option<Oid> {
         self.last_pass.as_ref()?.branch.tip
+    }
+
+    /// The newest commit that was fetched, in words.
+    pub fn newest_commit(&self) -> Option<String> {
+        self.repository.describe(self.fetched_tip?)
     }
 
     /// The branch as the last pass left it, which saves asking the remote. Failing that, as the remote has it.
@@ -80,6 +91,7 @@ impl Mirror {
     async fn fetch(&mut self, settings: &Settings, db: &Db) -> Result<Branch> {
         let _phase = Phase::start("tip");
         let (tip, last_published) = self.find_last_published(db).await?;
+        self.fetched_tip = tip;
         let inputs = Inputs::in_commit(settings, &self.repository.objects()?, tip)?;
         self.use_inputs(settings, inputs);
         let files = self.repository.objects()?.load(tip, &mut self.published, &mut |_| {})?;
@@ -143,7 +155,11 @@ impl Mirror {
             }
         }
         let deleted = self.published.deleted_since(&earlier);
-        Ok(HandEdits { files: edited, deleted })
+        Ok(HandEdits {
+            files: edited,
+            deleted,
+            changes_values: earlier.tenants() != self.published.tenants(),
+        })
     }
 
     pub fn use_inputs(&mut self, settings: &Settings, inputs: Inputs) {

@@ -11,6 +11,7 @@ pub mod preview;
 mod push_limit;
 mod read;
 mod record;
+mod refusals;
 mod report;
 
 use std::time::{Duration, Instant};
@@ -18,7 +19,7 @@ use std::time::{Duration, Instant};
 use metrics::{Counter, counter};
 use tokio::sync::watch;
 use tokio_util::sync::CancellationToken;
-use tracing::{Instrument, debug, error, info, info_span};
+use tracing::{Instrument, debug, error, info, info_span, warn};
 
 use crate::outside::argo::Webhooks;
 use crate::outside::git::Oid;
@@ -141,6 +142,7 @@ impl<'a> Renderer<'a> {
             empty => empty.insert(Mirror::open(settings)?),
         };
         let mut has_rebuilt_cache = false;
+        let mut last_refusal = None;
         for _ in 0..MAX_RACES {
             // A push that lost a race has used up its turn too.
             if let Some(wait) = self.push_limit.wait(Instant::now()) {
@@ -152,7 +154,14 @@ impl<'a> Renderer<'a> {
                     return Ok(Ending::Done(render));
                 }
                 Ok(Attempted::Paused) => return Ok(Ending::Paused),
-                Ok(Attempted::Overtaken) => debug!("the branch has moved; starting again from its tip"),
+                Ok(Attempted::Overtaken) => {
+                    debug!("the branch has moved; starting again from its tip");
+                    last_refusal = None;
+                }
+                Ok(Attempted::Refused(error)) => {
+                    warn!(%error, "push protection; starting again without the tenants that it names");
+                    last_refusal = Some(error);
+                }
                 Err(error) if error.kind == Kind::Cache => {
                     mirror.repository.discard_cache();
                     if has_rebuilt_cache {
@@ -164,8 +173,7 @@ impl<'a> Renderer<'a> {
                 Err(error) => return Err(error),
             }
         }
-        let error = Error::failed(format!("the branch moved under {MAX_RACES} pushes in a row"));
-        Err(error.hint("find out what else keeps pushing to it"))
+        Err(last_refusal.unwrap_or_else(|| too_busy(mirror)))
     }
 
     async fn record_failure(&self, reason: Reason, failure: &Error, started: Instant) {
@@ -184,6 +192,16 @@ impl<'a> Renderer<'a> {
             mirror.tidy().await;
         }
     }
+}
+
+fn too_busy(mirror: &Mirror) -> Error {
+    let newest = mirror
+        .newest_commit()
+        .map(|commit| format!(", as for {commit}"))
+        .unwrap_or_default();
+    Error::failed(format!("the branch moved under {MAX_RACES} pushes in a row{newest}")).hint(
+        "the branch is too busy to share; give fleetrender a branch or a repository of its own, and point Argo CD at that",
+    )
 }
 
 fn report_success(reason: Reason, render: &Render) {

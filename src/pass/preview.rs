@@ -1,8 +1,11 @@
 //! The first half of a pass: what it would commit, defer and hold. Nothing is written but the git cache.
 
 use std::path::Path;
+use std::time::Instant;
 
 use super::attempt::refill_error;
+use super::branch::Branch;
+use super::commit::check_new_branch;
 use super::inputs::Inputs;
 use super::mirror::{Mirror, Observed};
 use super::read::{read_facts, read_source};
@@ -17,6 +20,8 @@ pub struct Preview {
     pub tip: Option<String>,
     pub plan: Plan,
     pub warnings: Vec<String>,
+    /// Why a pass would fail. It is among the warnings too.
+    pub refusal: Option<Error>,
     /// How many of its holds the last pass did not have.
     pub new_holds: usize,
     pub files: Vec<FileChange>,
@@ -43,7 +48,7 @@ pub async fn preview(settings: &Settings, db: &Db, checkout: Option<&Path>) -> R
     if let Some(root) = checkout {
         mirror.use_inputs(settings, Inputs::in_checkout(settings, root)?);
     }
-    let (wanted, source_read) = read_source(settings, db, &mut mirror, None).await?;
+    let (wanted, source_read) = read_source(settings, db, &mut mirror, None, Instant::now()).await?;
     let (facts, _) = read_facts(
         settings,
         db,
@@ -58,10 +63,15 @@ pub async fn preview(settings: &Settings, db: &Db, checkout: Option<&Path>) -> R
     let plan = plan(&mirror.published, wanted, &facts, &settings.guard);
 
     let broken_hierarchy = mirror.composer.recipe().warning().map(str::to_owned);
-    let refusal = refill_error(settings, &plan)?.map(|error| format!("a pass would fail: {error}"));
+    let refusal = match refill_error(settings, &plan)? {
+        Some(refusal) => Some(refusal),
+        None => check_repository(&mut mirror, &branch, &plan).await.err(),
+    };
+    let would_fail = refusal.as_ref().map(|error| format!("a pass would fail: {error}"));
     Ok(Preview {
         tip: branch.tip.map(|commit| commit.to_string()),
-        warnings: broken_hierarchy.into_iter().chain(refusal).collect(),
+        warnings: broken_hierarchy.into_iter().chain(would_fail).collect(),
+        refusal,
         new_holds: plan
             .holds
             .iter()
@@ -70,6 +80,14 @@ pub async fn preview(settings: &Settings, db: &Db, checkout: Option<&Path>) -> R
         files: file_changes(settings, &mirror, branch.tip, &plan)?,
         plan,
     })
+}
+
+/// What the repository would not take, of this commit or a later one.
+async fn check_repository(mirror: &mut Mirror, branch: &Branch, plan: &Plan) -> Result<()> {
+    check_new_branch(mirror, branch).await?;
+    let edits = plan.edits(&mirror.published);
+    let files = edits.files().chain(mirror.published.files().keys());
+    mirror.repository.objects()?.check_filters(branch.tip, files)
 }
 
 fn file_changes(settings: &Settings, mirror: &Mirror, tip: Option<Oid>, plan: &Plan) -> Result<Vec<FileChange>> {

@@ -1,6 +1,7 @@
 //! What a pass reads from the database: first the source, then the facts that its plan needs.
 
 use std::collections::{HashMap, HashSet};
+use std::time::Instant;
 
 use tracing::warn;
 
@@ -9,7 +10,7 @@ use super::mirror::Mirror;
 use crate::core::compose::{Layering, Wanted};
 use crate::core::ids::ApprovalId;
 use crate::core::layout::Published;
-use crate::core::plan::{Facts, Ownership, Questions, Waiting};
+use crate::core::plan::{Corrections, Facts, Ownership, Questions, Waiting};
 use crate::core::tenant::TenantId;
 use crate::outside::postgres::Db;
 use crate::outside::postgres::columns::Shape;
@@ -49,6 +50,7 @@ pub async fn read_source(
     db: &Db,
     mirror: &mut Mirror,
     baseline: Option<Baseline>,
+    pass_started: Instant,
 ) -> Result<(Wanted, SourceRead)> {
     let _phase = Phase::start("snapshot");
     let mut linked: Vec<TenantId> = Vec::new();
@@ -64,6 +66,10 @@ pub async fn read_source(
             .composer
             .compose(snapshot.rows, &snapshot.looked_for, &mirror.published)?;
         wanted.drop_unchanged(&mirror.published);
+        if snapshot.requests.iter().any(|request| request.is_from_a_person) {
+            mirror.refusals.forget_before(pass_started);
+        }
+        mirror.refusals.apply(&mut wanted, &mirror.published);
         for warning in mirror
             .composer
             .recipe()
@@ -120,6 +126,16 @@ pub async fn read_facts(
             (waiting, tx.approvals().await?)
         }
     };
+    let has_untidy_files = published.irregular_files().any(|(path, _)| published.is_untidy(path));
+    // A person who asks for a pass may have switched the bot off.
+    let is_asked = source_read.requests.iter().any(|request| request.is_from_a_person);
+    let mut corrections = Corrections::default();
+    if (has_untidy_files || branch.hand_edits.changes_values) && !is_asked {
+        corrections = tx.corrections(&settings.git()?.branch_id()).await?;
+    }
+    if !has_untidy_files {
+        corrections.of_format = 0;
+    }
     // A command may lack the daemon's settings, and must not end a reservation that waits for Argo CD.
     let follows_argo = settings.follows_argo() || reason == Reason::Manual && tx.has_tracker().await?;
     tx.commit().await?;
@@ -147,6 +163,7 @@ pub async fn read_facts(
             Ownership::Extended => branch.hand_edits.deleted.clone(),
             Ownership::Unused | Ownership::Ours | Ownership::Unknown => HashMap::new(),
         },
+        corrections,
         follows_argo,
     };
     Ok(Some((facts, served)))

@@ -2,23 +2,24 @@
 
 use std::collections::BTreeSet;
 
-use tracing::{debug, info};
+use tracing::{debug, info, warn};
 
 use super::attempt::Attempt;
 use super::branch::{Branch, HandEdits, address, key_of};
 use super::commit::Commit;
 use super::mirror::Mirror;
 use super::read::Served;
+use super::report::bot_warning;
 use crate::core::ids::PassId;
 use crate::core::plan::{Deferral, Facts, Hold, Ownership, Plan, Tally};
 use crate::core::tenant::TenantId;
 use crate::outside::argo::Pushed;
 use crate::outside::git::LastPublished;
-use crate::outside::postgres::LeasedTx;
 use crate::outside::postgres::journal::Proposal;
 use crate::outside::postgres::lease::{Clearance, Success};
 use crate::outside::postgres::published::CopyGaps;
 use crate::outside::postgres::renders::{Outcome, Render};
+use crate::outside::postgres::{Ask, LeasedTx, Slot};
 use crate::support::error::Result;
 use crate::support::telemetry::metrics::Phase;
 
@@ -67,6 +68,7 @@ impl Attempt<'_> {
             plan,
             render: &self.history_row(planned, Some(commit)),
             fleet_before: commit.fleet_before,
+            correction: commit.correction,
         };
         let mut tx = self.lease.transaction().await?;
         tx.propose(&address(self.settings.git()?), &branch.position, &proposal)
@@ -102,6 +104,10 @@ impl Attempt<'_> {
     ) -> Result<(Render, Branch)> {
         let Planned { branch, served, .. } = planned;
         let mut tx = self.lease.transaction().await?;
+        // The address may lead to another server than at the last pass.
+        if !branch.is_remembered {
+            tx.catch_up_sequences().await?;
+        }
         let next = self.record_tip(&mut tx, planned, commit).await?;
         if commit.is_none() {
             self.store_holds(&mut tx, planned).await?;
@@ -119,6 +125,9 @@ impl Attempt<'_> {
         tx.copy_published(&entries, tip.as_deref().unwrap_or_default()).await?;
         tx.acknowledge(&Vec::from_iter(served.requests.iter().map(|request| request.id)))
             .await?;
+        if commit.is_some_and(|commit| mirror.refusals.may_be_ended_by(&commit.edits)) {
+            tx.request(Slot::HelmRender, Ask::Due).await?;
+        }
         if served.is_full {
             self.clean_up(&mut tx, planned).await?;
         }
@@ -139,9 +148,12 @@ impl Attempt<'_> {
             branch: Some(&self.settings.git()?.branch_id()),
             head: next.position.head.as_ref(),
             lineage: Some(&branch.position.lineage),
-            warning: mirror.composer.recipe().warning(),
+            warning: mirror.composer.recipe().warning().or(bot_warning(planned, commit)),
         };
         tx.commit_success(success).await?;
+        if let Some(warning) = bot_warning(planned, commit).filter(|_| !branch.is_remembered) {
+            warn!("{warning}");
+        }
         Ok((render, next))
     }
 
@@ -214,6 +226,9 @@ impl Attempt<'_> {
         let follows_argo = planned.facts.follows_argo;
         tx.prune_actions().await?;
         tx.prune_journal(window).await?;
+        if self.reason.needs_full_pass() {
+            tx.remember_watched_tables().await?;
+        }
         tx.prune_vacancies((!follows_argo).then_some(window)).await?;
         if !follows_argo && !planned.branch.is_remembered {
             tx.forget_tracking().await?;

@@ -8,7 +8,7 @@ use tracing::{info, warn};
 use super::attempt::Attempt;
 use super::commit::Commit;
 use super::record::Planned;
-use crate::core::plan::{Change, Subject};
+use crate::core::plan::{Change, Correction, Subject};
 use crate::core::tenant::TenantId;
 use crate::outside::argo::Pushed;
 use crate::support::error::Result;
@@ -73,6 +73,21 @@ impl Attempt<'_> {
         for deferral in deferrals.take(MAX_LOGGED) {
             info!(tenant = %deferral.change.tenant, reason = deferral.reason, "scheduled");
         }
+    }
+}
+
+/// For the queue's row, if something keeps editing our files.
+pub(super) fn bot_warning(planned: &Planned, commit: Option<&Commit>) -> Option<&'static str> {
+    const FORMATTER: &str = "something keeps reformatting fleetrender's files, so their format is now left as it is; \
+                             have that formatter or bot ignore clusters/, then run `fleetrender request`";
+    const EDITOR: &str = "something keeps changing values in fleetrender's files, and each change is put right again; \
+                          find it with `git log -- clusters`, have it ignore clusters/, and change the rows instead";
+    let corrections = planned.facts.corrections;
+    let corrects_values = commit.is_some_and(|commit| commit.correction == Some(Correction::Values));
+    if corrections.fights_a_formatter() {
+        Some(FORMATTER)
+    } else {
+        (corrections.fights_over_values() && corrects_values).then_some(EDITOR)
     }
 }
 

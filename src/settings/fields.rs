@@ -77,6 +77,8 @@ fields! { raw;
     http_url: String = raw.one(forms::http_url);
     http_urls: Vec<String> = raw.each(forms::http_url);
     author: Author = raw.one(forms::author);
+    line: String = raw.one(forms::line);
+    trailers: Vec<String> = raw.each(forms::trailer);
     branch: String = raw.one(forms::branch);
     folder: String = raw.one(forms::folder);
     audience: Audience = raw.one(forms::audience);

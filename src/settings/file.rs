@@ -87,6 +87,7 @@ fn convert(key: &str, value: &Value) -> Result<Option<ValueKind>, &'static str> 
         Value::String(text) if text.trim().is_empty() => return Ok(None),
         Value::String(text) => return Ok(Some(text.as_str().into())),
         Value::Bool(_) | Value::Number(_) => return Ok(Some(value.to_json().to_string().into())),
+        Value::List(items) if key == "git.commit_trailers" => items.iter().map(trailer).collect(),
         Value::List(items) => items.iter().map(|item| item.as_str().map(str::to_owned)).collect(),
         Value::Map(map) if MAPS.contains(&key) => map
             .iter()
@@ -98,5 +99,15 @@ fn convert(key: &str, value: &Value) -> Result<Option<ValueKind>, &'static str> 
         (Some(items), _) => Ok(Some(items.into())),
         (None, Value::Map(_)) => Err("expected a map of plain values"),
         (None, _) => Err("expected a list of plain values"),
+    }
+}
+
+/// With no quotes around it, `Signed-off-by: Bot` is a map to YAML.
+fn trailer(item: &Value) -> Option<String> {
+    match item {
+        Value::Map(map) if map.len() == 1 => map
+            .iter()
+            .find_map(|(name, text)| Some(format!("{name}: {}", text.as_str()?))),
+        other => other.as_str().map(str::to_owned),
     }
 }

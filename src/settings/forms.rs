@@ -106,7 +106,23 @@ pub fn author(text: &str) -> Parsed<Author> {
     })
 }
 
+pub fn line(text: &str) -> Parsed<String> {
+    let is_one_line = !text.is_empty() && !text.contains(char::is_control);
+    is_one_line.then(|| text.to_owned()).ok_or("expected one line of text")
+}
+
+pub fn trailer(text: &str) -> Parsed<String> {
+    if text.trim().starts_with("Fleet-") {
+        return Err("lines that start with Fleet- are fleetrender's own");
+    }
+    line(text.trim())
+}
+
 pub fn branch(text: &str) -> Parsed<String> {
+    let is_commit_id = text.len() == 40 && text.chars().all(|c| c.is_ascii_hexdigit());
+    if is_commit_id || ["HEAD", "@", "FETCH_HEAD", "ORIG_HEAD", "origin/HEAD"].contains(&text) {
+        return Err("git and Argo CD take that for another branch, or a commit; name the branch itself, such as main");
+    }
     crate::outside::git::is_valid_branch(text)
         .then(|| text.to_owned())
         .ok_or("expected the name of a branch, such as main")

@@ -20,6 +20,10 @@ pub struct Section {
     pub path: String,
     #[serde(deserialize_with = "fields::author")]
     author: Author,
+    #[serde(default, deserialize_with = "fields::line")]
+    commit_prefix: Option<String>,
+    #[serde(default, deserialize_with = "fields::trailers")]
+    commit_trailers: Vec<String>,
     #[serde(default, deserialize_with = "fields::text")]
     cache_dir: Option<String>,
     #[serde(deserialize_with = "fields::duration")]
@@ -104,8 +108,11 @@ impl Section {
         Ok(Some(GitSettings {
             url,
             branch: self.branch,
+            is_branch_default: sources.is_default("git.branch"),
             path: self.path,
             author: self.author,
+            commit_prefix: self.commit_prefix.map(|prefix| prefix + " ").unwrap_or_default(),
+            commit_trailers: self.commit_trailers,
             cache_dir: sources
                 .path("git.cache_dir", self.cache_dir)
                 .unwrap_or_else(|| default_cache_dir(environment)),

@@ -59,20 +59,25 @@ impl Database {
         let Some(url) = sources.secret("database.url", self.url, self.url_file)? else {
             return Ok(None);
         };
-        let settings = DbSettings {
+        let mut settings = DbSettings {
             url,
             password: sources.secret("database.password", self.password, self.password_file)?,
+            search_path: None,
             listen: self.listen,
             timeout: self.timeout,
             frozen_after: (lease.duration / 2).max(Duration::from_secs(1)),
         };
-        match settings.options() {
-            Ok(_) => Ok(Some(settings)),
-            Err(error) => Err(Error {
-                hint: error.hint,
-                ..sources.wrong("database.url", error.message)
-            }),
+        let url = settings.url().map_err(|error| Error {
+            hint: error.hint,
+            ..sources.wrong("database.url", error.message)
+        })?;
+        settings.search_path = url.search_path;
+        if let Some(password) = &settings.password {
+            password
+                .read()
+                .map_err(|error| sources.wrong("database.password_file", error.message))?;
         }
+        Ok(Some(settings))
     }
 }
 

@@ -79,6 +79,10 @@ impl Sources {
         }
     }
 
+    pub fn is_default(&self, key: &str) -> bool {
+        self.origin(key) == Origin::Default
+    }
+
     /// Never shows the value, which may be a secret that was put under the wrong key.
     pub fn wrong(&self, key: &str, problem: impl Display) -> Error {
         let origin = match self.origin(key) {

@@ -114,7 +114,11 @@ fn every_key_of_the_catalog_is_read_by_its_section() {
         "provision.reserved_octets",
     ];
     for key in catalog::keys() {
-        let value = if lists.contains(&key) { "[a..b]" } else { "[a, b]" };
+        let value = match key {
+            "git.commit_trailers" => "[Fleet-Pass]",
+            _ if lists.contains(&key) => "[a..b]",
+            _ => "[a, b]",
+        };
         let error = error(&format!("{key}: {value}"), &[]);
         assert!(error.contains(&format!("the setting {key} (from ")), "{key}: {error}");
     }

@@ -55,6 +55,13 @@ impl Error {
         Self::new(Kind::Failed, message)
     }
 
+    /// One error for attempts that have all failed, with the kind and the hint of the last.
+    pub fn all(mut failures: Vec<Self>) -> Self {
+        let message = Vec::from_iter(failures.iter().map(|failure| failure.message.as_str())).join("; ");
+        let last = failures.pop().unwrap_or_else(|| Self::failed(""));
+        Self { message, ..last }
+    }
+
     pub fn hint(self, hint: impl Into<String>) -> Self {
         Self {
             hint: Some(hint.into()),

@@ -1,17 +1,17 @@
 //! The one way to make an HTTP client.
 
 use std::error::Error as _;
-use std::path::Path;
+use std::path::PathBuf;
 
 use crate::support::error::{Context, Error, Result};
 
-/// Trusts the system's certificate authorities, and those in `extra_ca`.
-pub fn client(extra_ca: Option<&Path>) -> Result<reqwest::Client> {
+/// Trusts the system's certificate authorities, and those in these files.
+pub fn client(extra_authorities: &[PathBuf]) -> Result<reqwest::Client> {
     // An error here means that it is installed already.
     #[allow(deprecated, reason = "sqlx uses ring too, and one crypto library is enough")]
     let _ = rustls::crypto::ring::default_provider().install_default();
     let mut builder = reqwest::Client::builder().user_agent(concat!("fleetrender/", env!("CARGO_PKG_VERSION")));
-    if let Some(path) = extra_ca {
+    for path in extra_authorities {
         let activity = format!("cannot read the certificates in {}", path.display());
         builder = builder.tls_certs_merge(
             reqwest::Certificate::from_pem_bundle(&std::fs::read(path).context(&activity)?).context(&activity)?,

@@ -1,5 +1,8 @@
 //! Kubernetes' rules for names. Pure.
 
+/// The longest name that Helm takes for a release.
+pub const MAX_RELEASE_NAME: usize = 53;
+
 pub fn is_dns_label(name: &str) -> bool {
     (1..=63).contains(&name.len())
         && name.bytes().all(|b| matches!(b, b'a'..=b'z' | b'0'..=b'9' | b'-'))

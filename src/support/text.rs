@@ -20,6 +20,24 @@ pub fn one_line(text: &str, max_chars: usize) -> String {
     line
 }
 
+/// Hides what stands before the `@` of each HTTP URL. Even the user's name there is often a token.
+pub fn without_logins(text: &str) -> String {
+    let mut parts = text.split("://");
+    let mut out = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let is_http = out.ends_with("http") || out.ends_with("https");
+        let authority = part
+            .split(|c: char| c == '/' || c.is_whitespace())
+            .next()
+            .unwrap_or_default();
+        match authority.rfind('@').filter(|_| is_http) {
+            Some(at) => out.extend(["://<secret>", &part[at..]]),
+            None => out.extend(["://", part]),
+        }
+    }
+    out
+}
+
 /// `1 tenant`, `23000 tenants`.
 pub fn count(n: impl TryInto<u64>, noun: &str) -> String {
     match n.try_into().unwrap_or(0) {
@@ -108,6 +126,12 @@ mod tests {
     fn control_characters_stay_on_one_line() {
         assert_eq!(one_line("a\nb\x1b[2Jé", 20), "a\\nb\\u{1b}[2Jé");
         assert_eq!(one_line("abcdef", 3), "abc...");
+    }
+
+    #[test]
+    fn a_login_is_hidden_and_the_rest_of_the_url_is_not() {
+        let text = "for 'https://ab@host': see http://host/a@b and ssh://git@host";
+        assert_eq!(without_logins(text), text.replace("ab@", "<secret>@"));
     }
 
     #[test]

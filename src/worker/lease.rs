@@ -56,6 +56,9 @@ impl Lease {
         let mut tx = db.write().await?;
         let asked_at = Instant::now();
         let is_ours = tx.take_lease(&claim).await?;
+        if is_ours {
+            tx.catch_up_sequences().await?;
+        }
         let state = tx.slot_state(slot).await?;
         tx.commit().await?;
         if !is_ours {

@@ -20,6 +20,7 @@ mod failures;
 mod files;
 mod git_hosting;
 mod guard;
+mod guest;
 mod harness;
 mod helm;
 mod hierarchy;

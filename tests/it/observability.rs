@@ -166,3 +166,21 @@ fn a_failed_listen_is_a_warning() {
 
     assert_contains(&daemon.wait_for_log("cannot LISTEN"), "WARN");
 }
+
+#[test]
+fn idle_connections_to_the_port_stop_neither_publishing_nor_probes() {
+    let world = World::published(&["acme"]);
+    let limited = ["sh", "-c", r#"ulimit -n 200 && exec "$0" "$@""#];
+    let daemon = crate::support::Daemon::from(crate::support::Process::spawn(
+        &mut world.fleetrender(&["run"]).command(&limited),
+    ));
+    daemon.wait_for_passes(&[], 1);
+    let address = daemon.address();
+
+    let _idle = Vec::from_iter((0..300).map(|_| std::net::TcpStream::connect(&address).unwrap()));
+
+    assert_eq!(daemon.get("/healthz").status, 200);
+    world.db.add_tenant("bolt");
+    world.remote.wait_for_tenant("bolt");
+    assert_eq!(daemon.passes(&[("outcome", "failed")]), 0);
+}

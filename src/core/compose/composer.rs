@@ -5,14 +5,14 @@ use std::collections::VecDeque;
 use super::builder::EntryBuilder;
 use super::memo::{Memo, RowHash};
 use super::row::Row;
-use super::{LookedFor, MAX_ENTRY_BYTES, Recipe, Want, Wanted, too_large};
+use super::{LookedFor, MAX_ENTRY_BYTES, Problem, Recipe, Want, Wanted, too_large};
 use crate::core::layout::Published;
 use crate::support::error::Result;
 
 /// The rows of one statement, each a JSON object of its columns.
 #[derive(Default)]
 pub struct Rows {
-    /// What needs no composing: rows that have been composed before, and rows that are too large.
+    /// What needs no composing: rows that have been composed before, and bad ones.
     settled: Wanted,
     new: VecDeque<(RowHash, Box<str>)>,
 }
@@ -23,10 +23,10 @@ impl Rows {
         self.new.iter().map(|(_, json)| &**json)
     }
 
-    /// For a row that is too large to be read. `json` needs only the column `tenant`.
-    pub fn add_oversized(&mut self, json: &str) -> Result<()> {
+    /// For a row that is known to be bad before it is composed. `json` needs only the column `tenant`.
+    pub fn add_bad(&mut self, json: &str, problem: Problem) -> Result<()> {
         let (tenant, _) = Row::parse(json)?;
-        let want = Want::bad_row(too_large(), Row::namespace(&tenant, json));
+        let want = Want::bad_row(problem, Row::namespace(&tenant, json));
         self.settled.add_row(tenant, want);
         Ok(())
     }
@@ -55,7 +55,7 @@ impl Composer {
             rows.settled.add_row(tenant.clone(), Want::Entry(entry.clone()));
         } else if is_too_large(json)? {
             // Not kept, or one careless UPDATE could fill the memory.
-            rows.add_oversized(json)?;
+            rows.add_bad(json, too_large())?;
         } else {
             rows.new.push_back((hash, json.into()));
         }

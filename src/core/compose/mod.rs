@@ -76,7 +76,7 @@ pub fn check_columns(columns: &[&str]) -> Result<()> {
     Ok(())
 }
 
-fn too_large() -> Problem {
+pub fn too_large() -> Problem {
     format!(
         "its entry is over {} KiB; keep large data elsewhere and refer to it",
         MAX_ENTRY_BYTES >> 10

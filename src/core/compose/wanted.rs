@@ -79,6 +79,17 @@ impl Wanted {
         }
     }
 
+    /// Makes a bad row of a tenant that wants exactly this entry, or for none its removal. Returns whether it does.
+    pub fn refuse(&mut self, tenant: &TenantId, entry: Option<&Entry>, problem: &str) -> bool {
+        match self.tenants.get_mut(tenant) {
+            Some(want @ (Want::Entry(_) | Want::Absent)) if want.entry() == entry => {
+                *want = Want::bad_row(problem.to_owned(), want.namespace().cloned());
+                true
+            }
+            _ => false,
+        }
+    }
+
     pub(super) fn add_row(&mut self, tenant: TenantId, want: Want) {
         const DISAGREE: &str = "the source has several rows for it that disagree; make the query return one";
         match self.tenants.entry(tenant) {

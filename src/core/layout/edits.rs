@@ -77,6 +77,21 @@ impl Edits {
         }
     }
 
+    /// The tenant that has this line of the new text of one of `files`. Lines count from 1.
+    pub fn tenant_at(&self, published: &Published, file: &FilePath, line: usize) -> Option<TenantId> {
+        // The tenants come last in a file.
+        let mut last_line = self.render(published, file)?.lines().count();
+        for tenant in self.files.get(file)?.iter().rev() {
+            let listing = listing_in(self.entry(published, tenant)?, file)?;
+            let line_before = last_line - listing.values.text().lines().count();
+            if (line_before + 1..=last_line).contains(&line) {
+                return Some(tenant.clone());
+            }
+            last_line = line_before;
+        }
+        None
+    }
+
     /// The new text of one of `files`, or none if it is deleted.
     pub fn render(&self, published: &Published, file: &FilePath) -> Option<String> {
         let tenants = self.files.get(file).filter(|_| !self.deletes(file))?;

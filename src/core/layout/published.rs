@@ -55,6 +55,12 @@ impl Published {
         self.irregular.iter().filter_map(|path| self.files.get_key_value(path))
     }
 
+    pub fn is_untidy(&self, path: &FilePath) -> bool {
+        self.files
+            .get(path)
+            .is_some_and(|file| file.condition == Condition::Untidy)
+    }
+
     /// Each with the reason.
     pub fn unreadable_files(&self) -> impl Iterator<Item = (&FilePath, &str)> {
         self.irregular_files().filter_map(|(path, file)| match &file.condition {

@@ -34,7 +34,10 @@ pub(super) fn keep_held(draft: &mut Draft<'_>) -> BTreeSet<Cause> {
         if draft.candidate(tenant).is_some_and(|change| change.new.is_none()) {
             closed.extend(stored.lasting.iter().filter(|cause| cause.is_budget()));
         }
-        if kinds.contains(&stored.cause) {
+        if kinds.contains(&stored.cause) && draft.guard.is_outdated(stored.cause, &stored.reason) {
+            let reason = format!("the budget that held it has since been changed, which releases nothing; {FIX}");
+            still_held.push((tenant.clone(), stored.cause, reason, kinds));
+        } else if kinds.contains(&stored.cause) {
             still_held.push((tenant.clone(), stored.cause, stored.reason.clone(), kinds));
         } else {
             still_held.push((tenant.clone(), first, joins(first), kinds));

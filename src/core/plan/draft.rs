@@ -246,7 +246,7 @@ impl<'a> Draft<'a> {
         for (path, file) in irregular {
             let may_be_written = match file.condition {
                 Condition::Unreadable(_) => !self.holds.contains_key(&Subject::File(path.clone())),
-                Condition::Untidy | Condition::Tidy => is_trusted,
+                Condition::Untidy | Condition::Tidy => is_trusted && !self.facts.corrections.fights_a_formatter(),
             };
             if may_be_written {
                 rewrites.insert(path.clone());

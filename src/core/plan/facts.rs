@@ -6,7 +6,7 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Guard, Waiting};
+use super::{Corrections, Guard, Waiting};
 use crate::core::compose::{Want, Wanted};
 use crate::core::ids::Fingerprint;
 use crate::core::layout::Published;
@@ -31,6 +31,8 @@ pub struct Facts {
     pub lost: HashMap<TenantId, Footprint>,
     /// Tenants that people have taken out of files since our last commit, each with what that commit had.
     pub deleted_by_hand: HashMap<TenantId, Entry>,
+    /// Read only if somebody has edited our files.
+    pub corrections: Corrections,
     /// Whether something watches Argo CD, and ends each vacancy once the namespace is gone.
     pub follows_argo: bool,
 }

@@ -86,6 +86,28 @@ impl Guard {
         }
     }
 
+    /// Whether a reason that `excess` once gave names a limit that is no longer set.
+    pub(super) fn is_outdated(&self, kind: Cause, reason: &str) -> bool {
+        if reason.contains("guard.max_fraction") {
+            return !reason.contains(&format!("guard.max_fraction ({})", self.max_fraction));
+        }
+        let budget = match kind {
+            Cause::Disruptions => self.max_disruptions,
+            Cause::Stops => self.max_stops,
+            Cause::Changes => self.max_changes,
+            Cause::Additions => self.max_additions,
+            Cause::BadRow | Cause::NamespaceReuse | Cause::Unreadable | Cause::UnknownCommit => return false,
+        };
+        let Some((_, cited)) = reason.split_once(&format!("guard.max_{} (", kind.as_str())) else {
+            return false;
+        };
+        match budget {
+            Budget::Unlimited => true,
+            Budget::Tenants(limit) => !cited.starts_with(&format!("{limit})")),
+            Budget::Percent(percent) => !cited.starts_with(&format!("{percent}% ")),
+        }
+    }
+
     fn over_budget(&self, kind: Cause, budget: Budget, total: u64, fleet: u64) -> Option<String> {
         let limit = budget.exceeded_by(total, fleet)?;
         let name = kind.as_str();

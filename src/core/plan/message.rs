@@ -13,13 +13,14 @@ const MAX_SUBJECT: usize = 72;
 const MAX_LISTED: usize = 50;
 
 /// Subject and body. `drifted` are the files in which this commit undoes somebody's edit.
-pub fn message(plan: &Plan, drifted: &BTreeSet<FilePath>, redaction: &Redaction) -> String {
+pub fn message(plan: &Plan, drifted: &BTreeSet<FilePath>, prefix: &str, redaction: &Redaction) -> String {
     let mut groups: BTreeMap<Action, Vec<&Change>> = BTreeMap::new();
     plan.changes
         .iter()
         .for_each(|change| groups.entry(change.action).or_default().push(change));
 
-    let mut out = subject(plan, &groups, drifted) + "\n";
+    let room = MAX_SUBJECT.saturating_sub(prefix.chars().count());
+    let mut out = format!("{prefix}{}\n", subject(plan, &groups, drifted, room));
     for (action, changes) in &groups {
         let heading = match action {
             Action::Add => "Added",
@@ -74,7 +75,7 @@ pub fn message(plan: &Plan, drifted: &BTreeSet<FilePath>, redaction: &Redaction)
     out
 }
 
-fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Change>>, drifted: &BTreeSet<FilePath>) -> String {
+fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Change>>, drifted: &BTreeSet<FilePath>, room: usize) -> String {
     let entries = plan
         .changes
         .iter()
@@ -121,7 +122,7 @@ fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Change>>, drifted: &BTree
         )
     };
     fits.into_iter()
-        .find(|subject| subject.chars().count() <= MAX_SUBJECT)
+        .find(|subject| subject.chars().count() <= room)
         .unwrap_or_else(fallback)
 }
 

@@ -7,6 +7,7 @@ mod budgets;
 mod change;
 mod charge;
 mod clashes;
+mod corrections;
 mod draft;
 mod facts;
 mod gone_branch;
@@ -31,6 +32,7 @@ mod waiting;
 use std::collections::BTreeSet;
 
 pub use change::{Action, Change};
+pub use corrections::{Correction, Corrections};
 pub use facts::{Before, Facts, Footprint, Ownership, Questions, Spending, Vacancy, Window};
 pub use guard::{Budget, Guard};
 pub use hold::{Cause, Deferral, Hold, StoredDeferral, StoredHold, Subject};

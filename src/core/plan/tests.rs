@@ -209,7 +209,7 @@ fn an_unreadable_file_that_nobody_is_wanted_in_is_not_deleted_unasked() {
 fn the_message_names_tenants_and_keys() {
     let plan = World::new("globex:3:1").plan("acme:3:7 globex:3:1:tenant-globex:stopped");
     assert_eq!(
-        message::message(&plan, &BTreeSet::new(), &Redaction::default()),
+        message::message(&plan, &BTreeSet::new(), "", &Redaction::default()),
         "Add acme, stop globex (cluster-3)\n\nAdded (1):\n  acme (cluster-3 batch 7)\n\n\
          Stopped (1):\n  globex (cluster-3 batch 1): state\n"
     );

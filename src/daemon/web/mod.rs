@@ -2,8 +2,8 @@
 
 mod page;
 mod sections;
+mod server;
 
-use std::net::SocketAddr;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -14,7 +14,7 @@ use axum::response::IntoResponse;
 use axum::routing::get;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
-use tracing::{error, info};
+use tracing::info;
 
 use crate::outside::postgres::Db;
 use crate::settings::Settings;
@@ -51,11 +51,7 @@ pub async fn bind(settings: Arc<Settings>, exporter: Exporter) -> Result<impl Fu
             settings,
             exporter,
         });
-    Ok(async move {
-        if let Err(error) = axum::serve(listener, routes.into_make_service_with_connect_info::<SocketAddr>()).await {
-            error!(%error, "the HTTP server stopped");
-        }
-    })
+    Ok(server::serve(listener, routes))
 }
 
 /// A standby is ready too, or a rolling update could never finish.

@@ -10,11 +10,10 @@ use super::Finding;
 use super::applications::Application;
 use super::setup::Setup;
 use crate::support::error::Result;
+use crate::support::names::MAX_RELEASE_NAME;
 use crate::support::process::Program;
 use crate::support::text::one_line;
 use crate::values::yaml::{self, Scalars, Value};
-
-pub const MAX_RELEASE_NAME: usize = 53;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ObjectId {

@@ -2,7 +2,8 @@
 
 use super::Finding;
 use super::applications::Application;
-use super::helm::{MAX_RELEASE_NAME, Object};
+use super::helm::Object;
+use crate::support::names::MAX_RELEASE_NAME;
 use crate::values::yaml::Value;
 
 const WAVE: &str = "argocd.argoproj.io/sync-wave";

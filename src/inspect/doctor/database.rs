@@ -1,7 +1,5 @@
 //! The connection, rights, migrations and NOTIFY.
 
-use std::time::Duration;
-
 use super::Report;
 use crate::inspect::Level;
 use crate::outside::postgres::checks::Server;
@@ -9,8 +7,6 @@ use crate::outside::postgres::{Db, Slot};
 use crate::settings::Settings;
 use crate::support::error::Result;
 use crate::support::text::{count, duration};
-
-const NOTIFY_TIMEOUT: Duration = Duration::from_secs(3);
 
 /// Returns whether the database is fit for the checks that follow.
 pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> bool {
@@ -99,44 +95,43 @@ async fn check_queue(settings: &Settings, db: &Db, server: &Server, report: &mut
     }
 
     let poll = duration(settings.poll_interval);
-    if triggers_notify && server.allows_two_phase {
-        let message = "the server allows two-phase commit, and a transaction that fires our triggers can't be prepared";
-        report.found(
-            "notify",
-            Level::Warning,
-            message,
-            "run `fleetrender migrate --no-notify`",
-        );
-    }
-    if !triggers_notify || !settings.database()?.listen {
+    let database = settings.database()?;
+    if !database.listen || !triggers_notify && !server.allows_two_phase {
         report.ok(
             "notify",
             format!("switched off; the poll finds each change within {poll}"),
         );
-    } else if does_notify_arrive(db).await.unwrap_or(false) {
-        report.ok("notify", "it arrives");
-    } else {
-        let message = format!(
-            "it does not arrive, as behind PgBouncer in transaction mode; a change waits up to {poll} for the poll"
-        );
+    } else if !does_notify_arrive(db).await {
+        let message = "it does not arrive, as behind PgBouncer in transaction mode, \
+                       so an idle daemon looks at the queue ten times a second";
         report.found(
             "notify",
             Level::Warning,
             message,
             "connect directly, or set database.listen to false",
         );
+    } else if server.allows_two_phase {
+        let message = "writers send none, as the server allows two-phase commit; an idle daemon looks at the queue ten times a second";
+        report.ok("notify", message);
+    } else {
+        report.ok("notify", "it arrives");
+    }
+    for name in database.url()?.unknown {
+        let message = format!("the parameter {name} of database.url is unknown, and is ignored");
+        report.found(
+            "connection",
+            Level::Info,
+            message,
+            "take it out, unless another program needs it",
+        );
     }
     Ok(())
 }
 
 /// On a channel of its own, so that neither wakes the other: the daemon, or this check.
-async fn does_notify_arrive(db: &Db) -> Result<bool> {
+async fn does_notify_arrive(db: &Db) -> bool {
     let channel = format!("fleetrender_doctor_{}", fastrand::u32(..));
-    let mut listener = db.listen(&channel).await?;
-    let mut tx = db.write().await?;
-    tx.notify(&channel).await?;
-    tx.commit().await?;
-    tokio::time::timeout(NOTIFY_TIMEOUT, listener.next())
+    db.listen(&channel)
         .await
-        .unwrap_or(Ok(false))
+        .is_ok_and(|listener| listener.gets_notifications)
 }

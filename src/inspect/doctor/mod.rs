@@ -2,8 +2,10 @@
 
 mod argo;
 mod database;
+mod query_plan;
 mod remote;
 mod source;
+mod triggers;
 
 use super::{Finding, Level};
 use crate::outside::postgres::Db;

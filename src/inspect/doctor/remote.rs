@@ -35,7 +35,10 @@ pub(super) async fn check(git: &GitSettings, report: &mut Report) -> Result<()> 
 }
 
 pub(super) async fn check_ownership(settings: &Settings, db: &Db, report: &mut Report) -> Result<()> {
-    if preview(settings, db, None).await?.plan.accepts_tip {
+    let preview = preview(settings, db, None).await?;
+    if let Some(refusal) = preview.refusal {
+        report.failed("git", refusal);
+    } else if preview.plan.accepts_tip {
         report.ok("guard", "the database and the branch belong together");
     } else {
         let fix = "check database.url, git.branch and git.path; if they are right, see `fleetrender diff`, then `fleetrender approve`";

@@ -1,18 +1,20 @@
-//! The source's rows, the triggers behind it, and capacity.
+//! The source's query and rows, and capacity.
 
 use std::collections::BTreeMap;
 
-use super::Report;
+use super::query_plan::{self, QueryPlan};
+use super::triggers::Source;
+use super::{Report, triggers};
 use crate::core::compose::{Composer, Want, Wanted};
 use crate::core::layout::{self, FilePath, Published};
-use crate::core::tenant::TenantId;
-use crate::inspect::Level;
-use crate::outside::postgres::checks::SourceTable;
+use crate::core::tenant::{Entry, LIVE, Placement, TenantId};
+use crate::inspect::{Level, states};
 use crate::outside::postgres::source::Scope;
 use crate::outside::postgres::{Db, ReadTx};
 use crate::pass::inputs::current_recipe;
 use crate::settings::Settings;
 use crate::support::error::Result;
+use crate::support::names::MAX_RELEASE_NAME;
 use crate::support::text::{count, duration};
 
 pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> Result<()> {
@@ -48,68 +50,69 @@ pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> 
             );
         }
     }
+    check_states(&wanted, report);
+    check_cluster_names(&wanted, report);
+
     let mut tx = db.read().await?;
-    let tenants: Vec<&str> = wanted.tenants().keys().map(TenantId::as_str).collect();
-    for table in &tables {
-        check_triggers(settings, &mut tx, table, &tenants, report).await?;
-    }
+    let whole_plan = QueryPlan::new(&tx.source_plan(&settings.query, None).await?);
+    check_clock(settings, &whole_plan, report);
+    let one_tenant_plan = match snapshot.shape.key().map(query_plan::probe) {
+        Some(probe) => Some(QueryPlan::new(&tx.source_plan(&settings.query, Some(probe)).await?)),
+        None => None,
+    };
+    let source = Source {
+        tenants: wanted.tenants().keys().map(TenantId::as_str).collect(),
+        whole_plan,
+        one_tenant_plan,
+    };
+    triggers::check(settings, &mut tx, &tables, &source, report).await?;
     check_capacity(settings, &mut tx, &wanted, report).await?;
     tx.commit().await
 }
 
-async fn check_triggers(
-    settings: &Settings,
-    tx: &mut ReadTx,
-    table: &SourceTable,
-    tenants: &[&str],
-    report: &mut Report,
-) -> Result<()> {
-    let (name, late) = (&table.name, duration(settings.stale_after));
-    let watch = format!("fleetrender watch {}", shell_word(name));
-    let mut found = |level, message: String, fix: String| report.found("triggers", level, message, fix);
-    let choose = format!("run `{watch}`, with `--tenant-column C` if a column of it holds the source's `tenant`");
-    if !table.can_be_watched {
-        let message =
-            format!("{name} is a materialized view or a foreign table, so its changes show up to {late} late");
-        found(
-            Level::Warning,
-            message,
-            "run `fleetrender request` after it changes, or read the tables behind it".into(),
-        );
-    } else if let Some(problem) = &table.problem {
-        found(Level::Problem, problem.clone(), choose);
-    } else if !table.is_watched && !table.deaf.is_empty() {
-        found(
-            Level::Problem,
-            format!("{name} has no trigger, so its changes show up to {late} late"),
-            choose,
-        );
-    } else if !table.deaf.is_empty() {
-        let tenant = table
-            .tenant_column
-            .as_ref()
-            .map(|column| format!(" --tenant-column {}", shell_word(column)))
-            .unwrap_or_default();
-        let columns = table
-            .columns
-            .as_ref()
-            .map(|columns| format!(" --columns {}", shell_word(&columns.join(","))))
-            .unwrap_or_default();
-        found(
-            Level::Problem,
-            format!("a trigger is missing or disabled on {}", table.deaf.join(", ")),
-            format!("run `{watch}{tenant}{columns}`"),
-        );
-    } else if tx.names_none_of(table, tenants).await? {
-        let message = format!(
-            "no value of {name}.{} is a tenant of the source, so its changes may show up to {late} late",
-            table.tenant_column.as_deref().unwrap_or_default()
-        );
-        found(Level::Warning, message, choose);
-    } else {
-        report.ok("triggers", format!("{name} is watched"));
+fn placements(wanted: &Wanted) -> impl Iterator<Item = &Placement> {
+    wanted.tenants().values().filter_map(Want::entry).map(Entry::main)
+}
+
+fn check_states(wanted: &Wanted, report: &mut Report) {
+    let mut stopped: BTreeMap<&str, u64> = BTreeMap::new();
+    for placement in placements(wanted).filter(|placement| &*placement.state != LIVE) {
+        *stopped.entry(&placement.state).or_default() += 1;
     }
-    Ok(())
+    report
+        .0
+        .extend(states::mistaken(stopped.into_iter(), placements(wanted).count() as u64));
+}
+
+/// The Applications that `init` writes are named after their cluster, and Helm names each release after its Application.
+fn check_cluster_names(wanted: &Wanted, report: &mut Report) {
+    let clusters = placements(wanted).map(|placement| placement.place.cluster().as_str());
+    let Some(longest) = clusters.max_by_key(|name| (name.len(), *name)) else {
+        return;
+    };
+    let release = format!("{longest}-networking");
+    if release.len() > MAX_RELEASE_NAME {
+        let most = MAX_RELEASE_NAME - "-networking".len();
+        let message = format!(
+            "the cluster name {longest} is too long: Helm refuses the release {release}, which is over {MAX_RELEASE_NAME} characters"
+        );
+        let fix = format!(
+            "keep it to {most} characters, less any prefix of the Applications, or give them a shorter helm.releaseName"
+        );
+        report.found("source", Level::Warning, message, fix);
+    }
+}
+
+fn check_clock(settings: &Settings, plan: &QueryPlan, report: &mut Report) {
+    if let Some(call) = plan.unsteady_call(settings.query.as_str()) {
+        let late = duration(settings.stale_after);
+        let message = format!(
+            "the query uses {call}, whose value changes with no write. No trigger sees that, so its effect shows up to {late} late. \
+             If the value is written out, each full pass changes every tenant"
+        );
+        let fix = "store the value or the state in a column, and have your control plane update it";
+        report.found("source", Level::Warning, message, fix);
+    }
 }
 
 async fn check_capacity(settings: &Settings, tx: &mut ReadTx, wanted: &Wanted, report: &mut Report) -> Result<()> {
@@ -160,16 +163,4 @@ async fn check_capacity(settings: &Settings, tx: &mut ReadTx, wanted: &Wanted, r
         }
     }
     Ok(())
-}
-
-/// So that a fix can be pasted into a shell.
-fn shell_word(word: &str) -> String {
-    if word
-        .chars()
-        .all(|c| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | ','))
-    {
-        word.to_owned()
-    } else {
-        format!("'{}'", word.replace('\'', "'\\''"))
-    }
 }

@@ -93,6 +93,11 @@ impl Api {
             .read("applications?fields=items.metadata.name,items.metadata.namespace")
             .await?;
         let mut awaited: HashSet<Name> = list.items.iter().flatten().map(Application::name).collect();
+        // The stream sends no header before its first event, so with none to come it looks like a server that is down.
+        if awaited.is_empty() {
+            *is_complete = true;
+            let _ = events.send(Event::Complete(HashSet::new())).await;
+        }
         let fields = FIELDS.map(|field| format!("result.application.{field}")).join(",");
         let mut stream = self
             .get(&format!("stream/applications?fields=result.type,{fields}"), true)
@@ -126,7 +131,7 @@ impl Api {
                     Event::Deleted(name)
                 } else {
                     seen.insert(name);
-                    Event::Changed(change.application)
+                    Event::Changed(Box::new(change.application.trimmed()))
                 };
                 let _ = events.send(event).await;
             }
@@ -141,8 +146,8 @@ impl Api {
     }
 
     pub async fn application(&self, Name { name, namespace }: &Name) -> Result<Application> {
-        self.read(&format!("applications/{name}?appNamespace={namespace}"))
-            .await
+        let path = format!("applications/{name}?appNamespace={namespace}");
+        self.read(&path).await.map(Application::trimmed)
     }
 
     async fn read<T: DeserializeOwned>(&self, path: &str) -> Result<T> {
@@ -154,7 +159,7 @@ impl Api {
 
     /// The token and the authority are read at each call, so that both can be rotated.
     async fn get(&self, path: &str, is_stream: bool) -> Result<Response> {
-        let mut request = client(self.settings.ca_file.as_deref())?.get(format!("{}/api/v1/{path}", self.url));
+        let mut request = client(self.settings.ca_file.as_slice())?.get(format!("{}/api/v1/{path}", self.url));
         if is_stream {
             request = request.header("Accept", "text/event-stream");
         }

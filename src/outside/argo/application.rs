@@ -1,6 +1,6 @@
 //! The parts of an Application that tell how far a change has come. Pure.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 
 use serde::Deserialize;
 
@@ -83,6 +83,26 @@ impl Application {
             name: self.metadata.name.clone(),
             namespace: self.metadata.namespace.clone(),
         }
+    }
+
+    /// Without the objects that are well, which are nearly all of its size. One for each namespace stays, to show
+    /// that it has objects there.
+    pub(super) fn trimmed(mut self) -> Self {
+        let mut namespaces = HashSet::new();
+        self.status.resources.retain(|object| {
+            let is_well = object.health.as_ref().is_none_or(|health| health.status == "Healthy");
+            let namespace = if object.kind == "Namespace" {
+                &object.name
+            } else {
+                &object.namespace
+            };
+            !is_well || namespaces.insert(namespace.clone())
+        });
+        self.status.resources.shrink_to_fit();
+        let synced = &mut self.status.operation_state.sync_result.resources;
+        synced.retain(|object| object.status == "SyncFailed");
+        synced.shrink_to_fit();
+        self
     }
 
     /// The label that the scaffold sets.

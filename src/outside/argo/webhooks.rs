@@ -131,7 +131,7 @@ fn shown(url: &str) -> String {
 }
 
 async fn call(settings: &ArgoSettings, url: &str, event: &str, body: String) -> Result<()> {
-    let request = client(settings.ca_file.as_deref())?.post(url).timeout(DEADLINE);
+    let request = client(settings.ca_file.as_slice())?.post(url).timeout(DEADLINE);
     let mut request = request
         .header("X-GitHub-Event", event)
         .header("Content-Type", "application/json");

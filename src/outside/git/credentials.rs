@@ -5,7 +5,7 @@ use std::io::Write;
 use secrecy::{ExposeSecret, SecretString};
 use tempfile::NamedTempFile;
 
-use super::{GithubApp, Repository};
+use super::{GitSettings, GithubApp, Repository};
 use crate::support::error::{Context, Result};
 use crate::support::process::Program;
 use crate::support::secret::Secret;
@@ -45,31 +45,27 @@ impl Repository {
         }
     }
 
-    async fn with_password(&mut self, git: Program, origin: &str) -> Result<Program> {
+    async fn with_password(&mut self, mut git: Program, origin: &str) -> Result<Program> {
         const HELPER: &str = r#"!f() { [ "$1" != get ] || printf 'username=%s\npassword=%s\n' "$GIT_FLEET_USERNAME" "$GIT_FLEET_PASSWORD"; }; f"#;
-        let (url, credentials) = (&self.settings.url, &self.settings.credentials);
-        let username = credentials
+        let password = self.password().await?;
+        let url = &self.settings.url;
+        // The name in the URL may be a token. A very short one would be found all over git's own words.
+        if let Some(name) = url.username.as_deref().filter(|name| name.len() >= 8) {
+            git = git.scrubbing(name.into());
+        }
+        let named = self
+            .settings
+            .credentials
             .username
             .as_deref()
-            .or(url.username.as_deref())
-            .unwrap_or("x-access-token");
-        let password = match (
-            &credentials.github_app,
-            &credentials.token,
-            &url.password,
-            &url.username,
-        ) {
-            (Some(app), ..) => {
-                app.token(&mut self.app_token, url.repository_name(), self.settings.timeout)
-                    .await?
-            }
-            (_, Some(token), ..) => token.read()?,
-            (_, _, Some(password), _) => password.clone(),
-            // `https://TOKEN@host/`, which GitHub takes. A shorter name is just a user's.
-            (.., Some(token)) if token.len() >= 32 => SecretString::from(token.as_str()),
-            (.., Some(_)) => return Ok(git.args(["-c", &format!("credential.{origin}.username={username}")])),
-            _ => return Ok(git),
+            .or(url.username.as_deref());
+        let username = named.unwrap_or("x-access-token");
+        git = git.with(|command| command.env("GIT_FLEET_USERNAME", username));
+        let Some(password) = password else {
+            let name_user = format!("--config-env=credential.{origin}.username=GIT_FLEET_USERNAME");
+            return Ok(git.args(url.username.as_ref().map(|_| name_user)));
         };
+        let git = self.without_other_logins(git).await?;
         // The empty helper switches the user's own off, so that none stores the secret. Ours
         // answers for this host alone, so that a redirect can't take the secret elsewhere.
         Ok(git
@@ -79,8 +75,32 @@ impl Repository {
                 "-c",
                 &format!("credential.{origin}.helper={HELPER}"),
             ])
-            .with(|command| command.env("GIT_FLEET_USERNAME", username))
             .secret_env("GIT_FLEET_PASSWORD", password))
+    }
+
+    /// None leaves it to the user's own credential helpers.
+    async fn password(&mut self) -> Result<Option<SecretString>> {
+        let GitSettings {
+            url,
+            credentials,
+            timeout,
+            ..
+        } = &self.settings;
+        if let Some(app) = &credentials.github_app {
+            if self.app_token.as_ref().is_none_or(|token| token.expires_soon(*timeout)) {
+                let token = app
+                    .new_token(url.repository_name(), &self.authorities().await?, *timeout)
+                    .await;
+                self.app_token = Some(token.map_err(|error| error.during("cannot get a token for the GitHub App"))?);
+            }
+            return Ok(self.app_token.as_ref().map(|token| token.secret.clone()));
+        }
+        if let Some(token) = &credentials.token {
+            return token.read().map(Some);
+        }
+        // `https://TOKEN@host/`, which GitHub takes. A shorter name may be just a user's.
+        let token_as_name = url.username.as_deref().filter(|name| name.len() >= 32);
+        Ok(url.password.clone().or(token_as_name.map(SecretString::from)))
     }
 
     fn with_ssh(&self, mut git: Program) -> Result<(Program, Vec<NamedTempFile>)> {

@@ -1,6 +1,7 @@
 //! Installation tokens of a GitHub App, narrowed to the one repository and to its contents.
 
-use std::time::Duration;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -19,6 +20,9 @@ use crate::support::text::one_line;
 /// Renewed this long before it expires, on top of the time that one exchange may take.
 const MARGIN: Duration = Duration::from_secs(300);
 
+/// GitHub needs some seconds to know a new token. One that is refused is tried again at these ages.
+const RETRY_AT: [Duration; 2] = [Duration::from_secs(3), Duration::from_secs(13)];
+
 #[derive(Clone, Debug)]
 pub struct GithubApp {
     pub id: String,
@@ -28,8 +32,24 @@ pub struct GithubApp {
 }
 
 pub(super) struct Token {
-    secret: SecretString,
+    pub secret: SecretString,
+    issued_at: Instant,
     expires_at: Timestamp,
+}
+
+impl Token {
+    /// `timeout` is how long one exchange may take.
+    pub fn expires_soon(&self, timeout: Duration) -> bool {
+        Timestamp::now().duration_until(self.expires_at)
+            <= SignedDuration::try_from(MARGIN + timeout).unwrap_or_default()
+    }
+
+    /// How long to wait before it is tried again. None if it is too old for GitHub not to know it.
+    pub fn retry_in(&self) -> Option<Duration> {
+        RETRY_AT
+            .iter()
+            .find_map(|age| age.checked_sub(self.issued_at.elapsed()))
+    }
 }
 
 #[derive(serde::Deserialize)]
@@ -40,33 +60,18 @@ struct Reply {
 }
 
 impl GithubApp {
-    pub(super) async fn token(
+    pub(super) async fn new_token(
         &self,
-        kept: &mut Option<Token>,
         repository: &str,
+        authorities: &[PathBuf],
         timeout: Duration,
-    ) -> Result<SecretString> {
-        let is_fresh = |token: &Token| {
-            Timestamp::now().duration_until(token.expires_at)
-                > SignedDuration::try_from(MARGIN + timeout).unwrap_or_default()
-        };
-        let token = match kept.take().filter(is_fresh) {
-            Some(token) => token,
-            None => self
-                .request(repository, timeout)
-                .await
-                .map_err(|error| error.during("cannot get a token for the GitHub App"))?,
-        };
-        Ok(kept.insert(token).secret.clone())
-    }
-
-    async fn request(&self, repository: &str, timeout: Duration) -> Result<Token> {
+    ) -> Result<Token> {
         let url = format!(
             "{}/app/installations/{}/access_tokens",
             self.api_url.trim_end_matches('/'),
             self.installation_id
         );
-        let request = http::client(None)?
+        let request = http::client(authorities)?
             .post(url)
             .timeout(timeout)
             .bearer_auth(self.jwt()?)
@@ -81,6 +86,7 @@ impl GithubApp {
                 ..
             }) if status.is_success() => Ok(Token {
                 secret: token.into(),
+                issued_at: Instant::now(),
                 expires_at,
             }),
             reply => {

@@ -5,6 +5,7 @@ use git2::{Oid, Sort};
 use super::{Objects, Repository, cache_error};
 use crate::core::ids::PassId;
 use crate::support::error::{Kind, Result};
+use crate::support::text::one_line;
 
 const PASS: &str = "Fleet-Pass: ";
 /// Left out for the root, so that environments that share a branch can tell their commits apart.
@@ -48,6 +49,15 @@ impl Repository {
             Some(tip) if self.cache.open()?.refname_to_id(super::cache::TIP) == Ok(tip) => Ok(Some(tip)),
             Some(_) => self.fetch(1).await.map(Some),
         }
+    }
+
+    /// Who made a commit that is in the cache, and its subject.
+    pub fn describe(&self, commit: Oid) -> Option<String> {
+        let repository = self.cache.open().ok()?;
+        let commit = repository.find_commit(commit).ok()?;
+        let subject = String::from_utf8_lossy(commit.summary_bytes()?).into_owned();
+        let author = String::from_utf8_lossy(commit.author().name_bytes()).into_owned();
+        Some(format!("\"{}\" by {}", one_line(&subject, 80), one_line(&author, 80)))
     }
 
     /// Reads something at the branch's tip, with a new cache if the old one is damaged.

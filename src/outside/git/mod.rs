@@ -3,6 +3,7 @@
 //! git2 reads and writes objects. The `git` program does the network, because it can be killed at a
 //! deadline and knows every user's SSH, proxy and credential set-up.
 
+mod attributes;
 mod cache;
 mod credentials;
 mod diff;
@@ -11,9 +12,11 @@ mod history;
 mod local;
 mod objects;
 mod pack;
+mod protection;
 mod remote;
 mod signing;
 mod url;
+mod user_config;
 
 use std::path::PathBuf;
 use std::time::Duration;
@@ -25,6 +28,7 @@ pub use github_app::GithubApp;
 pub use history::{LastPublished, trailers};
 pub use local::files_at;
 pub use objects::{Objects, blob_id};
+pub use protection::SecretPlace;
 pub use remote::Push;
 pub use signing::Signing;
 pub use url::RemoteUrl;
@@ -39,9 +43,14 @@ use cache::Cache;
 pub struct GitSettings {
     pub url: RemoteUrl,
     pub branch: String,
+    /// Nobody has chosen the branch.
+    pub is_branch_default: bool,
     /// The folder that holds `clusters/`, with no slash at either end. Empty for the root.
     pub path: String,
     pub author: Author,
+    /// Empty, or with a space at its end.
+    pub commit_prefix: String,
+    pub commit_trailers: Vec<String>,
     pub cache_dir: PathBuf,
     pub timeout: Duration,
     pub max_pushes_per_minute: u32,

@@ -3,8 +3,9 @@
 use git2::Oid;
 
 use super::cache::TIP;
-use super::{Repository, cache_error};
-use crate::support::error::{Error, Kind, Result};
+use super::protection::secret_places;
+use super::{Repository, SecretPlace, cache_error};
+use crate::support::error::{Context, Error, Kind, Result};
 use crate::support::process::{Output, Program};
 use crate::support::text::one_line;
 
@@ -39,15 +40,22 @@ fn failure_to_connect(output: &Output) -> Option<Kind> {
     }
 }
 
-#[derive(Debug, PartialEq, Eq)]
+/// Whether the host did not take the credentials. GitHub hides a repository from a token that it does not know.
+fn is_login_refused(output: &Output) -> bool {
+    let is_hidden = output.stderr.contains("Repository not found") || output.stderr.contains("' not found");
+    !output.is_success && (is_hidden || failure_to_connect(output) == Some(Kind::Denied))
+}
+
 pub enum Push {
     Landed,
     /// The branch is no longer where the commit was built. Start again from its tip.
     Overtaken,
+    /// The host has found secrets at these places of our files, and said so in the error.
+    HasSecrets(Vec<SecretPlace>, Error),
 }
 
 impl Repository {
-    fn git(&self) -> Program {
+    pub(super) fn git(&self) -> Program {
         const SETTINGS: [&str; 5] = [
             "gc.auto=0",
             "maintenance.auto=false",
@@ -81,27 +89,72 @@ impl Repository {
             })
     }
 
-    async fn exchange(&mut self, git: Program, options: &[&str], refspec: &str) -> Result<Output> {
-        let (git, _files) = self.authenticate(git).await?;
-        let output = git
-            .args(options)
-            .args(["--", self.settings.url.as_str(), refspec])
-            .output()
-            .await;
-        if !output.as_ref().is_ok_and(|output| output.is_success) {
-            // It may have been revoked.
-            self.app_token = None;
+    async fn exchange(&mut self, git: fn(&Self) -> Program, options: &[&str], refspec: &str) -> Result<Output> {
+        loop {
+            let (git, _files) = self.authenticate(git(self)).await?;
+            let output = git
+                .args(options)
+                .args(["--", self.settings.url.as_str(), refspec])
+                .output()
+                .await?;
+            if !is_login_refused(&output) {
+                return Ok(output);
+            }
+            match self.app_token.as_ref().and_then(|token| token.retry_in()) {
+                Some(wait) => tokio::time::sleep(wait).await,
+                None => {
+                    // It may have been revoked.
+                    self.app_token = None;
+                    return Ok(output);
+                }
+            }
         }
-        output
     }
 
     /// Asks the remote where the branch is. None if it has no such branch.
     pub async fn remote_tip(&mut self) -> Result<Option<Oid>> {
-        let (reference, activity) = (self.settings.reference(), format!("cannot reach {}", self.settings.url));
+        let reference = self.settings.reference();
+        let heads = self.list_heads(&reference).await?;
+        let mut heads = heads.lines().filter_map(|line| line.split_once('\t'));
+        match heads.find(|(_, name)| *name == reference) {
+            None => Ok(None),
+            Some((id, _)) if id.len() == 40 => id.parse().map(Some).context("cannot read the remote's answer"),
+            Some(_) => {
+                Err(Error::failed("the repository does not use SHA-1 object names").hint("publish to one that does"))
+            }
+        }
+    }
+
+    /// For a branch that is about to be made: what is wrong with that, if the repository has others.
+    pub async fn unrelated_branch_warning(&mut self) -> Result<Option<Error>> {
+        let heads = self.list_heads("refs/heads/*").await?;
+        let mut others = Vec::from_iter(
+            heads
+                .lines()
+                .filter_map(|line| Some(line.split_once("\trefs/heads/")?.1)),
+        );
+        // Somebody has just made it.
+        if others.is_empty() || others.contains(&self.settings.branch.as_str()) {
+            return Ok(None);
+        }
+        others.sort_by_key(|name| !matches!(*name, "master" | "main"));
+        others.truncate(5);
+        let branch = &self.settings.branch;
+        let message = format!(
+            "the repository has no branch {branch}, and a new one shares no history with those that it has: {}",
+            one_line(&others.join(", "), 300)
+        );
+        Ok(Some(Error::failed(message).hint(format!(
+            "set git.branch to the branch that Argo CD syncs; if that is to be a new {branch}, set it to {branch}"
+        ))))
+    }
+
+    async fn list_heads(&mut self, pattern: &str) -> Result<String> {
+        let activity = format!("cannot reach {}", self.settings.url);
         // Outside any repository, so that a damaged cache is not taken for a remote that is down.
-        let git = self.git().with(|git| git.env("GIT_DIR", "/dev/null"));
+        let git = |repository: &Self| repository.git().with(|git| git.env("GIT_DIR", "/dev/null"));
         let output = self
-            .exchange(git, &["ls-remote", "--heads"], &reference)
+            .exchange(git, &["ls-remote", "--heads"], pattern)
             .await
             .map_err(|error| error.during(&activity))?;
         if !output.is_success {
@@ -111,21 +164,7 @@ impl Repository {
                     .hint("check git.url and the credentials; `fleetrender doctor` tests them"),
             );
         }
-        match output
-            .stdout
-            .lines()
-            .filter_map(|line| line.split_once('\t'))
-            .find(|(_, name)| *name == reference)
-        {
-            None => Ok(None),
-            Some((id, _)) if id.len() == 40 => id
-                .parse()
-                .map(Some)
-                .map_err(|cause| Error::failed(format!("{activity}: {cause}"))),
-            Some(_) => {
-                Err(Error::failed("the repository does not use SHA-1 object names").hint("publish to one that does"))
-            }
-        }
+        Ok(output.stdout)
     }
 
     /// Fetches the newest `depth` commits of the branch. Returns its tip, which may have moved meanwhile.
@@ -157,7 +196,7 @@ impl Repository {
         ];
         let activity = format!("cannot fetch from {}", self.settings.url);
         let output = self
-            .exchange(self.git(), &options, refspec)
+            .exchange(Self::git, &options, refspec)
             .await
             .map_err(|error| error.during(&activity))?;
         if !output.is_success {
@@ -169,11 +208,20 @@ impl Repository {
     /// Sets the branch to `commit` only if it is still at `parent`. A plain push would also
     /// succeed after a person had wound the branch back, and so bring back what they removed.
     pub async fn push(&mut self, commit: Oid, parent: Option<Oid>) -> Result<Push> {
-        if let Err(failure) = self.send(commit, parent, false).await {
+        let sent = self.send(commit, parent, false).await;
+        let places = sent
+            .as_ref()
+            .map_or(Vec::new(), |output| secret_places(&output.stderr, &self.settings));
+        let judged = match sent {
+            Ok(output) => self.judge_push(&output).await,
+            Err(error) => Err(error),
+        };
+        if let Err(failure) = judged {
             // Hosts word things as they like and replies get lost, so the branch itself is asked.
             match self.remote_tip().await {
                 Ok(tip) if tip == Some(commit) => {}
                 Ok(tip) if tip != parent => return Ok(Push::Overtaken),
+                _ if !places.is_empty() => return Ok(Push::HasSecrets(places, failure)),
                 _ => return Err(failure),
             }
         }
@@ -184,10 +232,11 @@ impl Repository {
 
     /// Goes as far as a push can without sending anything, which proves the right to write.
     pub async fn rehearse_push(&mut self, commit: Oid, parent: Option<Oid>) -> Result<()> {
-        self.send(commit, parent, true).await
+        let output = self.send(commit, parent, true).await?;
+        self.judge_push(&output).await
     }
 
-    async fn send(&mut self, commit: Oid, parent: Option<Oid>, is_dry_run: bool) -> Result<()> {
+    async fn send(&mut self, commit: Oid, parent: Option<Oid>, is_dry_run: bool) -> Result<Output> {
         let reference = self.settings.reference();
         let lease = format!(
             "--force-with-lease={reference}:{}",
@@ -205,11 +254,19 @@ impl Repository {
         options.extend(is_dry_run.then_some("--dry-run"));
         let activity = format!("cannot push to {}", self.settings.url);
         // Looking for deltas would take most of a large push, to save a megabyte or two.
-        let git = self.git().args(["-c", "pack.window=0", "-c", "pack.compression=1"]);
-        let output = self
-            .exchange(git, &options, &format!("{commit}:{reference}"))
+        let git = |repository: &Self| {
+            repository
+                .git()
+                .args(["-c", "pack.window=0", "-c", "pack.compression=1"])
+        };
+        self.exchange(git, &options, &format!("{commit}:{reference}"))
             .await
-            .map_err(|error| error.during(&activity))?;
+            .map_err(|error| error.during(&activity))
+    }
+
+    async fn judge_push(&self, output: &Output) -> Result<()> {
+        let reference = self.settings.reference();
+        let activity = format!("cannot push to {}", self.settings.url);
         match verdict(&output.stdout, &reference) {
             Some(Ok(())) => Ok(()),
             Some(Err(reason))
@@ -223,10 +280,12 @@ impl Repository {
                     one_line(&output.scrub(reason), 300),
                     output.complaint()
                 );
-                Err(Error::new(Kind::Refused, words)
-                    .hint("if the branch is protected, let fleetrender's identity push to it"))
+                Err(Error::new(Kind::Refused, words).hint(
+                    "if the branch is protected, let fleetrender's identity push to it; \
+                           for a rule on messages, set git.commit_prefix or git.commit_trailers",
+                ))
             }
-            None if let Some(kind) = failure_to_connect(&output) => Err(Error::new(kind, output.complaint())
+            None if let Some(kind) = failure_to_connect(output) => Err(Error::new(kind, output.complaint())
                 .during(activity)
                 .hint("check the network, and that the credentials may write")),
             verdict => {
@@ -234,7 +293,7 @@ impl Repository {
                     .and_then(Result::err)
                     .map(|reason| format!("{}; ", one_line(&output.scrub(reason), 300)))
                     .unwrap_or_default();
-                Err(Error::new(self.blame(&output).await, reason + &output.complaint()).during(activity))
+                Err(Error::new(self.blame(output).await, reason + &output.complaint()).during(activity))
             }
         }
     }

@@ -4,8 +4,9 @@ use serde::Deserialize;
 use sqlx::{AssertSqlSafe, query};
 
 use super::rights::RIGHTS;
+use super::source::{YIELD_TO_WRITERS, source_error};
 use super::transaction::records;
-use super::{ReadTx, WriteTx};
+use super::{ReadTx, SourceQuery, WriteTx, quote};
 use crate::support::error::Result;
 
 /// A table that the source reads. Names are quoted as SQL needs them.
@@ -21,6 +22,9 @@ pub struct SourceTable {
     pub columns: Option<Vec<String>>,
     pub problem: Option<String>,
     pub is_readable: bool,
+    /// The table and its partitions, each as its schema and name with no quotes.
+    pub members: Vec<(String, String)>,
+    pub all_columns: Vec<String>,
 }
 
 #[derive(Debug, Deserialize)]
@@ -64,7 +68,10 @@ impl ReadTx {
              union all
              select privilege || ' on fleetrender.' || name from unnest($1, $2) needed (name, privilege)
              join pg_class c on relname::text = name join pg_namespace n on n.oid = relnamespace and nspname = 'fleetrender'
-             where not has_table_privilege(c.oid, privilege)",
+             where not has_table_privilege(c.oid, privilege)
+             union all
+             select 'execute on fleetrender.' || proname from pg_proc p join pg_namespace n on n.oid = pronamespace
+             where nspname = 'fleetrender' and not has_function_privilege(p.oid, 'execute')",
         );
         Ok(self
             .all::<(String,)>(select.bind(tables).bind(privileges))
@@ -95,13 +102,37 @@ impl ReadTx {
                    has_schema_privilege(n.oid, 'usage') and has_table_privilege(c.oid, 'select') as is_readable,
                    array(select member::text from fleetrender.table_family(c.oid)
                          where 2 > (select count(*) from pg_trigger where tgrelid = member and tgenabled in ('A', 'O')
-                                    and tgname in ('fleetrender_rows', 'fleetrender_truncate'))) as deaf
+                                    and tgname in ('fleetrender_rows', 'fleetrender_truncate'))) as deaf,
+                   (select coalesce(json_agg(json_build_array(s.nspname, m.relname)), '[]') from fleetrender.table_family(c.oid)
+                    join pg_class m on m.oid = member join pg_namespace s on s.oid = m.relnamespace) as members,
+                   array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped
+                         order by attnum) as all_columns
             from locked join pg_class c using (oid) join pg_namespace n on n.oid = relnamespace
             left join fleetrender.watches w on w.table_name = format('%I.%I', nspname, relname)
             where relkind in ('r', 'p', 'm', 'f') and nspname not in ('pg_catalog', 'information_schema', 'fleetrender')
               and not exists (select from pg_inherits join locked parent on parent.oid = inhparent where inhrelid = c.oid)
             order by 1";
         self.records(records(select)).await
+    }
+
+    /// The plan of the source as JSON, for one tenant if that is given. Every column that it reads shows in it.
+    pub async fn source_plan(&mut self, source: &SourceQuery, tenant: Option<&str>) -> Result<serde_json::Value> {
+        // A partial index would hide a condition, and pruning a partition.
+        self.script(&format!(
+            "{YIELD_TO_WRITERS}; set local jit = off; set local max_parallel_workers_per_gather = 0;
+             set local enable_indexscan = off; set local enable_indexonlyscan = off; set local enable_bitmapscan = off;
+             set local enable_partition_pruning = off; set local constraint_exclusion = off"
+        ))
+        .await?;
+        let filter = tenant.map_or("true".into(), |tenant| {
+            format!("source.tenant = {}", quote::literal(tenant))
+        });
+        let explain = format!(
+            "explain (verbose, costs off, format json) select * from {} where {filter}",
+            source.as_relation()
+        );
+        let (plan,) = self.one(query(AssertSqlSafe(explain))).await.map_err(source_error)?;
+        Ok(plan)
     }
 
     /// Whether the table has rows, and not one of them names any of these tenants in its tenant column.
@@ -113,9 +144,10 @@ impl ReadTx {
         else {
             return Ok(false);
         };
-        let (name, column) = (&table.name, column.replace('"', "\"\""));
+        let name = &table.name;
+        let column = quote::identifier(column);
         let sql = format!(
-            "select exists (select from {name}) and not exists (select from {name} where concat(\"{column}\") in (select unnest($1)))"
+            "select exists (select from {name}) and not exists (select from {name} where concat({column}) in (select unnest($1)))"
         );
         Ok(self.one::<(bool,)>(query(AssertSqlSafe(sql)).bind(tenants)).await?.0)
     }

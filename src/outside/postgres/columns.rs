@@ -8,7 +8,10 @@ use std::fmt::Write;
 use sqlx::postgres::{PgColumn, PgRow};
 use sqlx::{Column as _, Row, ValueRef};
 
-use crate::core::compose::MAX_ROW_BYTES;
+use super::connection::Encoding;
+use super::quote;
+use crate::core::compose::{MAX_ROW_BYTES, Problem, too_large};
+use crate::support::text::one_line;
 
 /// How the source's `tenant` can be compared so that its indexes are used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -24,6 +27,8 @@ enum Type {
     Integer,
     Uuid,
     Jsonb,
+    /// A float or a numeric, or an array of those.
+    Fraction,
     Other,
 }
 
@@ -33,11 +38,6 @@ struct Column {
     /// `"name":`
     json_key: String,
     kind: Type,
-}
-
-pub(super) enum Size {
-    Fits,
-    TooLarge,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +52,7 @@ impl Shape {
                 Some(20 | 21 | 23) => Type::Integer,
                 Some(2950) => Type::Uuid,
                 Some(3802) => Type::Jsonb,
+                Some(700 | 701 | 1700 | 1021 | 1022 | 1231) => Type::Fraction,
                 _ => Type::Other,
             };
             Column {
@@ -73,36 +74,48 @@ impl Shape {
             Type::Text => Some(KeyType::Text),
             Type::Integer => Some(KeyType::Integer),
             Type::Uuid => Some(KeyType::Uuid),
-            Type::Jsonb | Type::Other => None,
+            Type::Jsonb | Type::Fraction | Type::Other => None,
         }
     }
 
     /// What to select from `source` for `write_json`. The server cuts each column just past the limit of a row,
     /// so that a huge value is refused without being sent.
-    pub(super) fn select_list(&self) -> String {
+    pub(super) fn select_list(&self, encoding: Encoding) -> String {
         let cut = format!("varchar({})", MAX_ROW_BYTES + 1);
         let item = |column: &Column| {
-            let name = format!("source.\"{}\"", column.name.replace('"', "\"\""));
-            match column.kind {
-                Type::Integer => name,
+            let name = format!("source.{}", quote::identifier(&column.name));
+            let text = match column.kind {
+                Type::Integer => return name,
                 Type::Text | Type::Jsonb => format!("{name}::{cut}"),
-                Type::Uuid | Type::Other => format!("to_json({name})::{cut}"),
+                Type::Uuid | Type::Fraction | Type::Other => format!("to_json({name})::{cut}"),
+            };
+            match encoding {
+                // As bytes, or the server would fail the whole statement over one row that is not UTF-8.
+                Encoding::Unchecked => format!("convert_to({text}, 'SQL_ASCII')"),
+                Encoding::Utf8 | Encoding::Narrow => text,
             }
         };
         self.0.iter().map(item).collect::<Vec<_>>().join(", ")
     }
 
-    /// Replaces `json` with the row. Nulls are left out. Of a row that is too large, only `tenant` is written.
-    pub(super) fn write_json(&self, row: &PgRow, json: &mut String) -> sqlx::Result<Size> {
-        self.write_columns(row, json, |_| true)?;
+    /// Replaces `json` with the row, and returns what makes it a bad one. Nulls are left out.
+    /// Of a row that is too large, only `tenant` is written.
+    pub(super) fn write_json(&self, row: &PgRow, json: &mut String) -> sqlx::Result<Option<Problem>> {
+        let problem = self.write_columns(row, json, |_| true)?;
         if json.len() <= MAX_ROW_BYTES {
-            return Ok(Size::Fits);
+            return Ok(problem);
         }
         self.write_columns(row, json, |column| column.name == "tenant")?;
-        Ok(Size::TooLarge)
+        Ok(Some(too_large()))
     }
 
-    fn write_columns(&self, row: &PgRow, json: &mut String, is_wanted: impl Fn(&Column) -> bool) -> sqlx::Result<()> {
+    fn write_columns(
+        &self,
+        row: &PgRow,
+        json: &mut String,
+        is_wanted: impl Fn(&Column) -> bool,
+    ) -> sqlx::Result<Option<Problem>> {
+        let mut problem = None;
         json.clear();
         json.push('{');
         for (index, column) in self.0.iter().enumerate().filter(|(_, column)| is_wanted(column)) {
@@ -114,14 +127,33 @@ impl Shape {
                 json.push(',');
             }
             json.push_str(&column.json_key);
-            match column.kind {
-                Type::Integer => push_integer(json, value.as_bytes().map_err(sqlx::Error::Decode)?),
-                Type::Text => push_string(json, value.as_str().map_err(sqlx::Error::Decode)?),
-                Type::Jsonb | Type::Uuid | Type::Other => json.push_str(value.as_str().map_err(sqlx::Error::Decode)?),
+            if let Some(fault) = column.kind.push(json, value.as_bytes().map_err(sqlx::Error::Decode)?) {
+                problem.get_or_insert(format!("`{}` {fault}", one_line(&column.name, 80)));
             }
         }
         json.push('}');
-        Ok(())
+        Ok(problem)
+    }
+}
+
+impl Type {
+    /// Appends a value as JSON. Returns what is wrong with it.
+    fn push(self, json: &mut String, bytes: &[u8]) -> Option<&'static str> {
+        if self == Self::Integer {
+            push_integer(json, bytes);
+            return None;
+        }
+        let Ok(text) = str::from_utf8(bytes) else {
+            push_string(json, &String::from_utf8_lossy(bytes));
+            return Some("holds bytes that are not UTF-8; store it as UTF-8");
+        };
+        match self {
+            Self::Text => push_string(json, text),
+            _ => json.push_str(text),
+        }
+        // Postgres writes NaN and the infinities as strings.
+        let is_not_finite = self == Self::Fraction && text.contains('"');
+        is_not_finite.then_some("holds NaN or Infinity, which is no number to Helm; make it finite, or null")
     }
 }
 

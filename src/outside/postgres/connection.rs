@@ -3,7 +3,6 @@
 //! Outside a transaction, or with prepared statements cached, sqlx gets other queries' answers from
 //! PgBouncer. A connection is reused only after a clean commit, so none that may be dead is waited for.
 
-use std::str::FromStr;
 use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
@@ -15,18 +14,28 @@ use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Row};
 
 use super::error::explain;
 use super::transaction::within;
-use super::{ReadTx, WriteTx};
-use crate::support::error::{Error, Result};
+use super::url::{DatabaseUrl, Server};
+use super::{ReadTx, WriteTx, quote};
+use crate::support::error::{Error, Kind, Result};
 use crate::support::secret::Secret;
+use crate::support::text::duration;
 
 const MAX_IDLE: usize = 3;
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A live server answers `begin` at once, so a silent connection is given up sooner than a slow query.
 const BEGIN_TIMEOUT: Duration = Duration::from_secs(3);
+
+/// These stay on the search path. Without citext's operators, a join would lose rows and give no error.
+const EXTENSION_SCHEMAS: &str = "
+    select string_agg(quote_ident(nspname), ',') from pg_namespace
+    where nspname = any (current_schemas(false)) and oid in (select extnamespace from pg_extension)";
 
 #[derive(Clone, Debug)]
 pub struct DbSettings {
     pub url: Secret,
     pub password: Option<Secret>,
+    /// From the URL, as it was at start.
+    pub search_path: Option<String>,
     pub listen: bool,
     pub timeout: Duration,
     /// How long a frozen worker may keep row locks before the server ends its session.
@@ -34,19 +43,13 @@ pub struct DbSettings {
 }
 
 impl DbSettings {
-    pub fn options(&self) -> Result<PgConnectOptions> {
-        let url = self.url.read()?;
-        let is_url = ["postgres://", "postgresql://"]
-            .iter()
-            .any(|scheme| url.expose_secret().starts_with(scheme));
-        // The parser's own error may quote the URL.
-        let options = PgConnectOptions::from_str(url.expose_secret())
-            .ok()
-            .filter(|_| is_url)
-            .ok_or_else(|| {
-                Error::usage("database.url is not a Postgres URL")
-                    .hint("write postgres://user:password@host:5432/database, with special characters percent-encoded")
-            })?;
+    /// Read at each use, so that a password in it can be rotated.
+    pub fn url(&self) -> Result<DatabaseUrl> {
+        DatabaseUrl::parse(self.url.read()?.expose_secret(), |name| std::env::var(name).ok())
+    }
+
+    /// Adds what the URL does not say.
+    pub(super) fn complete(&self, options: PgConnectOptions) -> Result<PgConnectOptions> {
         let options = match &self.password {
             Some(password) => options.password(password.read()?.expose_secret()),
             None => options,
@@ -57,6 +60,40 @@ impl DbSettings {
             .statement_cache_capacity(0)
             .extra_float_digits(None)
             .disable_statement_logging())
+    }
+}
+
+/// What the server says of a connection.
+#[derive(Clone, Copy)]
+pub(super) struct Session {
+    pub encoding: Encoding,
+    pub is_on_socket: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Encoding {
+    Utf8,
+    /// SQL_ASCII, which stores any bytes.
+    Unchecked,
+    /// One that lacks most characters, such as LATIN1.
+    Narrow,
+}
+
+impl Encoding {
+    /// For messages, which may quote git, Argo CD or a template. One character must not fail the write.
+    pub fn storable(self, text: &str) -> String {
+        if self != Self::Narrow {
+            return text.to_owned();
+        }
+        let mut escaped = String::new();
+        for c in text.chars() {
+            if c.is_ascii() {
+                escaped.push(c);
+            } else {
+                escaped.extend(c.escape_unicode());
+            }
+        }
+        escaped
     }
 }
 
@@ -84,53 +121,83 @@ impl Db {
             .map(WriteTx)
     }
 
-    /// For changes of schema, which may be slow but must not make the user's writers queue behind a lock.
-    pub(super) async fn alter(&self) -> Result<WriteTx> {
-        let mut tx = self.begin("", Duration::from_secs(600), self.settings.timeout).await?;
-        tx.script("set local lock_timeout = '10s'; set local client_min_messages = warning")
-            .await?;
-        Ok(WriteTx(tx))
-    }
-
-    fn begin(&self, mode: &str, timeout: Duration, idle_timeout: Duration) -> BoxFuture<'_, Result<ReadTx>> {
+    pub(super) fn begin(&self, mode: &str, timeout: Duration, idle_timeout: Duration) -> BoxFuture<'_, Result<ReadTx>> {
+        let milliseconds = |duration: Duration| duration.as_millis().min(i32::MAX as u128);
+        let search_path = match &self.settings.search_path {
+            Some(path) => format!(
+                ", set_config('search_path', concat_ws(',', {}, ({EXTENSION_SCHEMAS})), true)",
+                quote::literal(path)
+            ),
+            None => String::new(),
+        };
         // Read committed: an older snapshot would see a table that is being reloaded as empty.
         // With row security off, a policy is an error and not a smaller fleet.
         let begin = format!(
             "begin isolation level read committed {mode}; set local statement_timeout = {}; \
-             set local idle_in_transaction_session_timeout = {}; set local row_security = off; select pg_is_in_recovery()",
-            timeout.as_millis().min(i32::MAX as u128),
-            idle_timeout.as_millis().min(i32::MAX as u128),
+             set local idle_in_transaction_session_timeout = {}; set local tcp_user_timeout = {}; set local row_security = off; \
+             select pg_is_in_recovery(), getdatabaseencoding()::text, inet_client_addr() is null{search_path}",
+            milliseconds(timeout),
+            milliseconds(idle_timeout),
+            milliseconds(self.settings.timeout),
         );
         let beginning = async move {
-            let connection = self.connection_in(&begin, BEGIN_TIMEOUT.min(timeout)).await?;
+            let (connection, session) = self.connection_in(&begin, BEGIN_TIMEOUT.min(timeout)).await?;
             let db = self.clone();
             Ok(ReadTx {
                 db,
                 connection,
+                session,
                 timeout,
             })
         };
         beginning.boxed()
     }
 
-    /// An idle connection that answers `begin` within `patience`, or else a new one.
-    async fn connection_in(&self, begin: &str, patience: Duration) -> Result<PgConnection> {
+    /// An idle connection that answers `begin` within `patience`, or else a new one to the first primary.
+    async fn connection_in(&self, begin: &str, patience: Duration) -> Result<(PgConnection, Session)> {
         let reused = self.idle().pop();
         if let Some(connection) = reused {
             match start(connection, begin, patience).await {
-                Ok(connection) => return Ok(connection),
+                Ok(started) => return Ok(started),
                 // The server has gone away, so the other idle connections are dead too.
                 Err(_) => self.idle().clear(),
             }
         }
-        let options = self.settings.options()?;
-        let place = match options.get_socket() {
-            Some(path) => path.display().to_string(),
-            None => format!("{}:{}", options.get_host(), options.get_port()),
+        let url = self.settings.url()?;
+        let mut failures = Vec::new();
+        for server in &url.servers {
+            let connecting = async {
+                let options = self.settings.complete(server.prepare().await?)?;
+                let connection = options.connect().await.map_err(explain)?;
+                start(connection, begin, self.settings.timeout).await
+            };
+            match self.reach(&url, server, connecting).await {
+                Ok(started) => return Ok(started),
+                Err(error) => failures.push(error),
+            }
+        }
+        Err(Error::all(failures))
+    }
+
+    /// Gives `connecting` its deadline, and names the server in its error.
+    pub(super) async fn reach<T>(
+        &self,
+        url: &DatabaseUrl,
+        server: &Server,
+        connecting: impl Future<Output = Result<T>>,
+    ) -> Result<T> {
+        let limit = url
+            .connect_timeout
+            .unwrap_or(CONNECT_TIMEOUT)
+            .min(self.settings.timeout);
+        let silent = |_| {
+            Error::new(
+                Kind::Timeout,
+                format!("the database did not answer within {}", duration(limit)),
+            )
         };
-        let connected = within(self.settings.timeout.min(Duration::from_secs(10)), options.connect()).await;
-        let connection = connected.map_err(|error| error.during(format!("cannot connect to Postgres at {place}")))?;
-        start(connection, begin, self.settings.timeout).await
+        let connected = tokio::time::timeout(limit, connecting).await.map_err(silent).flatten();
+        connected.map_err(|error| error.during(format!("cannot connect to Postgres at {}", server.name())))
     }
 
     pub(super) fn keep_idle(&self, connection: PgConnection) {
@@ -153,7 +220,7 @@ impl Db {
     }
 }
 
-async fn start(mut connection: PgConnection, begin: &str, limit: Duration) -> Result<PgConnection> {
+async fn start(mut connection: PgConnection, begin: &str, limit: Duration) -> Result<(PgConnection, Session)> {
     let row = within(
         limit,
         sqlx::raw_sql(AssertSqlSafe(begin.to_owned())).fetch_one(&mut connection),
@@ -165,5 +232,11 @@ async fn start(mut connection: PgConnection, begin: &str, limit: Duration) -> Re
             Error::failed("the database is a standby, whose rows may be old").hint("point database.url at the primary")
         );
     }
-    Ok(connection)
+    let encoding = match row.try_get(1).map_err(explain)? {
+        "UTF8" => Encoding::Utf8,
+        "SQL_ASCII" => Encoding::Unchecked,
+        _ => Encoding::Narrow,
+    };
+    let is_on_socket = row.try_get(2).map_err(explain)?;
+    Ok((connection, Session { encoding, is_on_socket }))
 }

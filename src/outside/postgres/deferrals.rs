@@ -63,6 +63,7 @@ impl ReadTx {
 
 impl LeasedTx {
     pub async fn store_deferrals(&mut self, deferrals: &[&Deferral], redaction: &Redaction) -> Result<()> {
+        let encoding = self.session.encoding;
         for deferrals in deferrals.chunks(CHUNK) {
             let column = |value: &dyn Fn(&Deferral) -> String| Vec::from_iter(deferrals.iter().map(|it| value(it)));
             let store = query(
@@ -76,7 +77,7 @@ impl LeasedTx {
             .bind(column(&|it| it.reason.clone()))
             .bind(Vec::from_iter(deferrals.iter().map(|it| it.until.map(|until| until.to_string()))))
             .bind(column(&|it| it.change.action.as_str().into()))
-            .bind(column(&|it| it.change.describe(redaction)))
+            .bind(column(&|it| encoding.storable(&it.change.describe(redaction))))
             .bind(column(&|it| it.namespace.cluster.as_str().into()))
             .bind(column(&|it| it.namespace.name.to_string()))
             .bind(column(&|it| it.change.fingerprint().as_str().into()));

@@ -4,7 +4,6 @@ use std::collections::HashMap;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
-use serde_json::json;
 use sqlx::query;
 use sqlx::types::Json;
 
@@ -103,6 +102,8 @@ pub struct ProblemGroup {
     pub object: Option<String>,
     pub application: Option<String>,
     pub applications: usize,
+    /// How many differ from `message` in a name or a number, such as that of a file.
+    pub similar_messages: usize,
     pub tenants: usize,
     pub example: String,
 }
@@ -179,6 +180,7 @@ impl ReadTx {
     /// The stuck first, and the largest. Messages that differ only in names of ours and in numbers are one reason.
     async fn problem_groups(&mut self) -> Result<Vec<ProblemGroup>> {
         let select = "select status, count(distinct application) as applications, count(*) as tenants, min(tenant) as example,
+                             greatest(count(distinct message) - 1, 0) as similar_messages,
                              (array_agg(message order by tenant))[1] as message, (array_agg(object order by tenant))[1] as object,
                              (array_agg(application order by tenant))[1] as application
                       from fleetrender.delivery_states where progress in ('troubled', 'on_its_way')
@@ -218,15 +220,30 @@ impl LeasedTx {
 
     /// Returns the seconds from request to now of each entry that has just been applied.
     pub async fn store_tracked(&mut self, changes: &[(TenantId, Option<Tracked>)]) -> Result<Vec<f64>> {
-        let row = |(tenant, tracked): &(TenantId, Option<Tracked>)| {
-            let Some(Tracked { fingerprint, steps }) = tracked else {
-                return json!({"tenant": tenant});
-            };
-            let worst = steps.iter().min_by_key(|step| step.progress);
-            json!({"tenant": tenant, "fingerprint": fingerprint, "steps": steps, "worst": worst})
+        #[derive(Serialize)]
+        struct Row<'a> {
+            tenant: &'a TenantId,
+            fingerprint: Option<&'a Fingerprint>,
+            steps: Vec<Step>,
+            worst: Option<Step>,
+        }
+        let encoding = self.session.encoding;
+        let storable = |step: &Step| Step {
+            message: step.message.as_deref().map(|text| encoding.storable(text)),
+            object: step.object.as_deref().map(|text| encoding.storable(text)),
+            ..step.clone()
         };
         let mut waits = Vec::new();
         for changes in changes.chunks(CHUNK) {
+            let rows = changes.iter().map(|(tenant, tracked)| {
+                let steps = Vec::from_iter(tracked.iter().flat_map(|it| &it.steps).map(storable));
+                Row {
+                    tenant,
+                    fingerprint: tracked.as_ref().and_then(|it| it.fingerprint.as_ref()),
+                    worst: steps.iter().min_by_key(|step| step.progress).cloned(),
+                    steps,
+                }
+            });
             let store = query(
                 "with given as (
                      select *, worst ->> 'progress' as progress
@@ -251,10 +268,8 @@ impl LeasedTx {
                  select extract(epoch from applied_at - requested_at)::float8 from stored join fleetrender.published using (tenant, fingerprint)
                  where applied_at = now() and requested_at >= (select started_at from fleetrender.tracker)",
             );
-            let rows: Vec<(f64,)> = self
-                .all(store.bind(Json(Vec::from_iter(changes.iter().map(row)))))
-                .await?;
-            waits.extend(rows.into_iter().map(|(seconds,)| seconds));
+            let applied: Vec<(f64,)> = self.all(store.bind(Json(Vec::from_iter(rows)))).await?;
+            waits.extend(applied.into_iter().map(|(seconds,)| seconds));
         }
         Ok(waits)
     }
@@ -268,6 +283,7 @@ impl LeasedTx {
              set (alive_at, stuck_after, error) = (excluded.alive_at, excluded.stuck_after, excluded.error),
                  seen_at = coalesce(excluded.seen_at, tracker.seen_at)",
         );
+        let error = error.map(|error| self.session.encoding.storable(error));
         self.run(report.bind(stuck_after.as_secs_f64()).bind(error))
             .await
             .map(drop)

@@ -6,7 +6,11 @@ use crate::support::text::one_line;
 pub(super) fn explain(error: sqlx::Error) -> Error {
     let sqlx::Error::Database(error) = error else {
         let message = one_line(&error.to_string(), 500);
-        let hint = if message.contains("certificate") {
+        let hint = if message.contains("UnsupportedCertVersion") {
+            Some(
+                "the certificate is of X.509 version 1; issue it again with a subjectAltName, which makes it version 3",
+            )
+        } else if message.contains("certificate") {
             Some("add sslrootcert=FILE to database.url, and use a host name that the certificate has")
         } else {
             None
@@ -33,6 +37,9 @@ pub(super) fn explain(error: sqlx::Error) -> Error {
         }
         "42501" => {
             "`fleetrender migrate --grant ROLE` gives the rights on our schema; the role also needs usage and select on what source.query reads, and `watch` needs the table's owner"
+        }
+        "22021" | "22P05" => {
+            "some text does not fit the database's encoding; mend the row that has those bytes, or move to a UTF8 database"
         }
         "28P01" | "28000" => "check the user and password in database.url",
         "3D000" => "create the database, or correct its name in database.url",

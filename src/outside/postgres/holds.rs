@@ -13,6 +13,23 @@ use crate::core::plan::{Cause, Hold, StoredHold, Subject};
 use crate::core::tenant::{ClusterName, Redaction};
 use crate::support::error::Result;
 
+/// A statement over `holds`, in which one that has been approved says so in place of its reason.
+macro_rules! holds_with_approvals {
+    ($select:literal) => {
+        concat!(
+            "with holds as (
+                 select subject, is_file, cause, cluster, action, detail, since, fingerprint, is_approved,
+                        case when is_approved then 'approved; the next pass releases it' else reason end as reason
+                 from (select *, coalesce(fingerprint in (select fingerprint from fleetrender.approvals
+                                                          where database_id = (select fleetrender.database_id())), false) as is_approved
+                       from fleetrender.holds) holds
+             ) ",
+            $select
+        )
+    };
+}
+pub(super) use holds_with_approvals;
+
 /// A hold as people see it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HoldRow {
@@ -24,6 +41,8 @@ pub struct HoldRow {
     pub action: Option<String>,
     pub detail: Option<String>,
     pub since: Time,
+    /// A person has released it, and no pass has seen that yet.
+    pub is_approved: bool,
     #[serde(skip_serializing)]
     pub fingerprint: Option<Fingerprint>,
 }
@@ -89,10 +108,10 @@ impl ReadTx {
 
     /// Files first, and then tenants. With a `tenant`, only that one's hold.
     pub async fn holds(&mut self, tenant: Option<&str>) -> Result<Vec<HoldRow>> {
-        let select = records(
-            "select * from fleetrender.holds where $1::text is null or subject = $1 and not is_file
-             order by is_file desc, cause, subject collate \"C\"",
-        );
+        let select = records(holds_with_approvals!(
+            "select * from holds where $1::text is null or subject = $1 and not is_file
+                 order by is_file desc, cause, subject collate \"C\""
+        ));
         self.records(select.bind(tenant)).await
     }
 
@@ -123,6 +142,7 @@ impl WriteTx {
              insert into fleetrender.actions (slot, action, detail) values ('helm_render', 'approve', $2)",
         );
         let fingerprints = Vec::from_iter(fingerprints.iter().map(|fingerprint| fingerprint.as_str()));
+        self.catch_up_sequences().await?;
         self.run(approve.bind(fingerprints).bind(detail)).await?;
         self.request(Slot::HelmRender, Ask::Approve).await.map(drop)
     }
@@ -130,6 +150,7 @@ impl WriteTx {
 
 impl LeasedTx {
     pub async fn store_holds(&mut self, lineage: &Lineage, holds: &[&Hold], redaction: &Redaction) -> Result<()> {
+        let encoding = self.session.encoding;
         for holds in holds.chunks(CHUNK) {
             let column = |value: &dyn Fn(&Hold) -> Option<String>| Vec::from_iter(holds.iter().map(|hold| value(hold)));
             let store = query(
@@ -148,11 +169,11 @@ impl LeasedTx {
             .bind(column(&|hold| Some(hold.subject.text())))
             .bind(column(&|hold| Some(hold.cause.as_str().into())))
             .bind(column(&|hold| Some(lasting_list(&hold.lasting))))
-            .bind(column(&|hold| Some(hold.reason.clone())))
+            .bind(column(&|hold| Some(encoding.storable(&hold.reason))))
             .bind(column(&|hold| Some(hold.cluster.as_ref()?.as_str().into())))
             .bind(column(&|hold| Some(hold.fingerprint.as_ref()?.as_str().into())))
             .bind(column(&|hold| Some(hold.change.as_ref()?.action.as_str().into())))
-            .bind(column(&|hold| Some(hold.change.as_ref()?.describe(redaction))));
+            .bind(column(&|hold| Some(encoding.storable(&hold.change.as_ref()?.describe(redaction)))));
             self.run(store).await?;
         }
         Ok(())

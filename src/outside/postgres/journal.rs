@@ -14,7 +14,7 @@ use super::renders::Render;
 use super::transaction::{CHUNK, records};
 use super::{LeasedTx, ReadTx};
 use crate::core::ids::{BranchId, Fingerprint, Lineage, PassId, TargetId};
-use crate::core::plan::{Before, Plan, Spending, Window};
+use crate::core::plan::{Before, Correction, Corrections, Plan, Spending, Window};
 use crate::core::tenant::TenantId;
 use crate::support::error::Result;
 
@@ -60,6 +60,7 @@ pub struct Proposal<'a> {
     /// What `history` will show, if it lands.
     pub render: &'a Render,
     pub fleet_before: usize,
+    pub correction: Option<Correction>,
 }
 
 /// The passes on the branch, from `$1` back, that are within `$2` seconds.
@@ -133,6 +134,16 @@ impl ReadTx {
         Ok((row.window, row.now))
     }
 
+    /// How many of our last ten commits to the branch put right somebody's edit.
+    pub async fn corrections(&mut self, branch: &BranchId) -> Result<Corrections> {
+        let select = records(
+            "select count(*) filter (where correction = 'format') as of_format,
+                    count(*) filter (where correction = 'values' and created_at > now() - interval '1 hour') as of_values
+             from (select * from fleetrender.pushes where place = $1 and has_landed order by created_at desc limit 10) last",
+        );
+        self.record(select.bind(branch.as_str())).await
+    }
+
     /// What these tenants had before each of their changes within the window.
     pub async fn befores(
         &mut self,
@@ -173,9 +184,10 @@ impl LeasedTx {
              ), their_tenants as (
                  delete from fleetrender.push_tenants where push = any (array(select id from unlanded))
              )
-             insert into fleetrender.pushes (id, previous, place, lineage, disrupted, stopped, changes, additions, fleet_before, counts, unlogged)
+             insert into fleetrender.pushes (id, previous, place, lineage, disrupted, stopped, changes, additions, fleet_before, counts, unlogged,
+                                             correction)
              values ($1, (select case when counts then id else previous end from fleetrender.pushes where id = $2), $3, $4,
-                     nullif($5, '{}'::text[]), nullif($6, '{}'::text[]), $7, $8, $9, $10, $11)",
+                     nullif($5, '{}'::text[]), nullif($6, '{}'::text[]), $7, $8, $9, $10, $11, $12)",
         );
         let Proposal { pass, plan, render, .. } = proposal;
         let spending = &plan.spending;
@@ -193,7 +205,8 @@ impl LeasedTx {
             .bind(spending.additions as i64)
             .bind(proposal.fleet_before as i64)
             .bind(counts)
-            .bind(render.as_row(&self.claim));
+            .bind(render.as_row(self))
+            .bind(proposal.correction.map(Correction::as_str));
         self.run(insert).await?;
 
         for befores in plan.befores.chunks(CHUNK) {
@@ -246,8 +259,8 @@ impl LeasedTx {
         self.run(adopt).await.map(drop)
     }
 
-    /// The ids of passes are kept for ever, but not the tenants that they hit.
-    /// The extra day is for a window that is made longer.
+    /// The branch may be wound back to an old commit, so ids are kept for 90 days, and the newest 1,000 for ever.
+    /// So is the newest of each branch. The tenants that a pass hit go sooner. The extra day is for a longer window.
     pub async fn prune_journal(&mut self, window: Duration) -> Result<()> {
         let prune = query(
             "with old as (
@@ -257,6 +270,16 @@ impl LeasedTx {
              )
              delete from fleetrender.push_tenants t
              where (select created_at from fleetrender.pushes where id = t.push collate \"default\") < now() - make_interval(secs => $1)",
+        );
+        self.run(prune.bind(window.as_secs_f64())).await?;
+        let prune = query(
+            "delete from fleetrender.pushes
+             where created_at < now() - greatest(interval '90 days', make_interval(secs => $1) + interval '1 day')
+               and id not in (select id from fleetrender.pushes order by created_at desc limit 1000)
+               and id not in (select distinct on (place, lineage) id from fleetrender.pushes where has_landed
+                              order by place, lineage, created_at desc)
+               and id not in (select pass from fleetrender.adopted_commits where pass is not null
+                              union select last_push from fleetrender.slots where last_push is not null)",
         );
         self.run(prune.bind(window.as_secs_f64())).await.map(drop)
     }

@@ -162,7 +162,7 @@ impl LeasedTx {
             .bind(success.branch.map(BranchId::as_str))
             .bind(success.head.map(PassId::as_str))
             .bind(success.lineage.map(Lineage::as_str))
-            .bind(success.warning);
+            .bind(success.warning.map(|warning| self.session.encoding.storable(warning)));
         self.commit_with(confirm).await
     }
 
@@ -178,7 +178,7 @@ impl LeasedTx {
         );
         let confirm = confirm
             .bind(i64::from(attempts))
-            .bind(error)
+            .bind(self.session.encoding.storable(error))
             .bind(took.as_secs_f64())
             .bind(backoff(attempts).as_secs_f64());
         self.commit_with(confirm).await

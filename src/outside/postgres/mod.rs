@@ -1,5 +1,6 @@
 //! The one door to Postgres. All SQL is here or in `migrations/`.
 
+mod alter;
 pub mod checks;
 mod clock;
 pub mod columns;
@@ -16,14 +17,19 @@ pub mod provision;
 pub mod published;
 mod query_text;
 pub mod queue;
+mod quote;
 pub mod renders;
 pub mod reports;
 pub mod rights;
 mod schema;
 pub mod source;
+mod source_rows;
+mod tls;
 mod transaction;
+mod url;
 pub mod vacancies;
 pub mod watch;
+pub mod watched;
 
 pub use connection::{Db, DbSettings};
 pub use query_text::SourceQuery;

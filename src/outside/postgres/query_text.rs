@@ -1,5 +1,11 @@
 //! The user's query, made fit to stand inside ours.
 
+use crate::support::error::Error;
+use crate::support::text::one_line;
+
+/// Postgres cuts a longer name, with only a notice.
+const MAX_NAME_BYTES: usize = 63;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct SourceQuery(String);
 
@@ -45,6 +51,48 @@ impl SourceQuery {
             .collect::<Vec<_>>()
             .join(" ")
             .eq_ignore_ascii_case(Self::DEFAULT)
+    }
+
+    /// Refuses a column whose name Postgres has cut, since that would publish the wrong key.
+    pub(super) fn check_cut_names(&self, columns: &[&str]) -> Result<(), Error> {
+        const FIX: &str = "give it a shorter name, and put the last keys in its value: \
+                           jsonb_build_object('lastKey', value) as \"first.keys\"";
+        // A character is never split, so a cut name can be a few bytes shorter.
+        for column in columns.iter().filter(|column| column.len() > MAX_NAME_BYTES - 4) {
+            let names = self.names();
+            let is_cut_from = |name: &&String| name.len() > MAX_NAME_BYTES && name.starts_with(column);
+            if let Some(name) = names.iter().find(is_cut_from) {
+                let name = one_line(name, 200);
+                let message = format!("source.query has the column {name:?}, which Postgres cuts at 63 bytes");
+                return Err(Error::failed(message).hint(FIX));
+            }
+            if column.len() == MAX_NAME_BYTES && !names.iter().any(|name| name == column) {
+                let message =
+                    format!("source.query has the column {column:?}, which Postgres may have cut at 63 bytes");
+                return Err(Error::failed(message).hint(format!("{FIX}; if it is whole, name it in source.query")));
+            }
+        }
+        Ok(())
+    }
+
+    /// The words of the query, as Postgres would read them if it cut none.
+    fn names(&self) -> Vec<String> {
+        let mut names = Vec::new();
+        let mut rest = self.0.as_str();
+        while !rest.is_empty() {
+            let length = match rest.as_bytes() {
+                [b'-', b'-', ..] => rest.find('\n'),
+                [b'/', b'*', ..] => comment_length(rest),
+                _ => token_length(rest),
+            };
+            let (token, after) = rest.split_at(length.unwrap_or(rest.len()));
+            names.push(match token.strip_prefix('"') {
+                Some(quoted) => quoted.trim_end_matches('"').to_owned(),
+                None => token.to_ascii_lowercase(),
+            });
+            rest = after;
+        }
+        names
     }
 
     /// The query as an item of FROM, named `source`.

@@ -41,6 +41,8 @@ pub enum Ask {
     Render,
     Approve,
     Handover,
+    /// What a tenant waited for has happened.
+    Due,
 }
 
 /// What a worker needs to know to choose its next step. Times are by the database's clock.
@@ -122,7 +124,7 @@ impl ReadTx {
              from fleetrender.slots s,
              lateral (select count(*) as waiting,
                              date_part('epoch', clock_timestamp() - min(requested_at)) as oldest_request_age,
-                             coalesce(bool_or(operation in ('REQUEST', 'RENDER', 'APPROVE')
+                             coalesce(bool_or(operation in ('REQUEST', 'CALL', 'RENDER', 'APPROVE')
                                               and requested_at > coalesce(s.last_attempt_at, '-infinity')
                                               and requested_at <= clock_timestamp()), false) as is_urgent
                       from fleetrender.requests where slot = s.slot) r
@@ -141,6 +143,7 @@ impl WriteTx {
             Ask::Render => "RENDER",
             Ask::Approve => "APPROVE",
             Ask::Handover => "HANDOVER",
+            Ask::Due => "DUE",
         };
         let insert = query("insert into fleetrender.requests (slot, operation) values ($1, $2) returning id");
         let (id,) = self.one(insert.bind(slot.as_str()).bind(operation)).await?;
@@ -153,8 +156,18 @@ impl WriteTx {
         self.script("notify fleetrender").await
     }
 
+    pub async fn wake_cluster_loop(&mut self) -> Result<()> {
+        self.script("notify fleetrender, 'cluster_manager'").await
+    }
+
+    /// For a database that was filled by logical replication.
+    pub async fn catch_up_sequences(&mut self) -> Result<()> {
+        self.script("select fleetrender.catch_up_sequences()").await
+    }
+
     /// Names the person behind this transaction for `fleetrender.actions`.
     pub async fn act_as(&mut self, actor: &str) -> Result<()> {
+        let actor = self.session.encoding.storable(actor);
         self.run(query("select set_config('fleetrender.actor', $1, true)").bind(actor))
             .await
             .map(drop)
@@ -170,15 +183,7 @@ impl WriteTx {
 
     /// Keeps the tables small while nothing is served: many requests become one for "anything".
     pub async fn merge_requests(&mut self) -> Result<()> {
-        self.script(
-            "with merged as (
-                 delete from fleetrender.requests
-                 where operation <> 'RENDER' or requested_at < now() - interval '1 day' returning slot, requested_at
-             )
-             insert into fleetrender.requests (slot, operation, requested_at)
-             select slot, 'MERGED', min(requested_at) from merged group by slot",
-        )
-        .await?;
+        self.script("select fleetrender.merge_requests(null)").await?;
         self.prune_actions().await
     }
 
@@ -194,10 +199,13 @@ impl WriteTx {
 
 impl LeasedTx {
     /// Exactly these ids: a transaction may take its id early and commit late.
+    /// Those that a writer is merging are left to it, since its transaction may last.
     pub async fn acknowledge(&mut self, requests: &[RequestId]) -> Result<()> {
         let ids = Vec::from_iter(requests.iter().map(|request| request.0));
-        self.run(query("delete from fleetrender.requests where id = any ($1)").bind(ids))
-            .await
-            .map(drop)
+        let acknowledge = query(
+            "delete from fleetrender.requests where ctid = any (array(
+                 select ctid from fleetrender.requests where id in (select unnest($1)) for update skip locked))",
+        );
+        self.run(acknowledge.bind(ids)).await.map(drop)
     }
 }

@@ -6,7 +6,6 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 use sqlx::query;
 
-use super::lease::Claim;
 use super::transaction::records;
 use super::{LeasedTx, ReadTx, Slot};
 use crate::core::ids::RequestId;
@@ -50,7 +49,9 @@ pub struct Render {
 
 impl Render {
     /// By the names of the table's columns.
-    pub(super) fn as_row(&self, claim: &Claim) -> Value {
+    pub(super) fn as_row(&self, tx: &LeasedTx) -> Value {
+        let claim = &tx.claim;
+        let storable = |text: &Option<String>| text.as_deref().map(|text| tx.session.encoding.storable(text));
         let scope = match self.outcome {
             Outcome::Failed => None,
             _ if self.is_full => Some("full"),
@@ -63,8 +64,8 @@ impl Render {
             "scope": scope,
             "outcome": self.outcome.as_str(),
             "commit": self.commit,
-            "summary": self.summary,
-            "error": self.error,
+            "summary": storable(&self.summary),
+            "error": storable(&self.error),
             "answers": Vec::from_iter(self.answers.iter().map(|request| request.0)),
             "added": self.tally.added,
             "changed": self.tally.changed,
@@ -111,7 +112,7 @@ impl ReadTx {
 
 impl LeasedTx {
     pub async fn log_render(&mut self, render: &Render) -> Result<()> {
-        self.insert_render(render.as_row(&self.claim)).await
+        self.insert_render(render.as_row(self)).await
     }
 
     /// The pass ended now, unless the row has the key `ended_at`.

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use sqlx::query;
 
+use super::holds::holds_with_approvals;
 use super::transaction::records;
 use super::{ReadTx, Time};
 use crate::core::ids::Fingerprint;
@@ -64,6 +65,7 @@ pub struct HoldGroup {
     pub cause: String,
     pub reason: String,
     pub is_file: bool,
+    pub is_approved: bool,
     pub count: usize,
     pub since: Time,
     pub examples: Vec<String>,
@@ -132,9 +134,19 @@ impl ReadTx {
 
     /// The largest groups first.
     pub async fn hold_groups(&mut self) -> Result<Vec<HoldGroup>> {
-        let select = "select cause, reason, is_file, count(*), min(since) as since, (array_agg(subject order by subject collate \"C\"))[:12] as examples
-                      from fleetrender.holds group by cause, reason, is_file order by count(*) desc, min(subject) limit 30";
+        let select = holds_with_approvals!(
+            "select cause, reason, is_file, is_approved, count(*), min(since) as since,
+                    (array_agg(subject order by subject collate \"C\"))[:12] as examples
+             from holds group by cause, reason, is_file, is_approved order by count(*) desc, min(subject) limit 30"
+        );
         self.records(records(select)).await
+    }
+
+    /// Each state other than `live`, with how many published tenants have it. The most common first.
+    pub async fn stopped_states(&mut self) -> Result<Vec<(String, i64)>> {
+        let select =
+            "select state, count(*) from fleetrender.published where state <> 'live' group by 1 order by 2 desc, 1";
+        self.all(query(select)).await
     }
 
     pub async fn batches(&mut self) -> Result<Vec<BatchRow>> {

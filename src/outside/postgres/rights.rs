@@ -2,17 +2,15 @@
 
 use sqlx::query;
 
-use super::WriteTx;
+use super::{WriteTx, quote};
 use crate::support::error::{Error, Result};
 
 /// Each relation in the schema `fleetrender`, with its privileges.
 pub(super) const RIGHTS: &[(&str, &str)] = &[
     ("migrations, additive_migrations, watches, holds", "select"),
     ("queue, slots, provisioning", "select, update"),
-    (
-        "requests, renders, approvals, adopted_commits, actions",
-        "select, insert, delete",
-    ),
+    ("renders, approvals, adopted_commits, actions", "select, insert, delete"),
+    ("requests, watched_tables", "select, insert, update, delete"),
     (
         "pushes, lineage_holds, published, clusters, builds",
         "select, insert, update, delete",
@@ -22,35 +20,39 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
     ("tracker, tracked, removals", "select, insert, update, delete"),
 ];
 
+pub(super) fn grants(role: &str, has_reference: bool) -> String {
+    let mut grants = vec![
+        "usage on schema fleetrender".to_owned(),
+        "execute on all functions in schema fleetrender".to_owned(),
+    ];
+    for (tables, privileges) in RIGHTS {
+        grants.push(format!(
+            "{privileges} on fleetrender.{}",
+            tables.replace(", ", ", fleetrender.")
+        ));
+    }
+    if has_reference {
+        let reference = [
+            "usage on schema groudon",
+            "select on groudon.fleet, fleetrender.capacity",
+            "execute on function groudon.absence, groudon.highest_cluster",
+        ];
+        grants.extend(reference.map(str::to_owned));
+    }
+    let role = quote::identifier(role);
+    Vec::from_iter(grants.iter().map(|grant| format!("grant {grant} to {role};"))).join("\n")
+}
+
 impl WriteTx {
-    pub(super) async fn grant(&mut self, role: &str, has_reference: bool) -> Result<()> {
-        let quoted: Option<(String,)> = self
-            .optional(query("select quote_ident(rolname) from pg_roles where rolname::text = $1").bind(role))
-            .await?;
-        let (role,) = quoted.ok_or_else(|| {
-            Error::usage(format!("there is no role {role:?}")).hint("make it first, with CREATE ROLE ... LOGIN")
-        })?;
-        let mut grants = vec!["usage on schema fleetrender".to_owned()];
-        grants.extend(RIGHTS.iter().map(|(tables, privileges)| {
-            format!("{privileges} on fleetrender.{}", tables.replace(", ", ", fleetrender."))
-        }));
-        if has_reference {
-            grants.extend(
-                [
-                    "usage on schema groudon",
-                    "select on groudon.fleet, fleetrender.capacity",
-                    "execute on function groudon.absence, groudon.highest_cluster",
-                ]
-                .map(str::to_owned),
-            );
+    pub(super) async fn check_role(&mut self, role: &str) -> Result<()> {
+        let select = query("select exists (select from pg_roles where rolname::text = $1)");
+        match self.one(select.bind(role)).await? {
+            (true,) => Ok(()),
+            (false,) => {
+                Err(Error::usage(format!("there is no role {role:?}"))
+                    .hint("make it first, with CREATE ROLE ... LOGIN"))
+            }
         }
-        self.script(
-            &grants
-                .iter()
-                .map(|grant| format!("grant {grant} to {role};"))
-                .collect::<String>(),
-        )
-        .await
     }
 }
 
@@ -61,7 +63,7 @@ fn the_docs_list_every_right() {
         .iter()
         .map(|(tables, privileges)| format!("| `{}` | {privileges} |\n", tables.replace(", ", "`, `")));
     crate::support::doc_tables::check(
-        "database.md",
+        "dba.md",
         "| In schema `fleetrender` | Privileges |",
         &rows.collect::<String>(),
     );

@@ -3,11 +3,12 @@
 //! The schema says which binaries can work with it by where it records each migration. A binary refuses a schema
 //! whose table `migrations` has one that it does not know. It ignores those in `additive_migrations`.
 
-use sqlx::migrate::{Migration, MigrationType, Migrator};
-use sqlx::{AssertSqlSafe, SqlSafeStr, query};
+use ring::digest::{SHA384, digest};
+use sqlx::{AssertSqlSafe, query};
 
 use super::{Db, ReadTx};
 use crate::support::error::{Error, Kind, Result};
+use crate::support::text::hex;
 
 /// The table that records a migration.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,33 +24,45 @@ pub(super) enum Record {
 pub(super) struct Step {
     pub record: Record,
     pub version: i64,
-    name: &'static str,
-    sql: &'static str,
+    pub name: &'static str,
+    pub sql: &'static str,
+    /// A relation that it makes in our schema. It shows the step in a dump that has no rows.
+    pub makes: &'static str,
 }
 
 macro_rules! steps {
-    ($($record:ident $version:literal $name:literal $file:literal;)*) => {
+    ($($record:ident $version:literal $name:literal $file:literal makes $makes:literal;)*) => {
         &[$(Step {
             record: Record::$record,
             version: $version,
             name: $name,
             sql: include_str!(concat!("../../../migrations/", $file)),
+            makes: $makes,
         }),*]
     };
 }
 
 /// In the order in which they are applied.
 pub(super) const STEPS: &[Step] = steps! {
-    Breaking 1 "state" "queue/0001_state.sql";
-    Breaking 2 "triggers" "queue/0002_triggers.sql";
-    Breaking 3 "provisioning" "queue/0003_provisioning.sql";
-    Breaking 4 "queue" "queue/0004_queue.sql";
-    Breaking 5 "deliveries" "queue/0005_deliveries.sql";
-    Additive 6 "journal" "queue/0006_journal.sql";
-    Reference 1 "fleet" "reference/0001_fleet.sql";
+    Breaking 1 "state" "queue/0001_state.sql" makes "slots";
+    Breaking 2 "triggers" "queue/0002_triggers.sql" makes "watches";
+    Breaking 3 "provisioning" "queue/0003_provisioning.sql" makes "provisioning";
+    Breaking 4 "queue" "queue/0004_queue.sql" makes "queue";
+    Breaking 5 "deliveries" "queue/0005_deliveries.sql" makes "deliveries";
+    Additive 6 "journal" "queue/0006_journal.sql" makes "deferrals";
+    Additive 7 "guest" "queue/0007_guest.sql" makes "watched_tables";
+    Reference 1 "fleet" "reference/0001_fleet.sql" makes "capacity";
 };
 
+impl Step {
+    pub fn checksum(&self) -> String {
+        hex(digest(&SHA384, self.sql.as_bytes()).as_ref())
+    }
+}
+
 impl Record {
+    pub const ALL: [Self; 3] = [Self::Breaking, Self::Additive, Self::Reference];
+
     /// In our own schema, so that the user's sqlx migrations can share the database.
     pub fn table(self) -> &'static str {
         match self {
@@ -59,25 +72,12 @@ impl Record {
         }
     }
 
-    fn steps(self) -> impl Iterator<Item = &'static Step> {
+    pub fn steps(self) -> impl Iterator<Item = &'static Step> {
         STEPS.iter().filter(move |step| step.record == self)
     }
 
     fn newest(self) -> i64 {
         self.steps().map(|step| step.version).max().unwrap_or(0)
-    }
-
-    pub fn migrator(self) -> Migrator {
-        let migration = |step: &Step| {
-            let sql = step.sql.into_sql_str();
-            Migration::new(step.version, step.name.into(), MigrationType::Simple, sql, false)
-        };
-        let mut migrator = Migrator::with_migrations(self.steps().map(migration).collect());
-        migrator.create_schema("fleetrender");
-        migrator.dangerous_set_table_name(self.table());
-        migrator.set_locking(false);
-        migrator.set_ignore_missing(self == Self::Additive);
-        migrator
     }
 }
 
@@ -105,24 +105,12 @@ impl ReadTx {
 
     /// The newest migration in that table, or 0.
     async fn version(&mut self, record: Record) -> Result<i64> {
-        self.aggregate(record, "coalesce(max(version), 0)").await
-    }
-
-    pub(super) async fn count_applied(&mut self, record: Record) -> Result<i64> {
-        self.aggregate(record, "count(*)").await
-    }
-
-    async fn aggregate(&mut self, record: Record, expression: &str) -> Result<i64> {
         if !self.has_table(record).await? {
             return Ok(0);
         }
-        let (number,) = self
-            .one(query(AssertSqlSafe(format!(
-                "select {expression} from {}",
-                record.table()
-            ))))
-            .await?;
-        Ok(number)
+        let select = format!("select coalesce(max(version), 0) from {}", record.table());
+        let (version,) = self.one(query(AssertSqlSafe(select))).await?;
+        Ok(version)
     }
 
     /// By the catalog, which any role may read.

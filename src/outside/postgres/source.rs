@@ -5,13 +5,16 @@
 
 use std::time::{Duration, Instant};
 
-use futures_util::{FutureExt, TryStreamExt};
+use futures_util::FutureExt;
 use serde::Deserialize;
-use sqlx::{AssertSqlSafe, Executor, Row, SqlSafeStr, Statement, query};
+use sqlx::postgres::PgArguments;
+use sqlx::{Arguments, AssertSqlSafe, Row, query, raw_sql};
 
-use super::columns::{KeyType, Shape, Size};
+use super::columns::{KeyType, Shape};
+use super::connection::Encoding;
 use super::error::explain;
-use super::transaction::within;
+use super::source_rows::RowReader;
+use super::transaction::{in_time, within};
 use super::{Db, ReadTx, SourceQuery};
 use crate::core::compose::{Composer, LookedFor, Rows, check_columns};
 use crate::core::ids::RequestId;
@@ -46,6 +49,7 @@ pub struct Request {
     pub tenant: Option<TenantId>,
     /// `fleetrender render` waits to hear which pass served it.
     pub wants_answer: bool,
+    pub is_from_a_person: bool,
     age_when_read: f64,
     #[serde(skip, default = "Instant::now")]
     read_at: Instant,
@@ -77,6 +81,7 @@ const MAYBE_ALTERED: &str = "
 
 const REQUESTS: &str = "
     select json_agg(json_build_object('id', id, 'tenant', tenant, 'wants_answer', operation = 'RENDER',
+                                      'is_from_a_person', operation in ('REQUEST', 'RENDER'),
                                       'age_when_read', date_part('epoch', clock_timestamp() - requested_at)))
     from fleetrender.requests where slot = 'helm_render'";
 
@@ -90,10 +95,12 @@ const REQUESTED: &str = "
 const SETTINGS: &str = "
     set local timezone = 'UTC'; set local datestyle = 'ISO, MDY'; set local intervalstyle = postgres;
     set local extra_float_digits = 1; set local bytea_output = hex; set local lc_monetary = 'C';
-    set local jit = off; set local max_parallel_workers_per_gather = 0";
+    set local jit = off; set local max_parallel_workers_per_gather = 0; set local cursor_tuple_fraction = 1";
 
 /// Gives up on a lock before Postgres would look for a deadlock, so that the user is never its victim.
+/// If we freeze with the user's tables locked, the server ends our session.
 pub(super) const YIELD_TO_WRITERS: &str = "
+    set local idle_in_transaction_session_timeout = '5s'; set local tcp_user_timeout = '5s';
     select set_config('lock_timeout',
                       greatest(1, extract(epoch from current_setting('deadlock_timeout')::interval) * 500)::int::text, true)";
 
@@ -141,6 +148,7 @@ impl ReadTx {
     async fn snapshot(&mut self, source: &SourceQuery, mut scope: Scope<'_>, composer: &Composer) -> Result<Snapshot> {
         self.script(&format!("{SETTINGS}; {YIELD_TO_WRITERS}")).await?;
         let shape = self.shape(source).await?;
+        source.check_cut_names(&shape.names())?;
         check_columns(&shape.names())?;
         if let Scope::Requested { shape: expected, .. } = scope
             && (*expected != shape || shape.key().is_none())
@@ -173,12 +181,19 @@ impl ReadTx {
         )))
     }
 
+    /// From a row of nulls. Preparing the query would have sqlx look up each type, and it fails on a multirange.
     async fn shape(&mut self, source: &SourceQuery) -> Result<Shape> {
-        let sql = AssertSqlSafe(format!("select * from {}", source.as_relation())).into_sql_str();
-        let statement = within(self.timeout, self.connection.prepare(sql))
-            .await
-            .map_err(source_error)?;
-        Ok(Shape::new(statement.columns()))
+        let select = format!(
+            "select source.* from (select) one_row left join {} on false",
+            source.as_relation()
+        );
+        let rows = within(
+            self.timeout,
+            raw_sql(AssertSqlSafe(select)).fetch_all(&mut self.connection),
+        )
+        .await
+        .map_err(source_error)?;
+        Ok(Shape::new(rows.first().map_or(&[], Row::columns)))
     }
 
     async fn read_rows(
@@ -189,33 +204,23 @@ impl ReadTx {
         composer: &Composer,
     ) -> Result<(Rows, Trailer)> {
         // Not COPY: that takes its snapshot before its locks.
-        let statement = query(AssertSqlSafe(statement(source, shape, scope)));
-        let statement = match scope {
-            Scope::Requested { linked, .. } => statement.bind(Vec::from_iter(linked.iter().map(TenantId::as_str))),
-            Scope::Tenant(tenant) => statement.bind(tenant),
-            Scope::Everyone | Scope::RowsOnly => statement,
+        let sql = statement(source, shape, scope, self.session.encoding);
+        let mut arguments = PgArguments::default();
+        let bound = match scope {
+            Scope::Requested { linked, .. } => arguments.add(Vec::from_iter(linked.iter().map(TenantId::as_str))),
+            Scope::Tenant(tenant) => arguments.add(tenant),
+            Scope::Everyone | Scope::RowsOnly => Ok(()),
         };
-        let mut rows = Rows::default();
-        let mut json = String::new();
-        let mut trailer = None;
-        let reading = async {
-            let mut stream = statement.fetch(&mut self.connection);
-            while let Some(row) = stream.try_next().await? {
-                trailer = row.try_get_unchecked::<Option<String>, _>(row.len() - 1)?;
-                if trailer.is_some() {
-                    continue;
-                }
-                let taken = match shape.write_json(&row, &mut json)? {
-                    Size::Fits => composer.set_aside(&mut rows, &json),
-                    Size::TooLarge => rows.add_oversized(&json),
-                };
-                if taken.is_err() {
-                    return Ok(taken);
-                }
-            }
-            Ok(Ok(()))
+        bound.context("cannot name the tenants to read")?;
+
+        let mut reader = RowReader::new(shape, composer);
+        let reading = if self.session.is_on_socket {
+            reader.fetch_in_batches(&mut self.connection, sql, arguments).boxed()
+        } else {
+            reader.stream(&mut self.connection, sql, arguments).boxed()
         };
-        within(self.timeout, reading).await.map_err(source_error)??;
+        in_time(self.timeout, reading).await.map_err(source_error)??;
+        let RowReader { rows, trailer, .. } = reader;
         // It lists the locks, so it counts only if it came after every row.
         let trailer = trailer.ok_or_else(|| explain(sqlx::Error::RowNotFound))?;
         Ok((
@@ -238,7 +243,7 @@ impl ReadTx {
 }
 
 /// The last column is null in the source's rows. One more row has the trailer there.
-fn statement(source: &SourceQuery, shape: &Shape, scope: Scope<'_>) -> String {
+fn statement(source: &SourceQuery, shape: &Shape, scope: Scope<'_>, encoding: Encoding) -> String {
     let (names, requests) = match scope {
         Scope::Everyone => (None, REQUESTS),
         Scope::Requested { .. } => (Some(REQUESTED), REQUESTS),
@@ -254,7 +259,7 @@ fn statement(source: &SourceQuery, shape: &Shape, scope: Scope<'_>) -> String {
         ),
         None => (String::new(), "true".to_owned(), "null"),
     };
-    let columns = shape.select_list();
+    let columns = shape.select_list(encoding);
     let nulls = "null, ".repeat(shape.names().len());
     let source = source.as_relation();
     format!(

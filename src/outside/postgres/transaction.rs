@@ -13,6 +13,7 @@ use sqlx::query::Query;
 use sqlx::{AssertSqlSafe, FromRow, PgConnection, Postgres, Row};
 
 use super::Db;
+use super::connection::Session;
 use super::error::explain;
 use super::lease::Claim;
 use crate::support::error::{Context, Error, Kind, Result};
@@ -26,6 +27,7 @@ pub(super) const CHUNK: usize = 5000;
 pub struct ReadTx {
     pub(super) db: Db,
     pub(super) connection: PgConnection,
+    pub(super) session: Session,
     pub(super) timeout: Duration,
 }
 
@@ -138,13 +140,16 @@ fn only<T>(mut rows: Vec<T>) -> Result<T> {
     rows.pop().ok_or_else(|| explain(sqlx::Error::RowNotFound))
 }
 
-/// The server's own timeout comes first. This one is for a server that has gone silent.
 pub(super) async fn within<T>(limit: Duration, work: impl Future<Output = sqlx::Result<T>>) -> Result<T> {
-    match tokio::time::timeout(limit + Duration::from_millis(250), work).await {
-        Ok(result) => result.map_err(explain),
-        Err(_) => {
+    in_time(limit, work).await?.map_err(explain)
+}
+
+/// The server's own timeout comes first. This one is for a server that has gone silent.
+pub(super) async fn in_time<T>(limit: Duration, work: impl Future<Output = T>) -> Result<T> {
+    tokio::time::timeout(limit + Duration::from_millis(250), work)
+        .await
+        .map_err(|_| {
             let message = format!("the database did not answer within {}", text::duration(limit));
-            Err(Error::new(Kind::Timeout, message))
-        }
-    }
+            Error::new(Kind::Timeout, message)
+        })
 }

@@ -1,10 +1,58 @@
 //! Triggers on the user's own tables.
 
-use sqlx::query;
+use sqlx::{AssertSqlSafe, query};
 
-use super::{Db, ReadTx};
+use super::{Db, ReadTx, quote};
 use crate::support::error::{Error, Result};
 use crate::support::text::nearest;
+
+/// To one transaction, so that a table with many partitions is not locked for long.
+const MAX_STATEMENTS: usize = 100;
+/// `fleetrender.watch_statements` gives this many for the table itself, and then those for its partitions.
+const ROOT_STATEMENTS: usize = 4;
+
+/// The statements that put our triggers on a table and its partitions, or take them off.
+pub struct TriggerChange {
+    /// Quoted by Postgres, with its schema.
+    table: String,
+    statements: Vec<String>,
+    /// The call of `fleetrender.watch_statements` that gave them. None for `unwatch`.
+    call: Option<String>,
+}
+
+impl TriggerChange {
+    /// For the user's own migrations. Those also run in an ORM's shadow database, which lacks our schema, and the
+    /// partitions that were made since.
+    pub fn script(&self) -> String {
+        let mut lines = vec![
+            "declare".to_owned(),
+            "    usual_lock_timeout text := current_setting('lock_timeout');".into(),
+            "    statement text;".into(),
+            "begin".into(),
+            "    if to_regprocedure('fleetrender.request_render()') is null then".into(),
+            "        raise warning 'fleetrender is not installed in this database, so its triggers are left out';"
+                .into(),
+            "        return;".into(),
+            "    end if;".into(),
+            "    set local lock_timeout = '500ms';".into(),
+        ];
+        let spelt_out = if self.call.is_some() {
+            ROOT_STATEMENTS
+        } else {
+            usize::MAX
+        };
+        lines.extend(self.statements.iter().take(spelt_out).map(|it| format!("    {it};")));
+        if let Some(call) = self.call.as_ref().filter(|_| self.statements.len() > ROOT_STATEMENTS) {
+            lines.push(format!(
+                "    for statement in select * from {call} offset {ROOT_STATEMENTS} loop"
+            ));
+            lines.extend(["        execute statement;".into(), "    end loop;".into()]);
+        }
+        lines.push("    perform set_config('lock_timeout', usual_lock_timeout, true);".into());
+        lines.push("end".into());
+        quote::do_block(&lines.join("\n")) + ";"
+    }
+}
 
 pub struct Watch<'a> {
     pub table: &'a str,
@@ -39,8 +87,8 @@ impl Table {
 }
 
 impl Db {
-    /// The statements that put our triggers on a table and its partitions, or replace those that are there.
-    pub async fn watch_statements(&self, watch: &Watch<'_>) -> Result<Vec<String>> {
+    /// It replaces the triggers that are there.
+    pub async fn plan_watch(&self, watch: &Watch<'_>) -> Result<TriggerChange> {
         let mut tx = self.checked().await?;
         let table = tx.table(watch.table).await?;
         let tenant_column = watch.tenant_column.map(|name| table.column(name)).transpose()?;
@@ -49,15 +97,22 @@ impl Db {
             .iter()
             .map(|name| table.column(name))
             .collect::<Result<_>>()?;
-        let select = query("select * from fleetrender.watch_statements($1::regclass, $2, $3)");
-        let statements: Vec<(String,)> = tx
-            .all(select.bind(&table.name).bind(tenant_column).bind(columns))
-            .await?;
+        let call = format!(
+            "fleetrender.watch_statements({}::regclass, {}, array[{}]::text[])",
+            quote::literal(&table.name),
+            tenant_column.map_or("null".into(), |name| quote::literal(&name)),
+            Vec::from_iter(columns.iter().map(|name| quote::literal(name))).join(", "),
+        );
+        let statements: Vec<(String,)> = tx.all(query(AssertSqlSafe(format!("select * from {call}")))).await?;
         tx.commit().await?;
-        Ok(statements.into_iter().map(|(statement,)| statement).collect())
+        Ok(TriggerChange {
+            table: table.name,
+            statements: statements.into_iter().map(|(statement,)| statement).collect(),
+            call: Some(call),
+        })
     }
 
-    pub async fn unwatch_statements(&self, table: &str) -> Result<Vec<String>> {
+    pub async fn plan_unwatch(&self, table: &str) -> Result<TriggerChange> {
         let mut tx = self.checked().await?;
         let table = tx.table(table).await?;
         let select = query(
@@ -68,15 +123,30 @@ impl Db {
         );
         let statements: Vec<(String,)> = tx.all(select.bind(&table.name)).await?;
         tx.commit().await?;
-        Ok(statements.into_iter().map(|(statement,)| statement).collect())
+        Ok(TriggerChange {
+            table: table.name,
+            statements: statements.into_iter().map(|(statement,)| statement).collect(),
+            call: None,
+        })
     }
 
-    /// Runs what the two functions above gave, all or nothing.
-    pub async fn change_triggers(&self, statements: &[String]) -> Result<()> {
-        let mut tx = self.alter().await?;
-        for statement in statements {
-            tx.script(statement).await?;
+    pub async fn change_triggers(&self, change: &TriggerChange) -> Result<()> {
+        // Waiting for this lock stops no writer, and ends an autovacuum, which a short wait would not.
+        let lock = format!("lock table {} in share update exclusive mode", change.table);
+        for statements in change.statements.chunks(MAX_STATEMENTS) {
+            // One statement, so that its deadline bounds the waits for all the partitions together.
+            let block = quote::do_block(&format!("begin\n{};\nend", statements.join(";\n")));
+            let attempt = async || {
+                let mut tx = self.alter(&lock).await?;
+                tx.script(&format!("set local statement_timeout = '700ms'; {block}"))
+                    .await?;
+                tx.commit().await
+            };
+            self.between_writers(&change.table, attempt).await?;
         }
+        let mut tx = self.write().await?;
+        tx.forget_watched_table(&change.table).await?;
+        tx.remember_watched_tables().await?;
         tx.commit().await
     }
 }

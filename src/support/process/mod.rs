@@ -77,6 +77,12 @@ impl Program {
         self
     }
 
+    /// For a secret that the program may learn some other way.
+    pub fn scrubbing(mut self, secret: SecretString) -> Self {
+        self.secrets.push(secret);
+        self
+    }
+
     pub fn input(self, input: impl Into<Vec<u8>>) -> Self {
         Self {
             input: Some(input.into()),
@@ -197,7 +203,8 @@ impl Output {
             .iter()
             .map(ExposeSecret::expose_secret)
             .filter(|secret| !secret.is_empty());
-        secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "<secret>"))
+        let text = secrets.fold(text.to_owned(), |text, secret| text.replace(secret, "<secret>"));
+        text::without_logins(&text)
     }
 
     /// The standard error as one line.

@@ -20,7 +20,7 @@ fn findings(world: &World) -> Vec<String> {
 
 /// There is one finding for each of these, in this order.
 #[track_caller]
-fn expect(world: &World, expected: &[&str]) {
+pub fn expect(world: &World, expected: &[&str]) {
     let found = findings(world);
     assert_eq!(found.len(), expected.len(), "{found:#?}");
     found

@@ -4,4 +4,5 @@ mod doctor;
 mod redaction;
 mod shell;
 mod status;
+mod truth;
 mod why;

@@ -118,7 +118,6 @@ fn answer(request: &Request, state: &mut State) -> Reply {
         }
         "stream/applications" => {
             let (stream, parts) = channel();
-            stream.send(":\n".into()).unwrap();
             state
                 .applications
                 .values()

@@ -105,3 +105,21 @@ fn doctor_names_a_wrong_token_and_a_wrong_repository() {
     world.write("token", "expired");
     assert_contains(&world.run(&["doctor"]).exits(3).stdout, "renew argo.token");
 }
+
+#[test]
+fn a_token_that_sees_no_application_is_not_an_outage_and_no_one_file_gets_the_blame() {
+    let Some((world, _argo, _authority)) = tracked_world() else {
+        return;
+    };
+    for (batch, tenant) in (0..).zip(["acme", "bolt", "core"]) {
+        world.db.add_tenant_at(tenant, 0, batch);
+    }
+    let daemon = world.daemon();
+
+    daemon.wait_for_log("argo.token sees no Application");
+    expect(&world, "core", "stuck | false | no batch Application reads");
+    daemon.wait_for_metric("fleetrender_argo_unreachable", &[], 0.0);
+    let status = world.run(&["status"]).exits(3).stdout.clone();
+    assert_contains(&status, "batch-0-values.yaml; and likewise for 2 more");
+    assert_contains(&status, "argo.token does not see it");
+}

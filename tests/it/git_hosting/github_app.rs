@@ -3,6 +3,7 @@
 use std::fs;
 use std::process::Command;
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use base64::Engine;
 use base64::engine::general_purpose::URL_SAFE_NO_PAD;
@@ -13,7 +14,7 @@ use serde_json::{Value, json};
 use super::{QUICK, assert_kept_secret, new_token, wait_for_error, world_with_a_newcomer};
 use crate::support::git_host::Host;
 use crate::support::http::{Reply, Request, serve};
-use crate::support::{Listener, Scratch, World, assert_contains, require_program, run};
+use crate::support::{Authority, Listener, Scratch, World, assert_contains, require_program, run};
 
 /// Each token that it issues is the only one that its host then lets in.
 struct Github {
@@ -26,6 +27,16 @@ struct Github {
 impl Github {
     /// Points the world at it. None if the test must be skipped.
     fn start(world: &mut World, token_life: SignedDuration) -> Option<Self> {
+        Self::start_with(world, token_life, None, Duration::ZERO)
+    }
+
+    /// Its host learns of each token only after `lag`.
+    fn start_with(
+        world: &mut World,
+        token_life: SignedDuration,
+        authority: Option<&Authority>,
+        lag: Duration,
+    ) -> Option<Self> {
         let (openssl, keys) = (require_program("openssl")?, Scratch::default());
         for words in [
             "genrsa -traditional -out app.pem 2048",
@@ -41,12 +52,12 @@ impl Github {
         );
         host.admit("x-access-token", &new_token());
         let (its_host, its_tokens) = (Arc::clone(&host), Arc::clone(&issued));
-        let endpoint = serve(None, move |request| {
+        let endpoint = serve(authority, move |request| {
             let (status, body) = match check(request, &public_key) {
                 Err(message) => ("401 Unauthorized", json!({"message": message})),
                 Ok(()) => {
                     let token = new_token();
-                    its_host.admit("x-access-token", &token);
+                    its_host.admit_after(lag, "x-access-token", &token);
                     its_tokens.lock().unwrap().push(token.clone());
                     (
                         "201 Created",
@@ -59,7 +70,11 @@ impl Github {
         world.set("git.url", &host.url());
         world.set(
             "git.github_app.api_url",
-            &format!("http://127.0.0.1:{}/api/v3", endpoint.port()),
+            &format!(
+                "http{}://127.0.0.1:{}/api/v3",
+                authority.map_or("", |_| "s"),
+                endpoint.port()
+            ),
         );
         world.set("git.github_app.id", "1234");
         world.set("git.github_app.installation_id", "56");
@@ -184,4 +199,41 @@ fn a_wrong_key_is_explained_and_the_right_one_is_picked_up() {
 
     fs::rename(github.keys.join("app.pem"), mounted).unwrap();
     world.remote.wait_for_tenant("acme");
+}
+
+#[test]
+fn a_new_token_is_kept_until_github_knows_it() {
+    let mut world = world_with_a_newcomer();
+    let Some(github) = Github::start_with(&mut world, SignedDuration::from_hours(1), None, Duration::from_secs(2))
+    else {
+        return;
+    };
+    world.render();
+    assert_eq!(world.remote.tenant_ids(), ["acme"]);
+    assert_eq!(github.issued().len(), 1);
+}
+
+#[test]
+fn the_authority_that_git_is_given_counts_for_the_api_too() {
+    let Some(authority) = Authority::create() else { return };
+    let mut world = world_with_a_newcomer();
+    let Some(_github) = Github::start_with(
+        &mut world,
+        SignedDuration::from_hours(1),
+        Some(&authority),
+        Duration::ZERO,
+    ) else {
+        return;
+    };
+    world.run(&["render"]).exits(1).says("certificate");
+    world
+        .fleetrender(&["render"])
+        .env("GIT_SSL_CAINFO", authority.certificate())
+        .run()
+        .success();
+    world.write(
+        ".gitconfig",
+        &format!("[http]\nsslCAInfo = {}\n", authority.certificate().display()),
+    );
+    world.render();
 }

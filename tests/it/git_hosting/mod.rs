@@ -1,14 +1,17 @@
 //! Git as it is hosted: behind tokens and keys, with rules, outages and other people.
 
+mod bots;
 mod branch;
 mod cache;
 mod drift;
 mod github_app;
 mod processes;
 mod pushes;
+mod rules;
 mod signing;
 mod ssh;
 mod tokens;
+mod user_config;
 
 use std::path::{Path, PathBuf};
 use std::process::Command;

@@ -19,7 +19,7 @@ fn releases_folder() -> PathBuf {
     repository_root().join("tests/golden/releases")
 }
 
-fn releases() -> Vec<PathBuf> {
+pub fn releases() -> Vec<PathBuf> {
     let folders = std::fs::read_dir(releases_folder()).unwrap();
     let releases = Vec::from_iter(folders.map(|folder| folder.unwrap().path()));
     assert!(!releases.is_empty());
@@ -27,7 +27,7 @@ fn releases() -> Vec<PathBuf> {
 }
 
 /// The database and the repository of a release, not yet migrated.
-fn restore(release: &std::path::Path) -> World {
+pub fn restore(release: &std::path::Path) -> World {
     let mut world = World::unmigrated();
     SETTINGS.iter().for_each(|(key, value)| world.set(key, value));
 

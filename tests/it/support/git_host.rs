@@ -4,6 +4,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::{Command, Stdio};
 use std::sync::{Arc, Mutex};
+use std::time::{Duration, Instant};
 
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
@@ -29,6 +30,8 @@ pub enum Fault {
 struct State {
     /// The value of `Authorization` that is let in. Anyone is while there is none.
     login: Option<String>,
+    /// Nobody is let in before then.
+    opens_at: Option<Instant>,
     fault: Fault,
     pushes: usize,
     unanswered: usize,
@@ -65,6 +68,11 @@ impl Host {
         self.state.lock().unwrap().login = Some(format!("Basic {}", basic_login(username, password)));
     }
 
+    pub fn admit_after(&self, lag: Duration, username: &str, password: &str) {
+        self.admit(username, password);
+        self.state.lock().unwrap().opens_at = Some(Instant::now() + lag);
+    }
+
     pub fn set_fault(&self, fault: Fault) {
         self.state.lock().unwrap().fault = fault;
     }
@@ -94,6 +102,12 @@ fn answer(request: &Request, root: &Path, state: &Mutex<State>) -> Reply {
         return Reply::Send(
             "401 Unauthorized",
             b"WWW-Authenticate: Basic realm=\"git\"\r\n\r\n".into(),
+        );
+    }
+    if state.opens_at.is_some_and(|at| Instant::now() < at) {
+        return Reply::Send(
+            "404 Not Found",
+            b"Content-Type: text/plain\r\n\r\nRepository not found.".into(),
         );
     }
     match state.fault {

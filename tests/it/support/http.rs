@@ -74,7 +74,10 @@ fn exchange(stream: impl Read + Write, answer: impl Fn(&Request) -> Reply) -> io
         }
         Reply::Stream(parts) => {
             let head = "HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n".to_owned();
-            std::iter::once(head).chain(parts).try_for_each(|part| {
+            // As Argo CD does, it sends no header before the first part.
+            let mut head = Some(head);
+            parts.into_iter().try_for_each(|part| {
+                let part = head.take().unwrap_or_default() + &part;
                 stream.get_mut().write_all(part.as_bytes())?;
                 stream.get_mut().flush()
             })
