@@ -55,7 +55,9 @@ pub async fn make(settings: &Settings, mirror: &mut Mirror, branch: &Branch, pla
     // In the same paragraph as ours, since git takes only the last one for trailers.
     message.extend(git.commit_trailers.iter().flat_map(|trailer| [trailer, "\n"]));
     message += &trailers(&pass, &git.path);
-    let correction = if branch.hand_edits.changes_values && !drifted.is_empty() {
+    // A file that can't be read is somebody's accident, and no bot's habit.
+    let is_accident = mirror.published.unreadable_files().next().is_some();
+    let correction = if branch.hand_edits.changes_values && !drifted.is_empty() && !is_accident {
         Some(Correction::Values)
     } else {
         let tidies = edits.files().any(|file| mirror.published.is_untidy(file));

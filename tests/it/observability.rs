@@ -156,7 +156,8 @@ fn a_lost_lease_is_a_warning() {
 fn a_failed_listen_is_a_warning() {
     let world = World::published(&["acme"]);
     let daemon = world.daemon();
-    let listener = "pg_stat_activity where datname = current_database() and query ilike 'listen%'";
+    let listener = "pg_locks where locktype = 'advisory' and mode = 'ExclusiveLock'
+                    and database = (select oid from pg_database where datname = current_database())";
     eventually_eq("the listener", || world.db.count(listener), 1);
     let mut session = world.db.session();
     let mut server = Session::connect(&world.db.server.url("postgres"));

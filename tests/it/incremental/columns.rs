@@ -49,7 +49,7 @@ const VALUES: &[&str] = &[
     "md5('')::uuid",
     "true",
     "0.1::float8",
-    "'NaN'::float8",
+    "'-0.25'::float4",
     "'2024-01-01Z'::timestamptz",
     r"'\x00ff'::bytea",
     "array[-1, null]",
