@@ -3,7 +3,7 @@ use std::io::{IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
-use super::actor;
+use super::actor::Actor;
 use super::output::{self, note, say};
 use crate::core::plan::{Action, Cause};
 use crate::core::tenant::TenantId;
@@ -19,7 +19,7 @@ const MAX_LISTED: usize = 20;
 #[derive(clap::Args)]
 #[command(after_help = "\
 Examples:
-  fleetrender approve
+  fleetrender approve --reason 'ticket 4711'
   fleetrender approve --cluster cluster-3 --yes    One step of a staged rollout
   fleetrender approve --limit 50 --yes             One step of a drain
   fleetrender approve --keep-missing               After a restore: publish the rows, delete nobody")]
@@ -39,6 +39,8 @@ pub struct Args {
     /// Release only this many, in the order shown
     #[arg(long, value_name = "N")]
     limit: Option<NonZeroUsize>,
+    #[command(flatten)]
+    actor: Actor,
 }
 
 impl Args {
@@ -122,15 +124,10 @@ impl Args {
         if !self.yes && !confirm(&summary)? {
             return Err(Error::failed("nothing was approved").hint("answer y, or pass --yes"));
         }
-        let subjects: Vec<String> = chosen.iter().take(20).map(|hold| hold.subject().to_string()).collect();
         let mut tx = db.write().await?;
-        tx.act_as(&actor()).await?;
+        self.actor.sign(&mut tx).await?;
         let fingerprints = Vec::from_iter(chosen.iter().filter_map(|hold| hold.fingerprint.as_ref()));
-        tx.approve(
-            &fingerprints,
-            &one_line(&format!("{summary}: {}", subjects.join(", ")), 400),
-        )
-        .await?;
+        let released = tx.approve(&fingerprints).await?;
         let slot = tx.slot_state(Slot::HelmRender).await?;
         tx.commit().await?;
         let next = if slot.is_paused {
@@ -141,6 +138,10 @@ impl Args {
             "No daemon is running, so run `fleetrender render` to publish it."
         };
         say!("Approved: {summary}. {next}");
+        if released < chosen.len() {
+            let changed = chosen.len() - released;
+            say!("Not released, since they have changed meanwhile: {changed} of them.");
+        }
         if left_by_limit > 0 {
             say!("{left_by_limit} more stay held.");
         }
@@ -256,26 +257,7 @@ fn line(hold: &HoldRow) -> String {
 }
 
 fn summary(holds: &[&HoldRow]) -> String {
-    let tenants = [Action::Remove, Action::Move, Action::Stop, Action::Update, Action::Add].map(|action| {
-        (
-            action.as_str(),
-            holds
-                .iter()
-                .filter(|hold| hold.action.as_deref() == Some(action.as_str()))
-                .count(),
-            "tenant",
-        )
-    });
-    let files = (
-        "replace",
-        holds.iter().filter(|hold| hold.is_file).count(),
-        "unreadable file",
-    );
-    let parts = tenants.into_iter().chain([files]).filter(|(_, n, _)| *n > 0);
-    parts
-        .map(|(verb, n, noun)| format!("{verb} {}", count(n, noun)))
-        .collect::<Vec<_>>()
-        .join(", ")
+    HoldRow::effect_of(holds.iter().copied()).to_string()
 }
 
 fn confirm(summary: &str) -> Result<bool> {

@@ -101,7 +101,7 @@ fn print(plan: &Plan) {
 
 async fn apply(settings: &Settings, db: &Db, accept: Option<u64>) -> Result<ExitCode> {
     if let Some(accepted) = accept {
-        provision::accept(settings, db, accepted, &actor()).await?;
+        provision::accept(settings, db, accepted, &actor::name()).await?;
     }
     let pass = async |lease: &Lease| provision::pass(settings, db, lease, Reason::Manual).await;
     let running = with_stop_signal(async |stop| once::run(settings, db, Slot::ClusterManager, stop, pass).await);

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::attention;
 use super::output::{self, STRONG, busy, say};
-use crate::core::plan::{Action, Cause, Change, Deferral, Hold, KeyChange, Tally};
+use crate::core::plan::{Action, Cause, Change, Deferral, Effect, Hold, KeyChange, Tally};
 use crate::core::tenant::{Redaction, TenantId};
 use crate::outside::git::unified_diff;
 use crate::outside::postgres::{Db, Time};
@@ -129,6 +129,9 @@ fn print(Preview { plan, files, .. }: &Preview, patch: &str, redaction: &Redacti
                 usize::MAX
             )
         );
+    }
+    if let Some(advice) = Effect::of_holds(&plan.holds).advice() {
+        say!("Once a pass has held them, {advice}.");
     }
     if !patch.is_empty() {
         say!(

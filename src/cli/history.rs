@@ -1,21 +1,38 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::output::{self, say};
-use crate::inspect::history;
-use crate::outside::postgres::Db;
+use jiff::Timestamp;
+
+use super::output::{self, note, say};
+use crate::core::tenant::TenantId;
+use crate::inspect::history::{History, Timeline, history, timeline};
+use crate::outside::postgres::reports::{ActionRow, PassRow};
+use crate::outside::postgres::{Db, Time};
+use crate::settings::forms;
 use crate::support::error::Result;
 use crate::support::text::{duration, short};
 
-/// List recent passes, and who paused, resumed, requested or approved
+const DEFAULT_LIMIT: u32 = 20;
+
+/// List recent passes and who paused, resumed, requested or approved; or every change of one tenant
 #[derive(clap::Args)]
-#[command(after_help = "Examples:\n  fleetrender history\n  fleetrender history --all --limit 200 --json")]
+#[command(after_help = "\
+Examples:
+  fleetrender history
+  fleetrender history --all --limit 200 --json
+  fleetrender history --tenant acme --since 7d    Who changed it, how, who approved, and when it arrived")]
 pub struct Args {
-    /// How many to show
-    #[arg(long, short = 'n', value_name = "N", default_value_t = 20)]
-    limit: u32,
+    /// List this tenant's changes instead
+    #[arg(long, value_name = "T")]
+    tenant: Option<String>,
+    /// Only since so long ago, such as 7d, or since a time, such as 2026-03-01 or 2026-03-01T14:00:00Z
+    #[arg(long, value_name = "DURATION|TIME", value_parser = forms::moment)]
+    since: Option<Timestamp>,
+    /// How many to show [default: 20, or all of a tenant's]
+    #[arg(long, short = 'n', value_name = "N")]
+    limit: Option<u32>,
     /// Include the passes that found nothing to commit
-    #[arg(long)]
+    #[arg(long, conflicts_with = "tenant")]
     all: bool,
     /// Print JSON
     #[arg(long)]
@@ -24,60 +41,90 @@ pub struct Args {
 
 impl Args {
     pub async fn run(self, db: &Db) -> Result<ExitCode> {
-        let history = history(db, self.limit, self.all).await?;
-        if self.json {
-            return output::json(&history).map(|()| ExitCode::SUCCESS);
+        if let Some(id) = &self.tenant {
+            let tenant = TenantId::bounded(id);
+            let timeline = timeline(db, &tenant, self.since, self.limit).await?;
+            if self.json {
+                output::json(&timeline)?;
+            } else {
+                print_timeline(&tenant, self.since, &timeline);
+            }
+        } else {
+            let limit = self.limit.unwrap_or(DEFAULT_LIMIT);
+            let history = history(db, self.since, limit, self.all).await?;
+            if self.json {
+                output::json(&history)?;
+            } else {
+                print_events(history, limit);
+            }
         }
-        // They come newest first, and stay so even if the database's clock was set back.
-        let mut next_started_at = None;
-        let passes = history.passes.into_iter().map(|pass| {
-            let order = next_started_at.map_or(pass.started_at, |next| pass.started_at.min(next));
-            next_started_at = Some(order);
-            let commit = pass.commit.as_deref().map_or("-", short).to_owned();
-            let what = pass.error.or(pass.summary).unwrap_or_default();
-            (
-                order,
-                pass.started_at,
-                [
-                    pass.outcome,
-                    pass.reason,
-                    duration(Duration::from_millis(pass.duration_ms)),
-                    pass.held.to_string(),
-                    commit,
-                    what,
-                ],
-            )
-        });
-        let actions = history.actions.into_iter().map(|action| {
-            let what = format!(
-                "{} by {}{}",
-                action.slot,
-                action.who(),
-                action
-                    .detail
-                    .as_ref()
-                    .map(|detail| format!(": {detail}"))
-                    .unwrap_or_default()
-            );
-            (
-                action.acted_at,
-                action.acted_at,
-                [action.action, "-".into(), "-".into(), "-".into(), "-".into(), what],
-            )
-        });
-        let mut events: Vec<_> = passes.chain(actions).collect();
-        events.sort_by_key(|(order, _, _)| std::cmp::Reverse(*order));
-        let rows = events
-            .into_iter()
-            .take(self.limit as usize)
-            .map(|(_, at, cells)| [vec![at.0.strftime("%F %T").to_string()], cells.into()].concat());
-        say!(
-            "{}",
-            output::table(
-                &["TIME (UTC)", "EVENT", "REASON", "TOOK", "HELD", "COMMIT", "WHAT"],
-                rows
-            )
-        );
         Ok(ExitCode::SUCCESS)
     }
+}
+
+fn print_timeline(tenant: &TenantId, since: Option<Timestamp>, timeline: &Timeline) {
+    if !timeline.changes.is_empty() {
+        return say!("{}", output::changes(&timeline.changes, timeline.follows_argo));
+    }
+    let since = since.map(|since| format!(" since {}", Time(since).utc()));
+    say!("No change of {tenant} is recorded{}.", since.unwrap_or_default());
+    for namesake in timeline.namesakes.iter().take(5) {
+        note(format_args!("Did you mean the tenant {}?", namesake.tenant));
+    }
+}
+
+/// A line of the table.
+struct Event {
+    /// What it is sorted by.
+    order: Time,
+    at: Time,
+    cells: [String; 6],
+}
+
+fn print_events(history: History, limit: u32) {
+    let mut events: Vec<Event> = Vec::new();
+    for pass in history.passes {
+        // They come newest first, and stay so even if the database's clock was set back.
+        let order = events
+            .last()
+            .map_or(pass.started_at, |next| pass.started_at.min(next.order));
+        events.push(Event {
+            order,
+            at: pass.started_at,
+            cells: pass_cells(pass),
+        });
+    }
+    events.extend(history.actions.into_iter().map(|action| Event {
+        order: action.acted_at,
+        at: action.acted_at,
+        cells: action_cells(action),
+    }));
+    events.sort_by_key(|event| std::cmp::Reverse(event.order));
+    events.truncate(limit as usize);
+
+    let row = |event: Event| [vec![event.at.0.strftime("%F %T").to_string()], event.cells.into()].concat();
+    let header = ["TIME (UTC)", "EVENT", "REASON", "TOOK", "HELD", "COMMIT", "WHAT"];
+    say!("{}", output::table(&header, events.into_iter().map(row)));
+}
+
+fn pass_cells(pass: PassRow) -> [String; 6] {
+    [
+        pass.outcome,
+        pass.reason,
+        duration(Duration::from_millis(pass.duration_ms)),
+        pass.held.to_string(),
+        pass.commit.as_deref().map_or("-", short).to_owned(),
+        pass.error.or(pass.summary).unwrap_or_default(),
+    ]
+}
+
+fn action_cells(action: ActionRow) -> [String; 6] {
+    let mut what = format!("{} by {}", action.slot, action.who());
+    if let Some(reason) = &action.reason {
+        what += &format!(", reason \"{reason}\"");
+    }
+    if let Some(detail) = &action.detail {
+        what += &format!(": {detail}");
+    }
+    [action.action, "-".into(), "-".into(), "-".into(), "-".into(), what]
 }

@@ -1,5 +1,6 @@
 //! Parse, call, print. Results go to stdout; logs and progress go to stderr.
 
+mod actor;
 mod approve;
 mod apps;
 mod check;
@@ -110,7 +111,7 @@ enum FleetCommand {
     #[command(after_help = "Example:\n  fleetrender request")]
     Request(slot::Args),
     /// Stop publishing. Returns once a pass under way has ended
-    #[command(after_help = "Example:\n  fleetrender pause --slot helm_render")]
+    #[command(after_help = "Example:\n  fleetrender pause --reason 'Argo CD is being upgraded'")]
     Pause(slot::Args),
     /// Publish again after a pause
     #[command(after_help = "Example:\n  fleetrender resume")]
@@ -193,13 +194,4 @@ impl FleetCommand {
             Self::Unwatch(args) => Box::pin(args.run(db)),
         }
     }
-}
-
-/// Who is at the keyboard, for `fleetrender.actions`.
-fn actor() -> String {
-    let user = ["SUDO_USER", "USER", "LOGNAME"]
-        .into_iter()
-        .find_map(|name| std::env::var(name).ok());
-    let user = user.unwrap_or_else(|| format!("uid{}", rustix::process::getuid().as_raw()));
-    format!("{user}@{}", crate::support::process::host_name())
 }

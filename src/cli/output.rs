@@ -9,9 +9,11 @@ use std::time::Duration;
 use anstyle::{AnsiColor, Style};
 use indicatif::ProgressBar;
 
+use crate::inspect::history::story;
 use crate::inspect::{Finding, Level};
+use crate::outside::postgres::changes::ChangeRow;
 use crate::support::error::{Context, Error, Kind, Result};
-use crate::support::text::one_line;
+use crate::support::text::{one_line, short};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const WARNING: Style = AnsiColor::Yellow.on_default().bold();
@@ -90,6 +92,19 @@ pub fn holds<'a>(holds: impl IntoIterator<Item = (&'a str, String)>, limit: usiz
         )
     }));
     lines.join("\n")
+}
+
+/// A paragraph for each change of one tenant.
+pub fn changes(changes: &[ChangeRow], follows_argo: bool) -> String {
+    let paragraph = |change: &ChangeRow| {
+        let ChangeRow { action, commit, .. } = change;
+        let when = change.published_at.utc();
+        let mut lines = vec![format!("{STRONG}{when}  {action}{STRONG:#}  commit {}", short(commit))];
+        let story = story(change, follows_argo);
+        lines.extend(story.iter().map(|(label, text)| format!("  {label:<12}  {text}")));
+        lines.join("\n")
+    };
+    Vec::from_iter(changes.iter().map(paragraph)).join("\n\n")
 }
 
 pub fn patch_line(line: &str) -> String {

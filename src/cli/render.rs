@@ -5,6 +5,7 @@ use super::attention;
 use super::output::{self, busy, note, say};
 use crate::daemon::with_stop_signal;
 use crate::outside::postgres::Db;
+use crate::outside::postgres::holds::HoldRow;
 use crate::pass::{self, export};
 use crate::settings::Settings;
 use crate::support::error::Result;
@@ -64,10 +65,14 @@ async fn to_git(settings: &Settings, db: &Db) -> Result<ExitCode> {
             count(slot.scheduled, "change")
         );
     }
-    let holds = holds
+    let lines = holds
         .iter()
         .map(|hold| (hold.reason.as_str(), hold.subject().to_string()));
-    Ok(report(holds.collect(), slot.last_error.as_deref()))
+    let code = report(lines.collect(), slot.last_error.as_deref());
+    if let Some(advice) = HoldRow::effect_of(&holds).advice() {
+        note(format_args!("{advice}."));
+    }
+    Ok(code)
 }
 
 /// Takes each hold as its reason and its subject.

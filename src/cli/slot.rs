@@ -3,7 +3,7 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use super::actor;
+use super::actor::Actor;
 use super::output::{busy, say};
 use crate::outside::postgres::{Db, Slot};
 use crate::support::error::Result;
@@ -13,6 +13,8 @@ pub struct Args {
     /// The loop to act on
     #[arg(long, default_value = "helm_render")]
     slot: Slot,
+    #[command(flatten)]
+    actor: Actor,
 }
 
 impl Args {
@@ -63,7 +65,7 @@ impl Args {
     async fn set_status(&self, db: &Db, status: &str) -> Result<String> {
         let mut tx = db.write().await?;
         tx.check_schema().await?;
-        tx.act_as(&actor()).await?;
+        self.actor.sign(&mut tx).await?;
         let status = tx.set_status(self.slot, status).await?;
         tx.commit().await?;
         Ok(status)

@@ -71,7 +71,7 @@ impl Args {
         );
         say!("\nPublished: {}.", status.fleet.summary());
         if let Some(deliveries) = &status.deliveries {
-            say!("In Argo CD: {}.", deliveries.summary());
+            say!("{}.", deliveries.summary());
         }
         for group in &status.holds {
             say!(
@@ -95,6 +95,12 @@ impl Args {
                     String::new()
                 }
             );
+            if !group.effect.is_empty() {
+                say!("  If released: {}.", group.effect.forecast().join(", "));
+            }
+        }
+        if let Some(words) = status.unlisted_holds() {
+            say!("\n{words}");
         }
         Ok(attention(status.wants_attention()))
     }

@@ -39,7 +39,7 @@ impl Args {
         let (started, mut has_answered) = (Instant::now(), false);
         loop {
             let obstacle = match why(settings, db, &self.tenant).await {
-                Ok(why) if matches!(why.verdict, Verdict::Serving | Verdict::Applied) => return Ok(why.summary),
+                Ok(why) if why.has_arrived() => return Ok(why.summary),
                 // With `argo.url` set here, the daemon may only be starting.
                 Ok(why) if why.verdict == Verdict::Published && !settings.follows_argo() => {
                     return Err(

@@ -36,6 +36,10 @@ impl Args {
                     );
                 }
             }
+            if !why.changes.is_empty() {
+                say!("\nIts last changes; `fleetrender history --tenant` has them all:\n");
+                say!("{}", output::changes(&why.changes, why.delivery.is_some()));
+            }
         }
         Ok(ExitCode::SUCCESS)
     }

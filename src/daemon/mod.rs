@@ -23,6 +23,7 @@ use tracing::{info, warn};
 use crate::delivery::Tracking;
 use crate::outside::argo::Webhooks;
 use crate::outside::postgres::{Db, Slot};
+use crate::pass::pruning::prune_every;
 use crate::pass::{self, Renderer};
 use crate::settings::Settings;
 use crate::support::error::{Context, Error, Kind, Result};
@@ -135,15 +136,25 @@ async fn lead(
     gauge!(LEADER).set(1);
     let renderer = Renderer::new(settings, db, &lease, webhooks)?;
     let mut tracking = Tracking::start(settings, lease.claim(), renderer.tips())?;
+    let mut pruning = JoinSet::new();
+    let claim = lease.claim().clone();
+    pruning.spawn(prune_every(
+        settings.stale_after,
+        db.clone(),
+        claim,
+        settings.history_keep,
+    ));
     let mut leader = Leader::new(settings, db, &lease, wake_up, renderer);
     let ended = tokio::select! {
         ended = lease.guard(leader.lead(stop)) => ended,
         error = tracking.ended() => Err(error),
+        Some(Err(crash)) = pruning.join_next() => Err(Error::failed(format!("pruning has crashed: {crash}"))),
     };
     let may_have_pushed = leader.was_cut_short();
     drop(leader);
     wake_up.is_asleep.send_replace(false);
     tracking.stop().await;
+    pruning.shutdown().await;
     gauge!(LEADER).set(0);
     lease.release(may_have_pushed).await;
     ended

@@ -161,6 +161,7 @@ impl Tracker {
             self.store_verdicts(comparison).await?;
             if is_tick {
                 self.free_namespaces(comparison).await?;
+                self.record_missed_arrivals().await?;
             }
         }
         Ok(())
@@ -197,7 +198,11 @@ impl Tracker {
         let mut waits = Vec::new();
         while !verdicts.is_empty() {
             waits.extend(tx.store_tracked(&verdicts).await?);
-            tx.end_removals(&comparison.ended_removals(&verdicts)).await?;
+            let removals = comparison.ended_removals(&verdicts);
+            tx.end_removals(&removals).await?;
+            let judged = Vec::from_iter(verdicts.iter().map(|(tenant, _)| tenant));
+            let removed = Vec::from_iter(removals.iter().map(|(tenant, _)| *tenant));
+            tx.record_arrivals(Some(&judged), &removed).await?;
             // Before the commit. If that fails, the session goes too.
             comparison.remember(verdicts);
             verdicts = block_in_place(|| comparison.next_verdicts(&mut unjudged, &self.redaction));
@@ -217,6 +222,13 @@ impl Tracker {
         let applied = Vec::from_iter(vacancies.iter().filter(|vacancy| comparison.has_applied(vacancy)));
         tx.end_vacancies(&applied).await?;
         tx.request_freed_deferrals().await?;
+        tx.commit().await
+    }
+
+    /// A verdict can come before its commit is settled, and a change back to what Argo CD still has gets no new one.
+    async fn record_missed_arrivals(&self) -> Result<()> {
+        let mut tx = self.db.leased(&self.claim).await?;
+        tx.record_arrivals(None, &[]).await?;
         tx.commit().await
     }
 

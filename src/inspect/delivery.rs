@@ -13,8 +13,12 @@ impl Deliveries {
         } else {
             String::new()
         };
+        let heading = match self.error {
+            Some(_) => "In Argo CD, when it was last seen",
+            None => "In Argo CD",
+        };
         format!(
-            "{} applied, {} on the way, {} stuck{unknown}",
+            "{heading}: {} applied, {} on the way, {} stuck{unknown}",
             self.applied, self.on_its_way, self.stuck
         )
     }
@@ -82,7 +86,7 @@ pub(super) fn steps(delivery: &DeliveryRow, is_live: bool) -> (Verdict, Vec<Find
             (
                 verdict,
                 Level::Ok,
-                format!("{what} since {} ({})", since.0.strftime("%F %T UTC"), since.relative()),
+                format!("{what} since {} ({})", since.utc(), since.relative()),
             )
         }
         (DeliveryStatus::Applied, None) => (
@@ -114,18 +118,17 @@ pub(super) fn steps(delivery: &DeliveryRow, is_live: bool) -> (Verdict, Vec<Find
         let name = step.application.as_deref().unwrap_or("no Application");
         Finding::new("argo", level, format!("{} ({name}): {what}", step.role))
     };
-    let doubt = delivery
-        .tracking_error
-        .iter()
-        .map(|error| Finding::new("argo", Level::Warning, format!("that is what was last seen: {error}")));
-    (
-        verdict,
-        delivery
-            .steps
-            .iter()
-            .map(step)
-            .chain(doubt)
-            .chain([Finding::new("cluster", level, words)])
-            .collect(),
-    )
+    let mut findings = Vec::from_iter(delivery.steps.iter().map(step));
+    findings.push(Finding::new("cluster", level, words));
+    let Some(error) = &delivery.tracking_error else {
+        return (verdict, findings);
+    };
+    for finding in &mut findings {
+        finding.level = Level::Info;
+    }
+    let doubt = format!("that is what was last seen: {error}");
+    findings.push(Finding::new("argo", Level::Warning, doubt));
+    let words = "published; how it is doing now is not known, since Argo CD can't be seen";
+    findings.push(Finding::new("cluster", Level::Warning, words));
+    (Verdict::Unknown, findings)
 }

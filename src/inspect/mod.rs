@@ -3,16 +3,13 @@
 mod clusters;
 mod delivery;
 pub mod doctor;
+pub mod history;
 mod states;
 pub mod status;
 mod triggers;
 pub mod why;
 
 use serde::Serialize;
-
-use crate::outside::postgres::Db;
-use crate::outside::postgres::reports::{ActionRow, PassRow};
-use crate::support::error::Result;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -59,21 +56,4 @@ impl Finding {
             ..self
         }
     }
-}
-
-/// The newest first.
-#[derive(Debug, Serialize)]
-pub struct History {
-    pub passes: Vec<PassRow>,
-    pub actions: Vec<ActionRow>,
-}
-
-pub async fn history(db: &Db, limit: u32, with_unchanged: bool) -> Result<History> {
-    let mut tx = db.checked().await?;
-    let history = History {
-        passes: tx.passes(limit, with_unchanged).await?,
-        actions: tx.actions(limit).await?,
-    };
-    tx.commit().await?;
-    Ok(history)
 }

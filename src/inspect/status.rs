@@ -6,7 +6,6 @@ use serde::Serialize;
 
 use super::{Finding, Level};
 use crate::core::capacity::Capacity;
-use crate::core::plan::Cause;
 use crate::outside::postgres::deliveries::Deliveries;
 use crate::outside::postgres::holds::WaitingCounts;
 use crate::outside::postgres::reports::{BatchRow, HoldGroup, QueueRow};
@@ -26,6 +25,8 @@ pub struct Status {
     pub queue: Vec<QueueRow>,
     /// By reason. `fleetrender.holds` has each one.
     pub holds: Vec<HoldGroup>,
+    /// How many groups there are. `holds` has only the largest.
+    pub hold_reasons: usize,
     pub fleet: Fleet,
     /// None if nothing follows Argo CD.
     pub deliveries: Option<Deliveries>,
@@ -50,6 +51,18 @@ pub struct Cluster {
 }
 
 impl Status {
+    /// Says so if `holds` leaves some out.
+    pub fn unlisted_holds(&self) -> Option<String> {
+        let more = self
+            .hold_reasons
+            .checked_sub(self.holds.len())
+            .filter(|more| *more > 0)?;
+        let reasons = count(more, "more reason");
+        Some(format!(
+            "And {reasons}, which `fleetrender diff` and fleetrender.holds list."
+        ))
+    }
+
     /// Something is held or stuck, a slot is failing, or a trigger is lost.
     pub fn wants_attention(&self) -> bool {
         let is_lost_trigger = |finding: &Finding| finding.topic == "triggers" && finding.level == Level::Problem;
@@ -107,7 +120,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let fleet = Fleet::new(&batches, settings.capacity);
     let mut findings: Vec<Finding> = queue.iter().flat_map(trouble).collect();
     findings.extend(queue.iter().filter_map(super::clusters::latest_build));
-    findings.extend(hold_findings(&counts, &holds));
+    findings.extend(hold_finding(&counts));
     findings.extend(faulty_watches.iter().map(super::triggers::finding));
     let states = stopped_states
         .iter()
@@ -132,23 +145,25 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
         findings,
         queue,
         holds,
+        hold_reasons: counts.reasons,
         deliveries,
         fleet,
     })
 }
 
-fn hold_findings(counts: &WaitingCounts, groups: &[HoldGroup]) -> Vec<Finding> {
-    let unapproved = || groups.iter().filter(|group| !group.is_approved);
-    let fix = if unapproved().next().is_none() {
-        "none: it is approved, and waits for a pass"
-    } else if unapproved().all(|group| group.cause == Cause::BadRow.as_str()) {
-        "mend what each reason names"
-    } else {
-        "see `fleetrender diff`, then mend the rows or run `fleetrender approve`"
-    };
+fn hold_finding(counts: &WaitingCounts) -> Option<Finding> {
     let held = [(counts.held_tenants, "tenant"), (counts.held_files, "file")];
-    let finding = |(n, noun)| Finding::new("guard", Level::Warning, format!("{} held", count(n, noun))).fix(fix);
-    held.into_iter().filter(|(n, _)| *n > 0).map(finding).collect()
+    let held = Vec::from_iter(held.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun)));
+    let fix = if counts.unapproved == 0 {
+        "none: it is approved, and waits for a pass".to_owned()
+    } else if counts.effect.is_empty() {
+        "mend what each reason names".to_owned()
+    } else {
+        let effect = &counts.effect;
+        format!("see `fleetrender diff`, then mend the rows or run `fleetrender approve`, which would {effect}")
+    };
+    let finding = Finding::new("guard", Level::Warning, format!("{} held", held.join(" and ")));
+    (!held.is_empty()).then(|| finding.fix(fix))
 }
 
 /// What keeps a slot from serving its requests, the most decisive first.
@@ -159,7 +174,10 @@ pub(super) fn trouble(slot: &QueueRow) -> Vec<Finding> {
         let by = slot
             .paused
             .as_ref()
-            .map(|pause| format!(" by {}, {}", pause.who(), pause.acted_at.relative()))
+            .map(|pause| {
+                let reason = pause.reason.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+                format!(" by {}, {}{reason}", pause.who(), pause.acted_at.relative())
+            })
             .unwrap_or_default();
         let which = if name == "helm_render" {
             Slot::HelmRender

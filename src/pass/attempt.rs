@@ -62,13 +62,13 @@ impl Attempt<'_> {
         if let Some(refusal) = refill_error(settings, &plan)? {
             return Err(refusal);
         }
-        let commit = commit::make(settings, mirror, &branch, &plan).await?;
         let planned = Planned {
             branch,
             facts,
             served,
             plan,
         };
+        let commit = commit::make(settings, mirror, &planned).await?;
 
         if let Some(commit) = &commit {
             let _phase = Phase::start("push");

@@ -17,6 +17,8 @@ pub struct Branch {
     pub key: Key,
     pub position: Position,
     pub hand_edits: HandEdits,
+    /// Who has edited the layers or the hierarchy since `last_published`.
+    pub input_authors: BTreeSet<String>,
     pub copy_gaps: CopyGaps,
     /// Whether this is where our last pass left it, and the remote has not been asked since.
     pub is_remembered: bool,
@@ -50,6 +52,7 @@ impl Branch {
             key: self.key.clone(),
             position: self.position.clone(),
             hand_edits: self.hand_edits.clone(),
+            input_authors: BTreeSet::new(),
             copy_gaps: CopyGaps::default(),
             is_remembered: true,
         }

@@ -6,10 +6,11 @@ use tracing::warn;
 
 use super::branch::Branch;
 use super::mirror::Mirror;
+use super::record::Planned;
 use crate::core::ids::{BlobId, PassId};
 use crate::core::layout::{Edits, FilePath};
 use crate::core::plan::message::message;
-use crate::core::plan::{Correction, Plan};
+use crate::core::plan::{Correction, Record};
 use crate::outside::git::{Oid, trailers};
 use crate::settings::Settings;
 use crate::support::error::Result;
@@ -20,6 +21,7 @@ pub struct Commit {
     pub id: Oid,
     pub pass: PassId,
     pub subject: String,
+    pub records: Vec<Record>,
     pub edits: Edits,
     pub blobs: HashMap<FilePath, BlobId>,
     /// The files in which it undoes somebody's edit.
@@ -30,7 +32,13 @@ pub struct Commit {
 }
 
 /// None if there is nothing to commit.
-pub async fn make(settings: &Settings, mirror: &mut Mirror, branch: &Branch, plan: &Plan) -> Result<Option<Commit>> {
+pub async fn make(settings: &Settings, mirror: &mut Mirror, planned: &Planned) -> Result<Option<Commit>> {
+    let Planned {
+        branch,
+        facts,
+        served,
+        plan,
+    } = planned;
     if plan.has_nothing_to_commit() {
         return Ok(None);
     }
@@ -51,7 +59,8 @@ pub async fn make(settings: &Settings, mirror: &mut Mirror, branch: &Branch, pla
         .cloned()
         .collect();
     let pass = PassId::new(random_id());
-    let mut message = message(plan, &drifted, &git.commit_prefix, &settings.redaction) + "\n";
+    let records = plan.records(&mirror.published, &facts.waiting, &served.people, &settings.redaction);
+    let mut message = message(plan, &records, &drifted, &git.commit_prefix) + "\n";
     // In the same paragraph as ours, since git takes only the last one for trailers.
     message.extend(git.commit_trailers.iter().flat_map(|trailer| [trailer, "\n"]));
     message += &trailers(&pass, &git.path);
@@ -68,6 +77,7 @@ pub async fn make(settings: &Settings, mirror: &mut Mirror, branch: &Branch, pla
         pass,
         subject: message.lines().next().unwrap_or_default().to_owned(),
         correction,
+        records,
         edits,
         blobs,
         drifted,

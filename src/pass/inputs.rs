@@ -73,8 +73,14 @@ impl Inputs {
     }
 }
 
+/// From the root of the repository.
+pub fn folders(settings: &Settings) -> Vec<&str> {
+    let layers = settings.layers.as_ref().map(|layers| layers.dir.as_str());
+    layers.into_iter().chain(settings.hierarchy_dir.as_deref()).collect()
+}
+
 pub fn is_any_wanted(settings: &Settings) -> bool {
-    settings.layers.is_some() || settings.hierarchy_dir.is_some()
+    !folders(settings).is_empty()
 }
 
 /// For commands that compose rows without making a pass. It goes to the remote only if a setting needs its files.

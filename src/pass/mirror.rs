@@ -7,7 +7,7 @@ use tracing::{debug, warn};
 use super::branch::{Branch, HandEdits, address, key_of};
 use super::commit::Commit;
 use super::gauges::FleetGauges;
-use super::inputs::Inputs;
+use super::inputs::{self, Inputs};
 use super::read::Baseline;
 use super::record::Planned;
 use super::refusals::Refusals;
@@ -99,6 +99,13 @@ impl Mirror {
             Some(last) => self.hand_edits_since(last.commit, &files)?,
             None => HandEdits::default(),
         };
+        let input_authors = match last_published.as_ref().zip(tip) {
+            Some((last, tip)) => {
+                let folders = inputs::folders(settings);
+                self.repository.objects()?.authors(&folders, last.commit, tip)?
+            }
+            None => BTreeSet::new(),
+        };
 
         let key = key_of(last_published.as_ref(), !files.is_empty());
         let address = address(settings.git()?);
@@ -113,6 +120,7 @@ impl Mirror {
             key,
             position,
             hand_edits,
+            input_authors,
             copy_gaps,
             is_remembered: false,
         })

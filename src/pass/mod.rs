@@ -8,6 +8,7 @@ mod gauges;
 pub mod inputs;
 mod mirror;
 pub mod preview;
+pub mod pruning;
 mod push_limit;
 mod read;
 mod record;
@@ -53,9 +54,12 @@ pub fn start_counting() {
 pub async fn render(settings: &Settings, db: &Db, stop: &CancellationToken) -> Result<Answer> {
     let webhooks = Webhooks::start(settings.argo.as_ref());
     let pass = async |lease: &Lease| {
-        Renderer::new(settings, db, lease, &webhooks)?
-            .pass(Reason::Manual)
-            .await
+        let mut renderer = Renderer::new(settings, db, lease, &webhooks)?;
+        let ending = renderer.pass(Reason::Manual).await?;
+        if let Err(error) = pruning::prune(db, lease.claim(), settings.history_keep).await {
+            warn!(%error, "cannot prune the history");
+        }
+        Ok(ending)
     };
     let answer = once::run(settings, db, Slot::HelmRender, stop, pass).await;
     webhooks.finish().await;

@@ -10,11 +10,12 @@ use super::mirror::Mirror;
 use crate::core::compose::{Layering, Wanted};
 use crate::core::ids::ApprovalId;
 use crate::core::layout::Published;
-use crate::core::plan::{Corrections, Facts, Ownership, Questions, Waiting};
+use crate::core::plan::{Corrections, Facts, Ownership, People, Questions, Waiting, Writers};
 use crate::core::tenant::TenantId;
-use crate::outside::postgres::Db;
 use crate::outside::postgres::columns::Shape;
 use crate::outside::postgres::source::{Request, Scope};
+use crate::outside::postgres::writers::Writes;
+use crate::outside::postgres::{Db, ReadTx};
 use crate::settings::Settings;
 use crate::support::error::Result;
 use crate::support::telemetry::metrics::Phase;
@@ -33,6 +34,7 @@ pub struct Baseline {
 pub struct SourceRead {
     shape: Shape,
     requests: Vec<Request>,
+    writes: Writes,
     /// None if everyone was read.
     waiting: Option<Waiting>,
 }
@@ -42,7 +44,9 @@ pub struct Served {
     pub is_full: bool,
     pub shape: Shape,
     pub requests: Vec<Request>,
+    pub writes: Writes,
     pub approvals: Vec<ApprovalId>,
+    pub people: People,
 }
 
 pub async fn read_source(
@@ -88,6 +92,7 @@ pub async fn read_source(
             let source_read = SourceRead {
                 shape: snapshot.shape,
                 requests: snapshot.requests,
+                writes: snapshot.writes,
                 waiting: baseline.filter(|_| !wanted.is_everyone()).map(|it| it.waiting),
             };
             return Ok((wanted, source_read));
@@ -126,6 +131,7 @@ pub async fn read_facts(
             (waiting, tx.approvals().await?)
         }
     };
+    let writers = read_writers(&mut tx, branch, wanted, &waiting, &source_read.writes).await?;
     let has_untidy_files = published.irregular_files().any(|(path, _)| published.is_untidy(path));
     // A person who asks for a pass may have switched the bot off.
     let is_asked = source_read.requests.iter().any(|request| request.is_from_a_person);
@@ -143,18 +149,26 @@ pub async fn read_facts(
         warn!("ignoring approvals that were given in the database that this one is a copy of");
     }
 
+    let mut approvers = HashMap::new();
+    for approval in approvals.iter().filter(|approval| approval.is_for_this_database) {
+        // Of two who approve one change, the first has released it.
+        let first = approvers.entry(approval.fingerprint.clone());
+        first.or_insert_with(|| approval.approver.clone());
+    }
+    let approved = HashSet::from_iter(approvers.keys().cloned());
     let served = Served {
         is_full: wanted.is_everyone(),
         shape: source_read.shape,
         requests: source_read.requests,
+        writes: source_read.writes,
         approvals: approvals.iter().map(|approval| approval.id).collect(),
+        people: People { writers, approvers },
     };
-    let own_approvals = approvals.into_iter().filter(|approval| approval.is_for_this_database);
     let facts = Facts {
         now,
         ownership: branch.ownership(),
         waiting,
-        approvals: HashSet::from_iter(own_approvals.map(|approval| approval.fingerprint)),
+        approvals: approved,
         window,
         befores,
         vacancies,
@@ -167,4 +181,23 @@ pub async fn read_facts(
         follows_argo,
     };
     Ok(Some((facts, served)))
+}
+
+async fn read_writers(
+    tx: &mut ReadTx,
+    branch: &Branch,
+    wanted: &Wanted,
+    waiting: &Waiting,
+    writes: &Writes,
+) -> Result<Writers> {
+    let looked_for = wanted.tenants().keys();
+    let were_waiting = (!wanted.is_everyone()).then(|| Vec::from_iter(looked_for.filter(|it| waiting.has(it))));
+    let mut writers = Writers::new(tx.waiting_writers(were_waiting.as_deref()).await?);
+    for (tenant, name) in &writes.writers {
+        writers.add(tenant.as_ref(), name);
+    }
+    for author in &branch.input_authors {
+        writers.add(None, &tx.storable(author).into());
+    }
+    Ok(writers)
 }

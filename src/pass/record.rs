@@ -15,6 +15,7 @@ use crate::core::plan::{Deferral, Facts, Hold, Ownership, Plan, Tally};
 use crate::core::tenant::TenantId;
 use crate::outside::argo::Pushed;
 use crate::outside::git::LastPublished;
+use crate::outside::postgres::changes::ProposedChanges;
 use crate::outside::postgres::journal::Proposal;
 use crate::outside::postgres::lease::{Clearance, Success};
 use crate::outside::postgres::published::CopyGaps;
@@ -60,7 +61,7 @@ impl Attempt<'_> {
         tx.commit().await
     }
 
-    /// If we die after the push, our successor must find what the commit spent, held and vacated.
+    /// If we die after the push, our successor must find what the commit changed, spent, held and vacated.
     pub(super) async fn propose(&self, planned: &Planned, commit: &Commit) -> Result<Clearance> {
         let Planned { branch, plan, .. } = planned;
         let proposal = Proposal {
@@ -73,6 +74,14 @@ impl Attempt<'_> {
         let mut tx = self.lease.transaction().await?;
         tx.propose(&address(self.settings.git()?), &branch.position, &proposal)
             .await?;
+        let changes = ProposedChanges {
+            pass: &commit.pass,
+            commit: commit.id.to_string(),
+            records: &commit.records,
+            writes: &planned.served.writes,
+            follows_argo: planned.facts.follows_argo,
+        };
+        tx.propose_changes(&changes).await?;
         self.store_holds(&mut tx, planned).await?;
         tx.store_vacancies(&plan.vacated).await?;
         tx.commit_before_push(Some(&branch.position.lineage)).await
@@ -125,6 +134,7 @@ impl Attempt<'_> {
         tx.copy_published(&entries, tip.as_deref().unwrap_or_default()).await?;
         tx.acknowledge(&Vec::from_iter(served.requests.iter().map(|request| request.id)))
             .await?;
+        tx.forget_merged_writers(&served.writes).await?;
         if commit.is_some_and(|commit| mirror.refusals.may_be_ended_by(&commit.edits)) {
             tx.request(Slot::HelmRender, Ask::Due).await?;
         }
@@ -186,12 +196,13 @@ impl Attempt<'_> {
             position: tx.position(&key, &address).await?,
             key,
             hand_edits: HandEdits::default(),
+            input_authors: BTreeSet::new(),
             copy_gaps: CopyGaps::default(),
             is_remembered: true,
         })
     }
 
-    /// Writes the holds that are new or have changed.
+    /// Writes the holds that are new or have changed, and the new writers of all who wait.
     async fn store_holds(&self, tx: &mut LeasedTx, planned: &Planned) -> Result<()> {
         let position = &planned.branch.position;
         let stored = planned.facts.waiting.holds();
@@ -199,6 +210,9 @@ impl Attempt<'_> {
         let is_stored = |hold: &Hold| position.forked_from.is_none() && stored.get(&hold.subject) == Some(&hold.into());
         let changed = Vec::from_iter(planned.plan.holds.iter().filter(|hold| !is_stored(hold)));
         tx.store_holds(&position.lineage, &changed, &self.settings.redaction)
+            .await?;
+        let writers = &planned.served.people.writers;
+        tx.store_waiting_writers(&writers.to_store(&planned.plan, &planned.facts.waiting))
             .await
     }
 
@@ -210,6 +224,8 @@ impl Attempt<'_> {
             plan,
         } = planned;
         tx.end_holds(&branch.position.lineage, &plan.ended_holds).await?;
+        tx.forget_waiting_writers(&served.people.writers.to_forget(plan))
+            .await?;
         tx.lapse_approvals(&served.approvals).await?;
 
         let stored = facts.waiting.deferrals();

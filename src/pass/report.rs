@@ -8,7 +8,7 @@ use tracing::{info, warn};
 use super::attempt::Attempt;
 use super::commit::Commit;
 use super::record::Planned;
-use crate::core::plan::{Change, Correction, Subject};
+use crate::core::plan::{Change, Correction};
 use crate::core::tenant::TenantId;
 use crate::outside::argo::Pushed;
 use crate::support::error::Result;
@@ -103,11 +103,7 @@ fn unannounced(
     let Some(requested) = requested else { return 0 };
     let is_explained = |change: &Change| {
         requested.contains(&change.tenant)
-            || facts
-                .waiting
-                .holds()
-                .contains_key(&Subject::Tenant(change.tenant.clone()))
-            || facts.waiting.deferrals().contains_key(&change.tenant)
+            || facts.waiting.has(&change.tenant)
             || change.files().any(|file| commit.drifted.contains(&file))
     };
     plan.changes.iter().filter(|change| !is_explained(change)).count()

@@ -83,7 +83,7 @@ pub async fn accept(settings: &Settings, db: &Db, accepted: u64, actor: &str) ->
         );
     }
     let mut tx = db.write().await?;
-    tx.act_as(actor).await?;
+    tx.act_as(actor, None).await?;
     tx.accept_clusters(accepted).await?;
     tx.commit().await
 }

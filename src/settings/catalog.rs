@@ -72,6 +72,7 @@ pub const SETTINGS: &[Setting] = settings! {
     "guard.max_additions" = "none", "New tenants within the window, in the same forms. The first commit to a branch is not counted.";
     "guard.window" = "10m", "The sliding window of the budgets. Without `argo.url`, also how long a namespace that was left stays reserved.";
     "guard.max_fraction" = "0.5", "The share of the fleet that may be disrupted, or stopped, within the window. `1` is no limit.";
+    "history.keep" = "90d", "How long [each change](history.md) is kept, such as `30d`, `6mo` or `7y`; or `forever`.";
     "redact" = "", "Key paths whose values show in the files and nowhere else, such as `database.host` or `*.token`.";
     "fleet.batches_per_cluster" = "50", "Over capacity warns, and still publishes.";
     "fleet.tenants_per_batch" = "10", "`migrate` stores both for `groudon.allocate`.";

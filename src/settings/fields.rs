@@ -15,6 +15,7 @@ use crate::core::plan::Budget;
 use crate::core::tenant::Redaction;
 use crate::outside::git::Author;
 use crate::outside::postgres::SourceQuery;
+use crate::outside::postgres::changes::Keep;
 use crate::support::telemetry::LogFormat;
 
 /// What the file and the environment give.
@@ -66,6 +67,7 @@ macro_rules! fields {
 fields! { raw;
     text: String = raw.one(str::parse::<String>);
     duration: Duration = raw.one(forms::duration);
+    keep: Keep = raw.one(forms::keep);
     boolean: bool = raw.one(forms::boolean);
     whole: u64 = raw.one(forms::whole);
     small_whole: u32 = raw.one(forms::whole);

@@ -3,9 +3,12 @@
 use std::net::{SocketAddr, ToSocketAddrs};
 use std::time::Duration;
 
+use jiff::Timestamp;
+
 use super::{Audience, Runner};
 use crate::core::plan::Budget;
 use crate::outside::git::Author;
+use crate::outside::postgres::changes::Keep;
 use crate::support::names::is_dns_label;
 
 pub type Parsed<T> = Result<T, &'static str>;
@@ -24,6 +27,45 @@ pub fn duration(text: &str) -> Parsed<Duration> {
     duration
         .filter(|duration| (Duration::from_millis(1)..=YEAR).contains(duration))
         .ok_or("expected a duration above zero and up to a year, such as 15s, 10m, 500ms or bare seconds")
+}
+
+/// A duration with a unit, which may be months or years. Up to 100 years.
+fn age(text: &str) -> Option<Duration> {
+    const CENTURY: Duration = Duration::from_secs(36_600 * 86_400);
+    // Months and years have a length only from some date.
+    let start = jiff::civil::date(2000, 1, 1);
+    let age = text.parse::<jiff::Span>().ok()?.to_duration(start).ok()?;
+    age.try_into()
+        .ok()
+        .filter(|age| (Duration::from_millis(1)..=CENTURY).contains(age))
+}
+
+/// What is past it is deleted. So `90` is not taken for seconds, nor `6m` for minutes.
+pub fn keep(text: &str) -> Parsed<Keep> {
+    if text.eq_ignore_ascii_case("forever") {
+        return Ok(Keep::Forever);
+    }
+    if text
+        .strip_suffix(['m', 'M'])
+        .is_some_and(|number| number.trim().parse::<f64>().is_ok())
+    {
+        return Err("m could be months or minutes; write mo or min");
+    }
+    age(text)
+        .map(Keep::For)
+        .ok_or("expected forever, or a duration with its unit, such as 90d, 6mo or 7y")
+}
+
+/// So long ago, or a time. One with no offset is in UTC, as all that we print.
+pub fn moment(text: &str) -> Parsed<Timestamp> {
+    let ago = || Timestamp::now().checked_sub(age(text).or(duration(text).ok())?).ok();
+    let in_utc = || {
+        jiff::tz::Offset::UTC
+            .to_timestamp(text.trim_end_matches(" UTC").parse().ok()?)
+            .ok()
+    };
+    let moment = text.parse().ok().or_else(in_utc).or_else(ago);
+    moment.ok_or("expected a duration such as 2h or 7d, or a time such as 2026-03-01 or 2026-03-01T14:00:00Z")
 }
 
 pub fn boolean(text: &str) -> Parsed<bool> {

@@ -24,6 +24,7 @@ use crate::core::plan::Guard;
 use crate::core::tenant::Redaction;
 use crate::outside::argo::ArgoSettings;
 use crate::outside::git::GitSettings;
+use crate::outside::postgres::changes::Keep;
 use crate::outside::postgres::{DbSettings, Slot, SourceQuery};
 use crate::support::error::{Error, Result};
 use crate::support::telemetry::LogFormat;
@@ -50,6 +51,7 @@ pub struct Settings {
     pub layers: Option<LayerSettings>,
     pub hierarchy_dir: Option<String>,
     pub guard: Guard,
+    pub history_keep: Keep,
     pub redaction: Redaction,
     pub capacity: Capacity,
     pub poll_interval: Duration,
@@ -99,6 +101,7 @@ impl Settings {
             layers,
             hierarchy_dir,
             guard: sections.guard.resolve(),
+            history_keep: sections.history.keep,
             redaction: sections.redact,
             capacity: Capacity {
                 batches_per_cluster: sections.fleet.batches_per_cluster,

@@ -12,6 +12,7 @@ use crate::core::compose::{EntrySchema, LayerSettings};
 use crate::core::layout::FilePath;
 use crate::core::plan::{self, Budget};
 use crate::core::tenant::Redaction;
+use crate::outside::postgres::changes::Keep;
 use crate::outside::postgres::{DbSettings, SourceQuery};
 use crate::support::error::{Error, Result};
 use crate::support::telemetry::LogFormat;
@@ -29,6 +30,7 @@ pub struct Sections {
     pub render: Render,
     pub lease: Lease,
     pub guard: Guard,
+    pub history: History,
     #[serde(default, deserialize_with = "fields::redaction")]
     pub redact: Redaction,
     pub fleet: Fleet,
@@ -194,6 +196,12 @@ impl Guard {
             protects_namespaces: true,
         }
     }
+}
+
+#[derive(Deserialize)]
+pub struct History {
+    #[serde(deserialize_with = "fields::keep")]
+    pub keep: Keep,
 }
 
 #[derive(Deserialize)]

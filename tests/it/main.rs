@@ -24,6 +24,7 @@ mod guest;
 mod harness;
 mod helm;
 mod hierarchy;
+mod history;
 mod incremental;
 mod init;
 mod install;

@@ -109,7 +109,7 @@ impl Demo {
             wants_reference: true,
             notify: None,
             capacity: settings.capacity,
-            grantees: &[],
+            grantees: Vec::new(),
         })
         .await?;
         self.sql(&POPULATE.replace(":tenants", &tenants.to_string())).await

@@ -1,8 +1,9 @@
 //! The keys that a change touches, for people to read.
 
 use std::collections::BTreeMap;
+use std::fmt;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Change;
 use crate::core::tenant::{Entry, Redaction, Values};
@@ -10,11 +11,18 @@ use crate::support::text::one_line;
 use crate::values::yaml::write::{Leaf, leaves};
 
 /// One key that differs. The values are fit to be shown: short, and masked where `redact` says so.
-#[derive(Debug, PartialEq, Eq, Serialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeyChange {
     pub key: String,
     pub from: Option<String>,
     pub to: Option<String>,
+}
+
+impl fmt::Display for KeyChange {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let [from, to] = [&self.from, &self.to].map(|value| value.as_deref().unwrap_or("unset"));
+        write!(f, "{}: {from} -> {to}", self.key)
+    }
 }
 
 impl Change {
@@ -42,13 +50,8 @@ impl Change {
     pub fn describe(&self, redaction: &Redaction) -> String {
         const SHOWN: usize = 8;
         let keys = self.keys(redaction);
-        let or_unset = |value: &Option<String>| value.clone().unwrap_or_else(|| "unset".into());
         let mut parts = vec![self.place()];
-        parts.extend(
-            keys.iter()
-                .take(SHOWN)
-                .map(|key| format!("{}: {} -> {}", key.key, or_unset(&key.from), or_unset(&key.to))),
-        );
+        parts.extend(keys.iter().take(SHOWN).map(KeyChange::to_string));
         if keys.len() > SHOWN {
             parts.push(format!("and {} more keys", keys.len() - SHOWN));
         }

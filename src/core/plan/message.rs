@@ -3,21 +3,22 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use super::{Action, Change, Plan};
+use super::{Action, Plan, Record};
 use crate::core::layout::FilePath;
-use crate::core::tenant::{ClusterName, Entry, Redaction};
-use crate::support::text::count;
+use crate::core::tenant::{ClusterName, Entry, TenantId};
+use crate::support::text::{count, one_line};
 
 const MAX_SUBJECT: usize = 72;
 /// Past this many tenants a section is summed up.
 const MAX_LISTED: usize = 50;
 
 /// Subject and body. `drifted` are the files in which this commit undoes somebody's edit.
-pub fn message(plan: &Plan, drifted: &BTreeSet<FilePath>, prefix: &str, redaction: &Redaction) -> String {
-    let mut groups: BTreeMap<Action, Vec<&Change>> = BTreeMap::new();
-    plan.changes
-        .iter()
-        .for_each(|change| groups.entry(change.action).or_default().push(change));
+pub fn message(plan: &Plan, records: &[Record], drifted: &BTreeSet<FilePath>, prefix: &str) -> String {
+    let mut groups: BTreeMap<Action, Vec<&Record>> = BTreeMap::new();
+    // The rest are of restored tenants, which the section on drift stands for.
+    for record in &records[..plan.changes.len()] {
+        groups.entry(record.change.action).or_default().push(record);
+    }
 
     let room = MAX_SUBJECT.saturating_sub(prefix.chars().count());
     let mut out = format!("{prefix}{}\n", subject(plan, &groups, drifted, room));
@@ -32,14 +33,13 @@ pub fn message(plan: &Plan, drifted: &BTreeSet<FilePath>, prefix: &str, redactio
         section(
             &mut out,
             &format!("{heading} ({})", changes.len()),
-            changes.iter().map(|change| line(change, redaction)),
+            changes.iter().map(|record| line(record)),
         );
         if changes.len() > MAX_LISTED {
-            let mut keys: BTreeMap<String, usize> = BTreeMap::new();
-            changes
-                .iter()
-                .flat_map(|change| change.keys(redaction))
-                .for_each(|key| *keys.entry(key.key).or_default() += 1);
+            let mut keys: BTreeMap<&str, usize> = BTreeMap::new();
+            for key in changes.iter().flat_map(|record| &record.details.keys) {
+                *keys.entry(&key.key).or_default() += 1;
+            }
             section(
                 &mut out,
                 &format!("{heading}, by key"),
@@ -61,6 +61,7 @@ pub fn message(plan: &Plan, drifted: &BTreeSet<FilePath>, prefix: &str, redactio
             .iter()
             .map(ToString::to_string),
     );
+    people(&mut out, records);
     let approved = plan.changes.iter().filter(|change| change.is_approved).count();
     if approved > 0 {
         let _ = writeln!(out, "\nReleased by approval: {}.", count(approved, "tenant"));
@@ -75,7 +76,7 @@ pub fn message(plan: &Plan, drifted: &BTreeSet<FilePath>, prefix: &str, redactio
     out
 }
 
-fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Change>>, drifted: &BTreeSet<FilePath>, room: usize) -> String {
+fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Record>>, drifted: &BTreeSet<FilePath>, room: usize) -> String {
     let entries = plan
         .changes
         .iter()
@@ -94,7 +95,7 @@ fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Change>>, drifted: &BTree
             let who = if changes.len() <= max_names {
                 changes
                     .iter()
-                    .map(|change| change.tenant.to_string())
+                    .map(|record| record.change.tenant.to_string())
                     .collect::<Vec<_>>()
                     .join(" and ")
             } else {
@@ -126,9 +127,42 @@ fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Change>>, drifted: &BTree
         .unwrap_or_else(fallback)
 }
 
-fn line(change: &Change, redaction: &Redaction) -> String {
+/// The writers and the approvers, each with their tenants.
+fn people(out: &mut String, records: &[Record]) {
+    let mut writers: BTreeMap<&str, Vec<&TenantId>> = BTreeMap::new();
+    let mut approvers: BTreeMap<_, Vec<&TenantId>> = BTreeMap::new();
+    for Record { change, details } in records {
+        for name in &details.requested_by {
+            writers.entry(name).or_default().push(&change.tenant);
+        }
+        if let Some(approver) = &details.approver {
+            approvers.entry(approver).or_default().push(&change.tenant);
+        }
+    }
+    let line = |name: &str, tenants: &[&TenantId]| format!("{}: {}", one_line(name, 300), listed(tenants));
+    let lines = writers.iter().map(|(name, tenants)| line(name, tenants));
+    section(out, "Requested by", lines);
+    let lines = approvers.iter().map(|(approver, tenants)| {
+        let line = line(&approver.approved_by, tenants);
+        match &approver.reason {
+            Some(reason) => format!("{line}\n    Reason: {}", one_line(reason, 1000)),
+            None => line,
+        }
+    });
+    section(out, "Approved by", lines);
+}
+
+fn listed(tenants: &[&TenantId]) -> String {
+    const MAX_NAMED: usize = 10;
+    if tenants.len() > MAX_NAMED {
+        return count(tenants.len(), "tenant");
+    }
+    Vec::from_iter(tenants.iter().map(ToString::to_string)).join(", ")
+}
+
+fn line(Record { change, details }: &Record) -> String {
     const MAX_KEYS: usize = 12;
-    let keys: Vec<String> = change.keys(redaction).into_iter().map(|key| key.key).collect();
+    let keys = Vec::from_iter(details.keys.iter().map(|key| key.key.as_str()));
     let mut line = format!("{} ({})", change.tenant, change.place());
     if !keys.is_empty() {
         let _ = write!(line, ": {}", keys[..keys.len().min(MAX_KEYS)].join(", "));

@@ -9,6 +9,7 @@ mod charge;
 mod clashes;
 mod corrections;
 mod draft;
+mod effect;
 mod facts;
 mod gone_branch;
 mod guard;
@@ -18,6 +19,7 @@ mod keys;
 pub mod message;
 #[cfg(test)]
 mod properties;
+mod record;
 mod reservations;
 mod restore;
 #[cfg(test)]
@@ -28,17 +30,21 @@ mod tests;
 mod unknown_commit;
 mod unreadable;
 mod waiting;
+mod writers;
 
 use std::collections::BTreeSet;
 
 pub use change::{Action, Change};
 pub use corrections::{Correction, Corrections};
+pub use effect::Effect;
 pub use facts::{Before, Facts, Footprint, Ownership, Questions, Spending, Vacancy, Window};
 pub use guard::{Budget, Guard};
 pub use hold::{Cause, Deferral, Hold, StoredDeferral, StoredHold, Subject};
 pub use keys::KeyChange;
+pub use record::{Approver, Details, People, Record};
 pub use tally::Tally;
 pub use waiting::Waiting;
+pub use writers::{Name, Writers};
 
 use crate::core::compose::Wanted;
 use crate::core::layout::{Edits, FilePath, Published};

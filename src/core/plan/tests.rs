@@ -207,11 +207,17 @@ fn an_unreadable_file_that_nobody_is_wanted_in_is_not_deleted_unasked() {
 
 #[test]
 fn the_message_names_tenants_and_keys() {
-    let plan = World::new("globex:3:1").plan("acme:3:7 globex:3:1:tenant-globex:stopped");
+    let world = World::new("globex:3:1");
+    let plan = world.plan("acme:3:7 globex:3:1:tenant-globex:stopped");
+    let mut people = People::default();
+    people.writers.add(None, &"app".into());
+    people.writers.add(Some(&TenantId::new("acme")), &"dana\n\nx".into());
+    let records = plan.records(&world.git, &world.facts.waiting, &people, &Redaction::default());
     assert_eq!(
-        message::message(&plan, &BTreeSet::new(), "", &Redaction::default()),
+        message::message(&plan, &records, &BTreeSet::new(), ""),
         "Add acme, stop globex (cluster-3)\n\nAdded (1):\n  acme (cluster-3 batch 7)\n\n\
-         Stopped (1):\n  globex (cluster-3 batch 1): state\n"
+         Stopped (1):\n  globex (cluster-3 batch 1): state\n\n\
+         Requested by:\n  app: acme, globex\n  dana\\n\\nx: acme\n"
     );
 }
 

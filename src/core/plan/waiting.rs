@@ -40,6 +40,10 @@ impl Waiting {
         &self.deferrals
     }
 
+    pub fn has(&self, tenant: &TenantId) -> bool {
+        self.deferrals.contains_key(tenant) || self.holds.contains_key(&Subject::Tenant(tenant.clone()))
+    }
+
     pub fn held_tenants(&self) -> usize {
         self.holds.len() - self.held_files
     }

@@ -26,6 +26,12 @@ impl TenantId {
         }
     }
 
+    /// Whether it looks like what `bounded` makes of an overlong id.
+    pub fn is_cut(id: &str) -> bool {
+        let rest = String::from_iter(id.chars().skip(Self::MAX_CHARS));
+        rest.strip_prefix("...").is_some_and(|hash| hash.len() == 8)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

@@ -1,8 +1,12 @@
 //! What a browser, a probe and Prometheus see.
 
+mod content;
+mod fleet;
 mod page;
-mod sections;
+mod parts;
+mod queue;
 mod server;
+mod tenant;
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -13,22 +17,19 @@ use axum::http::{StatusCode, header};
 use axum::response::IntoResponse;
 use axum::routing::get;
 use tokio::net::TcpListener;
-use tokio::sync::Semaphore;
 use tracing::info;
 
-use crate::outside::postgres::Db;
 use crate::settings::Settings;
 use crate::support::error::{Error, Result};
 use crate::support::telemetry::contact;
 use crate::support::telemetry::metrics::Exporter;
+use content::Content;
 
 #[derive(Clone)]
 struct Site {
     settings: Arc<Settings>,
     exporter: Exporter,
-    /// Not the daemon's own, so that visitors can't use up the connections of a pass.
-    db: Db,
-    visitors: Arc<Semaphore>,
+    content: Arc<Content>,
 }
 
 /// Takes the port at once, and returns the server to be run.
@@ -46,8 +47,7 @@ pub async fn bind(settings: Arc<Settings>, exporter: Exporter) -> Result<impl Fu
         .route("/metrics", get(metrics))
         .route("/", get(page::serve))
         .with_state(Site {
-            db: Db::new(settings.database()?.clone()),
-            visitors: Semaphore::new(2).into(),
+            content: Content::new(settings.database()?).into(),
             settings,
             exporter,
         });

@@ -10,12 +10,10 @@ use axum::response::{Html, IntoResponse, Response};
 use base64::Engine;
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::{Site, sections};
-use crate::inspect::status::status;
-use crate::inspect::why::why;
-use crate::inspect::{Level, history};
-use crate::settings::Audience;
-use crate::support::error::Result;
+use super::Site;
+use super::content::Focus;
+use crate::inspect::Level;
+use crate::settings::{Audience, Settings};
 
 const STYLE: &str = include_str!("page.css");
 const SCRIPT: &str = include_str!("page.js");
@@ -32,17 +30,11 @@ static POLICY: LazyLock<String> = LazyLock::new(|| {
     )
 });
 
-#[derive(serde::Deserialize)]
-pub(super) struct Search {
-    #[serde(default)]
-    tenant: String,
-}
-
 pub(super) async fn serve(
     State(site): State<Site>,
     ConnectInfo(client): ConnectInfo<SocketAddr>,
     headers: HeaderMap,
-    Query(search): Query<Search>,
+    Query(focus): Query<Focus>,
 ) -> Response {
     match site.settings.page_audience {
         Audience::Nobody => return (StatusCode::NOT_FOUND, "The status page is off (http.page).\n").into_response(),
@@ -52,71 +44,62 @@ pub(super) async fn serve(
         }
         _ => {}
     }
-    let _turn = site.visitors.acquire().await;
-    let tenant = search.tenant.trim();
-    let (code, (level, content)) = match content(&site, tenant).await {
-        Ok(found) => (StatusCode::OK, found),
-        Err(error) => (
-            StatusCode::SERVICE_UNAVAILABLE,
-            (Level::Problem, sections::unavailable(&error)),
-        ),
+    let (code, level, sections) = match site.content.read(&site.settings, &focus).await {
+        Ok((level, sections)) => (StatusCode::OK, level, sections),
+        Err(error) => {
+            let notice = html! { section #unavailable { h2 { "The database can't be read" } p.words { (error) } } };
+            (StatusCode::SERVICE_UNAVAILABLE, Level::Problem, notice)
+        }
     };
-    let page = html! {
+    let headers = [
+        (header::CONTENT_SECURITY_POLICY, POLICY.as_str()),
+        (header::CACHE_CONTROL, "no-store"),
+    ];
+    let page = frame(&site.settings, &focus, level, sections);
+    (code, headers, Html(page.into_string())).into_response()
+}
+
+/// `page.js` patches `#content`, and changes `#headline` and `#offline` when it gets no answer.
+fn frame(settings: &Settings, focus: &Focus, level: Level, sections: Markup) -> Markup {
+    let (headline, level) = match level {
+        Level::Ok | Level::Info => ("All is well", Level::Ok),
+        Level::Warning => ("Needs attention", level),
+        Level::Problem => ("Failing", level),
+    };
+    html! {
         (DOCTYPE)
         html lang="en" {
             head {
                 meta charset="utf-8";
                 meta name="viewport" content="width=device-width, initial-scale=1";
                 noscript { meta http-equiv="refresh" content="10"; }
-                title { (sections::headline(level)) " · fleetrender" }
+                title { (headline) " · fleetrender" }
                 link rel="icon" href="data:,";
                 style { (PreEscaped(STYLE)) }
             }
             body {
                 header {
                     h1 { a href="?" { "fleetrender" } }
-                    @if let Ok(git) = site.settings.git() { span.target { (git.url) " · " (git.branch) @if !git.path.is_empty() { " · " (git.path) } } }
+                    @if let Ok(git) = settings.git() {
+                        span.target { (git.url) " · " (git.branch) @if !git.path.is_empty() { " · " (git.path) } }
+                    }
                     form role="search" {
-                        input type="search" name="tenant" value=(tenant) placeholder="Tenant id" aria-label="Tenant id";
-                        button { "Why?" }
+                        input type="search" name="tenant" value=[&focus.tenant] placeholder="Tenant or namespace"
+                            aria-label="Tenant or namespace" autocapitalize="none" spellcheck="false";
+                        button { "Find" }
                     }
                 }
-                p #offline hidden { "The daemon does not answer. What is shown is old." }
-                main { (content) }
+                main #content {
+                    div #headline .banner.(level.as_str()) {
+                        div role="status" { h2 { (headline) } }
+                        p #offline hidden {}
+                    }
+                    (sections)
+                }
                 script type="module" { (PreEscaped(SCRIPT)) }
             }
         }
-    };
-    (
-        code,
-        [
-            (header::CONTENT_SECURITY_POLICY, POLICY.as_str()),
-            (header::CACHE_CONTROL, "no-store"),
-        ],
-        Html(page.into_string()),
-    )
-        .into_response()
-}
-
-async fn content(site: &Site, tenant: &str) -> Result<(Level, Markup)> {
-    let (status, history) = (
-        status(&site.settings, &site.db).await?,
-        history(&site.db, 10, false).await?,
-    );
-    let why = if tenant.is_empty() {
-        None
-    } else {
-        Some(why(&site.settings, &site.db, tenant).await?)
-    };
-    let content = html! {
-        (sections::banner(&status))
-        @if let Some(why) = &why { (sections::why(why)) }
-        (sections::queue(&status.queue))
-        @if !status.holds.is_empty() { (sections::holds(&status.holds)) }
-        (sections::passes(&history.passes))
-        (sections::grid(&status.fleet, status.deliveries.is_some()))
-    };
-    Ok((status.level, content))
+    }
 }
 
 /// The name is checked too: another site can point its own at 127.0.0.1, and so read us through a browser.

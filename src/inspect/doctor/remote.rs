@@ -1,6 +1,7 @@
 //! The remote, and the right to push to it.
 
 use super::Report;
+use crate::core::plan::Effect;
 use crate::inspect::Level;
 use crate::outside::git::{GitSettings, Repository};
 use crate::outside::postgres::Db;
@@ -41,7 +42,11 @@ pub(super) async fn check_ownership(settings: &Settings, db: &Db, report: &mut R
     } else if preview.plan.accepts_tip {
         report.ok("guard", "the database and the branch belong together");
     } else {
-        let fix = "check database.url, git.branch and git.path; if they are right, see `fleetrender diff`, then `fleetrender approve`";
+        let mut fix =
+            "check database.url, git.branch and git.path; if they are right, see `fleetrender diff`".to_owned();
+        if let Some(advice) = Effect::of_holds(&preview.plan.holds).advice() {
+            fix += &format!("; {advice}");
+        }
         report.found(
             "guard",
             Level::Warning,

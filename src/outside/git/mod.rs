@@ -4,6 +4,7 @@
 //! deadline and knows every user's SSH, proxy and credential set-up.
 
 mod attributes;
+mod authors;
 mod cache;
 mod credentials;
 mod diff;

@@ -89,7 +89,7 @@ impl Objects<'_> {
             .map(|entry| entry.id()))
     }
 
-    fn folder(&self, commit: Oid, path: &str) -> Result<Option<Tree<'_>>, git2::Error> {
+    pub(super) fn folder(&self, commit: Oid, path: &str) -> Result<Option<Tree<'_>>, git2::Error> {
         let mut tree = self.repository.find_commit(commit)?.tree()?;
         for name in path.split('/') {
             let Some(id) = tree

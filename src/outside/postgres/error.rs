@@ -35,8 +35,11 @@ pub(super) fn explain(error: sqlx::Error) -> Error {
         "42501" if message.contains("must be owner") => {
             "run this as the table's owner, or have the owner apply what --sql prints"
         }
+        "42501" if message.contains("function approve") || message.contains("view queue") => {
+            "`fleetrender migrate --grant-approver ROLE` lets a role approve and pause; --grant gives the daemon's rights"
+        }
         "42501" => {
-            "`fleetrender migrate --grant ROLE` gives the rights on our schema; the role also needs usage and select on what source.query reads, and `watch` needs the table's owner"
+            "`fleetrender migrate --grant ROLE` gives the daemon's rights on our schema, and --grant-reader those to look; the role also needs usage and select on what source.query reads, and `watch` needs the table's owner"
         }
         "22021" | "22P05" => {
             "some text does not fit the database's encoding; mend the row that has those bytes, or move to a UTF8 database"

@@ -7,9 +7,9 @@ use sqlx::query;
 
 use super::journal::Position;
 use super::transaction::{CHUNK, records};
-use super::{Ask, LeasedTx, ReadTx, Slot, Time, WriteTx};
+use super::{LeasedTx, ReadTx, Time, WriteTx};
 use crate::core::ids::{ApprovalId, Fingerprint, Lineage, PassId};
-use crate::core::plan::{Cause, Hold, StoredHold, Subject};
+use crate::core::plan::{Approver, Cause, Effect, Hold, StoredHold, Subject};
 use crate::core::tenant::{ClusterName, Redaction};
 use crate::support::error::Result;
 
@@ -19,6 +19,7 @@ macro_rules! holds_with_approvals {
         concat!(
             "with holds as (
                  select subject, is_file, cause, cluster, action, detail, since, fingerprint, is_approved,
+                        case when fingerprint is not null then coalesce(action, 'replace') end as verb,
                         case when is_approved then 'approved; the next pass releases it' else reason end as reason
                  from (select *, coalesce(fingerprint in (select fingerprint from fleetrender.approvals
                                                           where database_id = (select fleetrender.database_id())), false) as is_approved
@@ -51,6 +52,11 @@ impl HoldRow {
     pub fn subject(&self) -> Subject {
         Subject::parse(&self.subject, self.is_file)
     }
+
+    pub fn effect_of<'a>(holds: impl IntoIterator<Item = &'a Self>) -> Effect {
+        let approvable = holds.into_iter().filter(|hold| hold.fingerprint.is_some());
+        Effect::of(approvable.map(|hold| hold.action.as_deref()))
+    }
 }
 
 #[derive(Deserialize)]
@@ -59,6 +65,8 @@ pub struct Approval {
     pub fingerprint: Fingerprint,
     /// False if it was given in the database that this one is a copy of.
     pub is_for_this_database: bool,
+    #[serde(flatten)]
+    pub approver: Approver,
 }
 
 #[derive(Deserialize)]
@@ -66,6 +74,11 @@ pub struct WaitingCounts {
     pub held_tenants: usize,
     pub held_files: usize,
     pub scheduled: usize,
+    /// How many groups the holds make.
+    pub reasons: usize,
+    pub unapproved: usize,
+    /// Of approving those.
+    pub effect: Effect,
 }
 
 impl ReadTx {
@@ -116,35 +129,36 @@ impl ReadTx {
     }
 
     pub async fn waiting_counts(&mut self) -> Result<WaitingCounts> {
-        self.record(records(
+        let select = holds_with_approvals!(
             "select count(*) filter (where not is_file) as held_tenants, count(*) filter (where is_file) as held_files,
-                    (select count(*) from fleetrender.deferrals) as scheduled
-             from fleetrender.holds",
-        ))
-        .await
+                    (select count(*) from fleetrender.deferrals) as scheduled,
+                    (select count(*) from (select from holds group by cause, reason, is_file, is_approved) groups) as reasons,
+                    count(*) filter (where not is_approved) as unapproved,
+                    (select coalesce(json_object_agg(verb, count), '{}')
+                     from (select verb, count(*) from holds where verb is not null and not is_approved group by verb) verbs) as effect
+             from holds"
+        );
+        self.record(records(select)).await
     }
 
     pub async fn approvals(&mut self) -> Result<Vec<Approval>> {
         self.records(records(
-            "select id, fingerprint, database_id = (select fleetrender.database_id()) as is_for_this_database
-             from fleetrender.approvals",
+            "select id, fingerprint, database_id = (select fleetrender.database_id()) as is_for_this_database,
+                    concat(coalesce(role, 'unknown'), ' (' || actor || ')') as approved_by, reason
+             from fleetrender.approvals order by id",
         ))
         .await
     }
 }
 
 impl WriteTx {
-    pub async fn approve(&mut self, fingerprints: &[&Fingerprint], detail: &str) -> Result<()> {
-        let approve = query(
-            "with approved as (
-                 insert into fleetrender.approvals (fingerprint, database_id) select unnest($1), (select fleetrender.database_id())
-             )
-             insert into fleetrender.actions (slot, action, detail) values ('helm_render', 'approve', $2)",
-        );
+    /// Returns how many of these changes are still held, and so are released.
+    pub async fn approve(&mut self, fingerprints: &[&Fingerprint]) -> Result<usize> {
         let fingerprints = Vec::from_iter(fingerprints.iter().map(|fingerprint| fingerprint.as_str()));
-        self.catch_up_sequences().await?;
-        self.run(approve.bind(fingerprints).bind(detail)).await?;
-        self.request(Slot::HelmRender, Ask::Approve).await.map(drop)
+        let approve = query("select fleetrender.approve_exactly($1, null)");
+        let (released,): (i32,) = self.one(approve.bind(fingerprints)).await?;
+        self.wake().await?;
+        Ok(released as usize)
     }
 }
 

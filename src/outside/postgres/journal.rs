@@ -225,8 +225,20 @@ impl LeasedTx {
 
     /// Notes that a pass's commit is on the branch. For the pass itself, which then logs how it went.
     pub async fn mark_landed(&mut self, pass: &PassId) -> Result<()> {
-        let mark = query("update fleetrender.pushes set has_landed = true, unlogged = null where id = $1");
-        self.run(mark.bind(pass.as_str())).await.map(drop)
+        self.mark(pass, false).await
+    }
+
+    /// From here `fleetrender.changes` shows the commit. One that is found late was pushed about when it was proposed.
+    async fn mark(&mut self, pass: &PassId, is_late: bool) -> Result<()> {
+        let mark = query(
+            "with shown as (
+                 update fleetrender.change_commits
+                 set published_at = case when $2 then proposed_at else clock_timestamp() end, served_requests = null, served_merges = null
+                 where push = $1 and published_at is null
+             )
+             update fleetrender.pushes set has_landed = true, unlogged = null where id = $1",
+        );
+        self.run(mark.bind(pass.as_str()).bind(is_late)).await.map(drop)
     }
 
     /// The same for a commit whose own pass could not. It is logged as that pass proposed it, exactly once.
@@ -238,7 +250,8 @@ impl LeasedTx {
         if let Some((row,)) = self.optional(select.bind(pass.as_str())).await? {
             self.insert_render(row).await?;
         }
-        self.mark_landed(pass).await
+        self.forget_recorded_writers(pass).await?;
+        self.mark(pass, true).await
     }
 
     /// A squash hides the passes behind it but keeps what they did, so the window goes on from the last one.

@@ -2,6 +2,7 @@
 
 use sqlx::query;
 
+use super::rights::Job;
 use super::schema::{Record, STEPS, Step, too_new};
 use super::{Db, WriteTx, rights};
 use crate::core::capacity::Capacity;
@@ -20,7 +21,7 @@ pub struct Migration<'a> {
     /// None leaves it as it is.
     pub notify: Option<bool>,
     pub capacity: Capacity,
-    pub grantees: &'a [String],
+    pub grantees: Vec<(&'a str, Job)>,
 }
 
 pub struct Migrated {
@@ -95,7 +96,7 @@ impl Migration<'_> {
         statements.extend(self.notify.map(|notify| {
             format!("create or replace function fleetrender.sends_notify() returns boolean language sql immutable return {notify};")
         }));
-        let grants = |role: &String| rights::grants(role, self.has_reference(installed));
+        let grants = |(role, job): &(&str, Job)| rights::grants(role, *job, self.has_reference(installed));
         statements.extend(self.grantees.iter().map(grants));
         statements
     }
@@ -156,7 +157,7 @@ impl Db {
                 "set source.query to a query over your own tables, migrate again, and run `fleetrender watch` on each of them",
             ));
         }
-        for role in migration.grantees {
+        for (role, _) in &migration.grantees {
             tx.check_role(role).await?;
         }
 

@@ -1,6 +1,7 @@
 //! The one door to Postgres. All SQL is here or in `migrations/`.
 
 mod alter;
+pub mod changes;
 pub mod checks;
 mod clock;
 pub mod columns;
@@ -30,6 +31,7 @@ mod url;
 pub mod vacancies;
 pub mod watch;
 pub mod watched;
+pub mod writers;
 
 pub use connection::{Db, DbSettings};
 pub use query_text::SourceQuery;
@@ -47,6 +49,11 @@ impl Time {
             .duration_since(self.0)
             .try_into()
             .unwrap_or_default()
+    }
+
+    /// `2026-03-01 14:00:00 UTC`
+    pub fn utc(self) -> String {
+        self.0.strftime("%F %T UTC").to_string()
     }
 
     /// `3m 20s ago`, or `in 4s`.

@@ -39,7 +39,6 @@ impl Slot {
 pub enum Ask {
     /// A command waits to hear which pass served it.
     Render,
-    Approve,
     Handover,
     /// What a tenant waited for has happened.
     Due,
@@ -141,7 +140,6 @@ impl WriteTx {
     pub async fn request(&mut self, slot: Slot, ask: Ask) -> Result<RequestId> {
         let operation = match ask {
             Ask::Render => "RENDER",
-            Ask::Approve => "APPROVE",
             Ask::Handover => "HANDOVER",
             Ask::Due => "DUE",
         };
@@ -165,12 +163,13 @@ impl WriteTx {
         self.script("select fleetrender.catch_up_sequences()").await
     }
 
-    /// Names the person behind this transaction for `fleetrender.actions`.
-    pub async fn act_as(&mut self, actor: &str) -> Result<()> {
-        let actor = self.session.encoding.storable(actor);
-        self.run(query("select set_config('fleetrender.actor', $1, true)").bind(actor))
-            .await
-            .map(drop)
+    /// Names the person behind this transaction, and their reason, for the record.
+    pub async fn act_as(&mut self, actor: &str, reason: Option<&str>) -> Result<()> {
+        let set = query("select set_config('fleetrender.actor', $1, true), set_config('fleetrender.reason', $2, true)");
+        let set = set
+            .bind(self.storable(actor))
+            .bind(self.storable(reason.unwrap_or_default()));
+        self.run(set).await.map(drop)
     }
 
     /// Does what an operator does in psql. Returns the status that the slot then has.

@@ -7,7 +7,7 @@ use super::holds::holds_with_approvals;
 use super::transaction::records;
 use super::{ReadTx, Time};
 use crate::core::ids::Fingerprint;
-use crate::core::plan::Tally;
+use crate::core::plan::{Effect, Tally};
 use crate::core::tenant::{ClusterName, TenantId};
 use crate::support::error::Result;
 
@@ -40,6 +40,7 @@ pub struct ActionRow {
     pub actor: Option<String>,
     pub acted_at: Time,
     pub detail: Option<String>,
+    pub reason: Option<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -60,6 +61,29 @@ pub struct PassRow {
     pub worker: String,
 }
 
+/// A pass or, for one that failed again and again in the same way, the last.
+#[derive(Deserialize)]
+pub struct FoldedPass {
+    pub pass: PassRow,
+    pub first: PassRow,
+    pub repeats: u64,
+}
+
+#[derive(Deserialize)]
+pub struct BatchTenants {
+    pub batch: Option<u64>,
+    /// The first 50.
+    pub tenants: Vec<String>,
+}
+
+/// A tenant that someone may mean by a name that is not its id.
+#[derive(Debug, Deserialize)]
+pub struct Namesake {
+    pub tenant: TenantId,
+    /// None if it is not published.
+    pub place: Option<String>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct HoldGroup {
     pub cause: String,
@@ -69,6 +93,8 @@ pub struct HoldGroup {
     pub count: usize,
     pub since: Time,
     pub examples: Vec<String>,
+    /// Of approving them.
+    pub effect: Effect,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -105,6 +131,22 @@ impl ActionRow {
     }
 }
 
+/// A statement over `passes`. Unless `$2`, a pass that changed neither git nor the number held is left out, but for the last.
+macro_rules! with_passes {
+    ($select:literal) => {
+        concat!(
+            "with passes as (
+                 select *, greatest(extract(epoch from duration) * 1000, 0)::bigint as duration_ms from fleetrender.renders r
+                 where $2 or outcome <> 'unchanged'
+                    or held <> coalesce((select held from fleetrender.renders
+                                         where id < r.id and slot = r.slot and outcome <> 'failed' order by id desc limit 1), 0)
+                    or id = (select max(id) from fleetrender.renders)
+             ) ",
+            $select
+        )
+    };
+}
+
 impl ReadTx {
     /// `helm_render` comes first.
     pub async fn queue(&mut self) -> Result<Vec<QueueRow>> {
@@ -114,17 +156,25 @@ impl ReadTx {
         self.records(records(select)).await
     }
 
-    /// The newest first. Unless `with_unchanged`, a pass that changed neither git nor the number held is
-    /// left out, but for the last.
+    /// The newest first.
     pub async fn passes(&mut self, limit: u32, with_unchanged: bool) -> Result<Vec<PassRow>> {
-        let select = "select *, greatest(extract(epoch from duration) * 1000, 0)::bigint as duration_ms from fleetrender.renders r
-                      where $2 or outcome <> 'unchanged'
-                         or held <> coalesce((select held from fleetrender.renders
-                                              where id < r.id and slot = r.slot and outcome <> 'failed' order by id desc limit 1), 0)
-                         or id = (select max(id) from fleetrender.renders)
-                      order by id desc limit $1";
-        self.records(records(select).bind(i64::from(limit)).bind(with_unchanged))
-            .await
+        let select = records(with_passes!("select * from passes order by id desc limit $1"));
+        self.records(select.bind(i64::from(limit)).bind(with_unchanged)).await
+    }
+
+    /// The newest first. Failures with no success between them fold into one, if their errors differ only in numbers.
+    pub async fn folded_passes(&mut self, limit: u32) -> Result<Vec<FoldedPass>> {
+        let select = records(with_passes!(
+            "select (select to_json(p) from passes p where id = last) as pass,
+                    (select to_json(p) from passes p where id = first) as first, repeats
+             from (select max(id) as last, min(id) as first, count(*) as repeats
+                   from (select *, count(*) filter (where error is null) over (partition by slot order by id) as successes
+                         from passes) numbered
+                   group by slot, successes, regexp_replace(error, '\\m[0-9a-f]{7,}\\M|[0-9]+', '', 'g')
+                   order by last desc limit $1) folds
+             order by last desc"
+        ));
+        self.records(select.bind(i64::from(limit)).bind(false)).await
     }
 
     pub async fn actions(&mut self, limit: u32) -> Result<Vec<ActionRow>> {
@@ -136,8 +186,11 @@ impl ReadTx {
     pub async fn hold_groups(&mut self) -> Result<Vec<HoldGroup>> {
         let select = holds_with_approvals!(
             "select cause, reason, is_file, is_approved, count(*), min(since) as since,
-                    (array_agg(subject order by subject collate \"C\"))[:12] as examples
-             from holds group by cause, reason, is_file, is_approved order by count(*) desc, min(subject) limit 30"
+                    (array_agg(subject order by subject collate \"C\"))[:12] as examples,
+                    coalesce(jsonb_object_agg(verb, of_verb) filter (where verb is not null and nth = 1), '{}') as effect
+             from (select *, count(*) over same as of_verb, row_number() over same as nth from holds
+                   window same as (partition by cause, reason, is_file, is_approved, verb)) holds
+             group by cause, reason, is_file, is_approved order by count(*) desc, min(subject) limit 30"
         );
         self.records(records(select)).await
     }
@@ -166,17 +219,34 @@ impl ReadTx {
             .pop())
     }
 
-    /// Published tenants that someone may mean by this name: it is their namespace, or their id in another case.
-    pub async fn namesakes(&mut self, name: &str) -> Result<Vec<TenantId>> {
+    pub async fn batch_tenants(&mut self, cluster: &str) -> Result<Vec<BatchTenants>> {
+        let select = "select batch, (array_agg(tenant order by tenant collate \"C\"))[:50] as tenants
+                      from fleetrender.published where cluster = $1 group by batch";
+        self.records(records(select).bind(cluster)).await
+    }
+
+    /// Whether exactly this id is published, is waiting, or has a history.
+    pub async fn knows(&mut self, tenant: &str) -> Result<bool> {
         let select = query(
-            "select tenant from fleetrender.published where namespace = $1 or lower(tenant) = lower($1) order by 1 limit 5",
+            "select exists (select from fleetrender.published where tenant = $1)
+                 or exists (select from fleetrender.holds where subject = $1 and not is_file)
+                 or exists (select from fleetrender.deferrals where tenant = $1)
+                 or exists (select from fleetrender.requests where tenant = $1)
+                 or exists (select from fleetrender.changes where tenant = $1)",
         );
-        Ok(self
-            .all::<(String,)>(select.bind(name))
-            .await?
-            .iter()
-            .map(|(tenant,)| TenantId::new(tenant))
-            .collect())
+        let (is_known,) = self.one(select.bind(tenant)).await?;
+        Ok(is_known)
+    }
+
+    /// The name is their namespace, or their id but for its case and the spaces around it.
+    pub async fn namesakes(&mut self, name: &str) -> Result<Vec<Namesake>> {
+        let select = records(
+            "select tenant, max(place) as place
+             from (select tenant, namespace, format('namespace %s on %s', namespace, cluster) from fleetrender.published
+                   union all select subject, null, null from fleetrender.holds where not is_file) known (tenant, namespace, place)
+             where lower($1) in (namespace, lower(trim(tenant))) group by tenant order by tenant limit 100",
+        );
+        self.records(select.bind(name.trim())).await
     }
 
     /// When the oldest request that covers this tenant was made.

@@ -1,13 +1,13 @@
-//! The least rights that the daemon and its commands need in our schema.
+//! The least rights that the daemon, a reader and an approver need in our schema.
 
 use sqlx::query;
 
 use super::{WriteTx, quote};
 use crate::support::error::{Error, Result};
 
-/// Each relation in the schema `fleetrender`, with its privileges.
+/// The daemon's: each relation in the schema `fleetrender`, with its privileges.
 pub(super) const RIGHTS: &[(&str, &str)] = &[
-    ("migrations, additive_migrations, watches, holds", "select"),
+    ("migrations, additive_migrations, watches, holds, changes", "select"),
     ("queue, slots, provisioning", "select, update"),
     ("renders, approvals, adopted_commits, actions", "select, insert, delete"),
     ("requests, watched_tables", "select, insert, update, delete"),
@@ -16,20 +16,45 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
         "select, insert, update, delete",
     ),
     ("push_tenants, vacancies, deferrals", "select, insert, update, delete"),
+    (
+        "change_commits, change_log, waiting_writers, merged_writers",
+        "select, insert, update, delete",
+    ),
     ("tracking, open_removals, delivery_states, deliveries", "select"),
     ("tracker, tracked, removals", "select, insert, update, delete"),
 ];
 
-pub(super) fn grants(role: &str, has_reference: bool) -> String {
-    let mut grants = vec![
-        "usage on schema fleetrender".to_owned(),
-        "execute on all functions in schema fleetrender".to_owned(),
-    ];
-    for (tables, privileges) in RIGHTS {
-        grants.push(format!(
-            "{privileges} on fleetrender.{}",
-            tables.replace(", ", ", fleetrender.")
-        ));
+/// What a reader may select from.
+const READABLE: &str = "migrations, additive_migrations, queue, slots, requests, renders, actions, changes, published, \
+                        holds, approvals, deferrals, vacancies, watches, watched_tables, \
+                        tracker, tracking, delivery_states, deliveries, provisioning, clusters, builds";
+
+/// The job that a role is given.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Job {
+    Daemon,
+    Reader,
+    /// It writes only through functions, which record its role themselves.
+    Approver,
+}
+
+pub(super) fn grants(role: &str, job: Job, has_reference: bool) -> String {
+    let on = |tables: &str| format!("on fleetrender.{}", tables.replace(", ", ", fleetrender."));
+    let mut grants = vec!["usage on schema fleetrender".to_owned()];
+    if job == Job::Daemon {
+        grants.push("execute on all functions in schema fleetrender".into());
+        grants.extend(
+            RIGHTS
+                .iter()
+                .map(|(tables, privileges)| format!("{privileges} {}", on(tables))),
+        );
+    } else {
+        grants.push("execute on function fleetrender.database_id".into());
+        grants.push(format!("select {}", on(READABLE)));
+    }
+    if job == Job::Approver {
+        grants.push("execute on function fleetrender.approve, fleetrender.approve_exactly, fleetrender.request".into());
+        grants.push("update (status) on fleetrender.queue".into());
     }
     if has_reference {
         let reference = [

@@ -51,6 +51,7 @@ pub(super) const STEPS: &[Step] = steps! {
     Breaking 5 "deliveries" "queue/0005_deliveries.sql" makes "deliveries";
     Additive 6 "journal" "queue/0006_journal.sql" makes "deferrals";
     Additive 7 "guest" "queue/0007_guest.sql" makes "watched_tables";
+    Additive 8 "history" "queue/0008_history.sql" makes "changes";
     Reference 1 "fleet" "reference/0001_fleet.sql" makes "capacity";
 };
 

@@ -15,6 +15,7 @@ use super::connection::Encoding;
 use super::error::explain;
 use super::source_rows::RowReader;
 use super::transaction::{in_time, within};
+use super::writers::{WRITES, Writes};
 use super::{Db, ReadTx, SourceQuery};
 use crate::core::compose::{Composer, LookedFor, Rows, check_columns};
 use crate::core::ids::RequestId;
@@ -40,6 +41,7 @@ pub struct Snapshot {
     pub rows: Rows,
     pub looked_for: LookedFor,
     pub requests: Vec<Request>,
+    pub writes: Writes,
 }
 
 #[derive(Debug, Deserialize)]
@@ -65,6 +67,7 @@ impl Request {
 #[derive(Deserialize)]
 struct Trailer {
     requests: Option<Vec<Request>>,
+    writes: Option<Writes>,
     /// None if the statement had no filter.
     looked_for: Option<Vec<TenantId>>,
     /// Each as its oid, and the version of its row of `pg_class` that the statement saw, if any.
@@ -174,6 +177,7 @@ impl ReadTx {
                 rows,
                 looked_for,
                 requests,
+                writes: trailer.writes.unwrap_or_default(),
             });
         }
         Err(source_error(Error::failed(
@@ -244,11 +248,11 @@ impl ReadTx {
 
 /// The last column is null in the source's rows. One more row has the trailer there.
 fn statement(source: &SourceQuery, shape: &Shape, scope: Scope<'_>, encoding: Encoding) -> String {
-    let (names, requests) = match scope {
-        Scope::Everyone => (None, REQUESTS),
-        Scope::Requested { .. } => (Some(REQUESTED), REQUESTS),
-        Scope::RowsOnly => (None, "null"),
-        Scope::Tenant(_) => (Some("select $1::text"), "null"),
+    let (names, requests, writes) = match scope {
+        Scope::Everyone => (None, REQUESTS, WRITES),
+        Scope::Requested { .. } => (Some(REQUESTED), REQUESTS, WRITES),
+        Scope::RowsOnly => (None, "null", "null"),
+        Scope::Tenant(_) => (Some("select $1::text"), "null", "null"),
     };
     // The filter and the trailer both read the names from here, so they can't disagree.
     let (with, filter, looked_for) = match names {
@@ -265,7 +269,7 @@ fn statement(source: &SourceQuery, shape: &Shape, scope: Scope<'_>, encoding: En
     format!(
         "{with} select {columns}, null::text from {source} where {filter}
          union all
-         select {nulls} json_build_object('requests', ({requests}), 'looked_for', ({looked_for}),
+         select {nulls} json_build_object('requests', ({requests}), 'writes', ({writes}), 'looked_for', ({looked_for}),
                                           'maybe_altered', ({MAYBE_ALTERED}))::text"
     )
 }

@@ -106,6 +106,11 @@ impl ReadTx {
         within(self.timeout, running).map(|result| result.map(drop)).boxed()
     }
 
+    /// Text from outside the database, in a form that its encoding can hold.
+    pub fn storable(&self, text: &str) -> String {
+        self.session.encoding.storable(text)
+    }
+
     pub async fn commit(mut self) -> Result<()> {
         self.script("commit").await?;
         self.db.keep_idle(self.connection);

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use super::cluster::REFUSAL;
 use super::pipeline::{CONFIG, Pipeline};
-use crate::support::{Lab, Output, assert_contains, eventually, write_file};
+use crate::support::{Browser, Lab, Output, assert_contains, eventually, write_file};
 
 /// Three of these fit in Argo CD's shortest polling period.
 const STAGGER: Duration = Duration::from_secs(40);
@@ -135,6 +135,8 @@ fn a_removal_ends_when_the_tenant_has_left_the_cluster(pipeline: &Pipeline) {
     let objects = pipeline.wait_for("a new look", |_| true);
     assert!(!objects.has_namespace("told0"));
     assert_eq!(objects.route("told0"), None);
+    let arrived = "fleetrender.changes where tenant = 'told0' and action = 'remove' and applied_at is not null";
+    assert_eq!(db.count(arrived), 1);
 }
 
 fn a_refusal_behind_a_healthy_application_is_stuck_until_mended(pipeline: &Pipeline) {
@@ -166,6 +168,12 @@ fn a_refusal_behind_a_healthy_application_is_stuck_until_mended(pipeline: &Pipel
     );
     assert_contains(&why, REFUSAL);
     world.run(&["wait", "globex", "--timeout=1s"]).success();
+    let mut browser = Browser::open(&format!("http://{}/?tenant=late", pipeline.daemon.address()));
+    if let Some(browser) = &mut browser {
+        browser.wait_for_text("#why", "stuck in cluster-0-networking: PodDisruptionBudget");
+        browser.wait_for_text("#timeline", "not seen in Argo CD");
+        browser.wait_for_text("#summary", "1 stuck");
+    }
 
     pipeline
         .lab
@@ -174,4 +182,9 @@ fn a_refusal_behind_a_healthy_application_is_stuck_until_mended(pipeline: &Pipel
     wait(pipeline, "late", "120s").success();
     let stuck = || pipeline.daemon.metric("fleetrender_stuck_tenants", &[]);
     eventually("nothing to be stuck", stuck, |stuck| *stuck == Some(0.0));
+    if let Some(browser) = &mut browser {
+        browser.wait_for_text("#why", "late: serving since");
+        browser.wait_for_text("#timeline", "after the push");
+        browser.wait_for_text("#summary", "0 stuck");
+    }
 }

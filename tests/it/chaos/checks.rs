@@ -113,3 +113,52 @@ pub fn no_commit_holds_older_rows_than_its_parent(world: &World, history: &[Comm
         parent = now;
     }
 }
+
+/// Starts from nothing, and knows only what `fleetrender.changes` says.
+pub fn replaying_the_history_gives_each_commit(world: &World, history: &[Commit]) {
+    let select = "select commit, tenant, action, place, jsonb_path_query_first(keys, '$[*] ? (@.key == \"revision\").to') #>> '{}',
+                         cardinality(requested_by)
+                  from fleetrender.changes order by commit_number";
+    let mut rows = world.db.sql(select).into_iter().peekable();
+    // Each tenant's cluster and batch, and its revision once a change has given that.
+    let mut replayed: BTreeMap<String, (String, Option<u64>)> = BTreeMap::new();
+    let mut parent = BTreeMap::new();
+    for Commit { id, .. } in history {
+        let mut recorded = BTreeSet::new();
+        while let Some(row) = rows.next_if(|row| row[0] == *id) {
+            let [_, tenant, action, place, revision, writers] = <[String; 6]>::try_from(row).unwrap();
+            assert_ne!(writers, "0", "{id} names no writer of {tenant}");
+            assert!(recorded.insert(tenant.clone()), "{id} has {tenant} twice");
+            let before = replayed.remove(&tenant);
+            assert_eq!(before.is_none(), action == "add", "{id}: {action} {tenant}");
+            if action != "remove" {
+                let place = place.rsplit(" -> ").next().unwrap().split(" namespace").next().unwrap();
+                let revision = revision.parse().ok().or(before.and_then(|(_, revision)| revision));
+                replayed.insert(tenant, (place.to_owned(), revision));
+            }
+        }
+
+        let now = tenants_in(&world.remote.files_at(id));
+        let everyone = now.keys().chain(parent.keys());
+        let changed = BTreeSet::from_iter(everyone.filter(|it| now.get(*it) != parent.get(*it)).cloned());
+        assert_eq!(recorded, changed, "the tenants that {id} changes");
+        assert!(
+            replayed.keys().eq(now.keys()),
+            "{id} has other tenants than {replayed:?}"
+        );
+        for (tenant, (place, known)) in &replayed {
+            let actual = &now[tenant];
+            assert_eq!(
+                *place,
+                format!("{} batch {}", actual.cluster, actual.batch),
+                "{id}: {tenant}"
+            );
+            assert!(
+                known.is_none_or(|it| it == revision(actual)),
+                "{id}: {tenant} is not at {known:?}"
+            );
+        }
+        parent = now;
+    }
+    assert_eq!(rows.next(), None, "a change whose commit is not on the branch");
+}

@@ -94,6 +94,7 @@ fn under_faults_no_commit_goes_back_none_is_lost_and_git_ends_equal_to_the_datab
     checks::git_comes_to_equal_the_database(world);
     let commits = world.remote.commits();
     checks::no_commit_holds_older_rows_than_its_parent(world, &commits);
+    checks::replaying_the_history_gives_each_commit(world, &commits);
     stage.person.assert_nothing_is_lost(&commits);
     stage.stop_replicas();
     assert!(audits > 0, "the queue was never compared with the remote");

@@ -1,6 +1,7 @@
 //! From the commit to the cluster, against recorded replies. `argo_cd::delivery` has the real Argo CD.
 
 pub mod argo;
+mod arrivals;
 mod removals;
 mod stale_verdicts;
 mod tracking;

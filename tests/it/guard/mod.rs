@@ -6,7 +6,7 @@ mod bad_rows;
 mod budgets;
 mod copies;
 mod diff;
-mod fixture;
+pub mod fixture;
 mod gone_branch;
 mod leaders;
 mod mass_changes;

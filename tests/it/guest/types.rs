@@ -149,6 +149,23 @@ fn a_latin1_database_gives_its_text_and_stores_messages_that_it_has_no_letters_f
 }
 
 #[test]
+fn a_writers_name_in_any_encoding_fails_neither_the_write_nor_the_pass() {
+    for (encoding, name, recorded) in [
+        ("LATIN1", "'José'", "José"),
+        ("SQL_ASCII", "'José'", "José"),
+        ("SQL_ASCII", "convert_from('\\x4a6f73e9', 'SQL_ASCII')", "Jos?"),
+        ("WIN1252", "convert_from('\\x4a6f7381', 'WIN1252')", "Jos?"),
+    ] {
+        let world = with_encoding(encoding, "('acme', 'x')");
+        world.db.sql(&format!(
+            "select set_config('fleetrender.actor', {name}, true) is null; select fleetrender.request()"
+        ));
+        world.render();
+        assert_eq!(crate::history::writers(&world, "acme"), [recorded], "{encoding}");
+    }
+}
+
+#[test]
 fn bytes_that_are_not_utf8_are_one_bad_row() {
     let world = with_encoding(
         "SQL_ASCII",

@@ -6,7 +6,7 @@ use std::process::Command;
 
 use serde_json::{Value, json};
 
-use super::{Process, Scratch, eventually, require_program, run};
+use super::{Process, Scratch, eventually, eventually_eq, require_program, run};
 
 const FLAGS: &str = "--headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
                      --disable-component-update --disable-sync --remote-debugging-pipe --user-data-dir=profile";
@@ -53,6 +53,21 @@ impl Browser {
     /// The value of a JavaScript expression. Null if it throws, or while the tab navigates.
     pub fn evaluate(&mut self, expression: &str) -> Value {
         self.call("Runtime.evaluate", json!({ "expression": expression }))["result"]["result"]["value"].take()
+    }
+
+    pub fn set_size(&mut self, width: u32, height: u32) {
+        let size = json!({ "width": width, "height": height, "deviceScaleFactor": 1, "mobile": false });
+        self.call("Emulation.setDeviceMetricsOverride", size);
+        eventually_eq("the window's width", || self.evaluate("innerWidth"), width);
+    }
+
+    /// `Tab` or `Enter`.
+    pub fn press(&mut self, key: &str) {
+        let code = if key == "Tab" { 9 } else { 13 };
+        for event in ["keyDown", "keyUp"] {
+            let event = json!({ "type": event, "key": key, "code": key, "windowsVirtualKeyCode": code });
+            self.call("Input.dispatchKeyEvent", event);
+        }
     }
 
     /// Waits until the element is visible and has these words.

@@ -1,10 +1,32 @@
 //! The status page.
 
-use crate::support::{Browser, World, assert_contains, assert_lacks, free_port, http_request, quoted};
+mod browser;
+mod search;
+mod truth;
+
+use crate::support::{World, assert_contains, assert_lacks, free_port, http_request, quoted};
 
 const HOSTILE: &str = "\"><img src=x onerror=alert(1)>`";
 const ESCAPED: &str = "&quot;&gt;&lt;img src=x onerror=alert(1)&gt;`";
 const HOSTILE_SEARCH: &str = "/?tenant=%22%3E%3Cimg+src%3Dx+onerror%3Dalert%281%29%3E%60";
+
+/// The HTML of the section with this id.
+#[track_caller]
+fn section(page: &str, id: &str) -> String {
+    let found = page
+        .split("<section")
+        .find(|it| it.split('>').next().unwrap().contains(&format!("id=\"{id}\"")));
+    let section = found.unwrap_or_else(|| panic!("no section {id} in:\n{page}"));
+    section.split_once("</section>").unwrap().0.to_owned()
+}
+
+fn links(html: &str) -> Vec<&str> {
+    Vec::from_iter(
+        html.split("href=\"")
+            .skip(1)
+            .map(|rest| rest.split_once('"').unwrap().0),
+    )
+}
 
 /// Its id makes no namespace, so it is held with a reason that quotes the id.
 fn add_hostile_tenant(world: &World) {
@@ -95,33 +117,4 @@ fn without_the_database_it_says_so() {
     assert_eq!(page.status, 503);
     assert_contains(&page.body, "cannot connect to Postgres");
     assert_lacks(&page.body, "hush");
-}
-
-#[test]
-#[ignore = "slow: scripts/test --full runs it"]
-fn in_a_browser_it_searches_and_refreshes_itself() {
-    let world = World::published(&["acme"]);
-    let daemon = world.daemon();
-    let Some(mut browser) = Browser::open(&format!("http://{}/", daemon.address())) else {
-        return;
-    };
-    browser.wait_for_text(".banner", "All is well");
-    // The style gets past the page's own security policy.
-    assert_eq!(
-        browser.evaluate("getComputedStyle(document.querySelector('header')).display"),
-        "flex"
-    );
-
-    browser.evaluate("document.querySelector('input').value = 'acme'; document.querySelector('button').click()");
-    browser.wait_for_text("#why", "acme: published as live");
-
-    browser.evaluate("document.querySelector('input').value = 'half typed'");
-    add_hostile_tenant(&world);
-    browser.wait_for_text("#holds", "<img src=x onerror=alert(1)>`");
-    assert_eq!(browser.evaluate("document.title"), "Needs attention · fleetrender");
-    assert_eq!(browser.evaluate("document.querySelector('input').value"), "half typed");
-    assert_eq!(browser.evaluate("document.images.length"), 0);
-
-    daemon.kill();
-    browser.wait_for_text("#offline", "The daemon does not answer");
 }
