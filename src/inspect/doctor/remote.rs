@@ -20,6 +20,13 @@ pub(super) async fn check(git: &GitSettings, report: &mut Report) -> Result<()> 
         |tip| format!("is at {}", short(&tip.to_string())),
     );
     report.ok("git", format!("the branch {} of {} {place}", git.branch, git.url));
+    // With the default branch a pass refuses, which `check_ownership` reports.
+    if tip.is_none()
+        && !git.is_branch_default
+        && let Some(warning) = repository.unrelated_branch_warning().await?
+    {
+        report.found("git", Level::Warning, warning.message, "check git.branch");
+    }
 
     let commit = repository
         .commit(tip, tree, "Never pushed: made by fleetrender doctor\n")

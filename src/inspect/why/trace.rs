@@ -81,8 +81,13 @@ fn row_step(row: &Row) -> Finding {
         Row::Good(entry) => {
             let Placement { place, state, .. } = entry.main();
             let batch = place.batch.unwrap_or_default();
+            let meaning = if entry.is_live() || &**state == "stopped" {
+                ""
+            } else {
+                " (which counts as stopped)"
+            };
             let message = format!(
-                "wanted as {state} on {}, batch {batch}, namespace {}",
+                "wanted as {state}{meaning} on {}, batch {batch}, namespace {}",
                 place.cluster(),
                 place.namespace.name
             );

@@ -19,10 +19,10 @@ impl Objects<'_> {
         };
         let filter = one_line(&filter, 80);
         Err(Error::failed(format!(
-            ".gitattributes gives {path} the filter {filter}, which fleetrender can't run; it will not push the file unfiltered"
+            "a .gitattributes file gives {path} the filter {filter}, which fleetrender can't run; it will not push the file unfiltered"
         ))
         .hint(format!(
-            "add the line `{}/** -filter` to .gitattributes, and keep secrets out of the rows",
+            "keep secrets out of the rows, and end {}/.gitattributes, and any below it, with the line `*-values.yaml -filter`",
             self.settings.full_path(FilePath::ROOT)
         )))
     }

@@ -158,11 +158,13 @@ impl Repository {
             .await
             .map_err(|error| error.during(&activity))?;
         if !output.is_success {
-            return Err(
-                Error::new(failure_to_connect(&output).unwrap_or(Kind::Failed), output.complaint())
-                    .during(activity)
-                    .hint("check git.url and the credentials; `fleetrender doctor` tests them"),
-            );
+            let hint = if output.stderr.contains("could not read Password") {
+                "git.url has a name and no password; set git.token, also if that name is a token"
+            } else {
+                "check git.url and the credentials; `fleetrender doctor` tests them"
+            };
+            let kind = failure_to_connect(&output).unwrap_or(Kind::Failed);
+            return Err(Error::new(kind, output.complaint()).during(activity).hint(hint));
         }
         Ok(output.stdout)
     }

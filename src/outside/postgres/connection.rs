@@ -15,7 +15,7 @@ use sqlx::{AssertSqlSafe, ConnectOptions, PgConnection, Row};
 use super::error::explain;
 use super::transaction::within;
 use super::url::{DatabaseUrl, Server};
-use super::{ReadTx, WriteTx, quote};
+use super::{ReadTx, WriteTx, search_path};
 use crate::support::error::{Error, Kind, Result};
 use crate::support::secret::Secret;
 use crate::support::text::duration;
@@ -24,11 +24,6 @@ const MAX_IDLE: usize = 3;
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 /// A live server answers `begin` at once, so a silent connection is given up sooner than a slow query.
 const BEGIN_TIMEOUT: Duration = Duration::from_secs(3);
-
-/// These stay on the search path. Without citext's operators, a join would lose rows and give no error.
-const EXTENSION_SCHEMAS: &str = "
-    select string_agg(quote_ident(nspname), ',') from pg_namespace
-    where nspname = any (current_schemas(false)) and oid in (select extnamespace from pg_extension)";
 
 #[derive(Clone, Debug)]
 pub struct DbSettings {
@@ -124,10 +119,7 @@ impl Db {
     pub(super) fn begin(&self, mode: &str, timeout: Duration, idle_timeout: Duration) -> BoxFuture<'_, Result<ReadTx>> {
         let milliseconds = |duration: Duration| duration.as_millis().min(i32::MAX as u128);
         let search_path = match &self.settings.search_path {
-            Some(path) => format!(
-                ", set_config('search_path', concat_ws(',', {}, ({EXTENSION_SCHEMAS})), true)",
-                quote::literal(path)
-            ),
+            Some(path) => format!(", {}", search_path::set_with_extensions(path)),
             None => String::new(),
         };
         // Read committed: an older snapshot would see a table that is being reloaded as empty.

@@ -23,6 +23,7 @@ pub mod renders;
 pub mod reports;
 pub mod rights;
 mod schema;
+mod search_path;
 pub mod source;
 mod source_rows;
 mod tls;

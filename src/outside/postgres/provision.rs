@@ -43,11 +43,12 @@ fn highest(names: Vec<(Option<String>,)>) -> Option<u64> {
 impl ReadTx {
     pub async fn highest_in_source(&mut self, source: &SourceQuery) -> Result<Option<u64>> {
         self.script(YIELD_TO_WRITERS).await?;
+        let relation = source.as_relation();
+        self.require_tables_on_path(&relation).await.map_err(source_error)?;
         // Through JSON, which tells the number 3, meaning cluster-3, from a cluster that is named "3".
         let select = format!(
             "select case when jsonb_typeof(cluster) = 'number' then 'cluster-' else '' end || (cluster #>> '{{}}')
-             from (select distinct to_jsonb(source.cluster) from {}) used (cluster)",
-            source.as_relation()
+             from (select distinct to_jsonb(source.cluster) from {relation}) used (cluster)"
         );
         self.all(query(AssertSqlSafe(select)))
             .await

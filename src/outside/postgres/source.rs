@@ -187,10 +187,9 @@ impl ReadTx {
 
     /// From a row of nulls. Preparing the query would have sqlx look up each type, and it fails on a multirange.
     async fn shape(&mut self, source: &SourceQuery) -> Result<Shape> {
-        let select = format!(
-            "select source.* from (select) one_row left join {} on false",
-            source.as_relation()
-        );
+        let relation = source.as_relation();
+        self.require_tables_on_path(&relation).await.map_err(source_error)?;
+        let select = format!("select source.* from (select) one_row left join {relation} on false");
         let rows = within(
             self.timeout,
             raw_sql(AssertSqlSafe(select)).fetch_all(&mut self.connection),

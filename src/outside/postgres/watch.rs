@@ -153,6 +153,7 @@ impl Db {
 
 impl ReadTx {
     async fn table(&mut self, name: &str) -> Result<Table> {
+        self.leave_out_extensions().await?;
         let select = query(
             "select format('%I.%I', nspname, relname), relkind::text, nspname = 'fleetrender',
                     array(select attname::text from pg_attribute where attrelid = c.oid and attnum > 0 and not attisdropped),

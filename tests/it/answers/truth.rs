@@ -139,6 +139,7 @@ fn a_long_cluster_name_the_clock_and_mistaken_states_are_found() {
     }
     world.render();
     assert_contains(&world.run(&["status"]).stdout, "the state \"ACTIVE\" stops");
+    assert_contains(&world.run(&["why", "1"]).stdout, "ACTIVE (which counts as stopped)");
 }
 
 fn with_a_held_change() -> World {

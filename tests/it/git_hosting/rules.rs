@@ -45,10 +45,15 @@ fn a_file_with_a_filter_is_never_pushed_unfiltered() {
     }
 
     let world = world_with_a_newcomer();
-    world.remote.push_files(&[(
-        ".gitattributes",
-        "* text=auto\n*.yaml filter=crypt\nclusters/** -filter\n",
-    )]);
+    world.remote.push_files(&[
+        (".gitattributes", "* text=auto\n*.yaml filter=crypt\n"),
+        ("clusters/.gitattributes", "* filter=crypt\n"),
+    ]);
+    let advice = "end clusters/.gitattributes, and any below it, with the line `*-values.yaml -filter`";
+    world.run(&["render"]).exits(1).says(advice);
+    world
+        .remote
+        .push_files(&[("clusters/.gitattributes", "* filter=crypt\n*-values.yaml -filter\n")]);
     world.render();
     assert_eq!(world.remote.tenant_ids(), ["acme"]);
 }
@@ -73,6 +78,7 @@ fn a_repository_with_only_master_gets_no_main_unasked() {
     );
 
     world.set("git.branch", "main");
+    assert_contains(&world.run(&["doctor"]).stdout, "shares no history");
     world.run(&["render"]).success().says("shares no history");
     assert_eq!(world.remote.tenant_ids(), ["acme"]);
 }

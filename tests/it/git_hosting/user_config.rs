@@ -73,3 +73,15 @@ fn a_short_token_as_the_urls_user_is_kept_nowhere() {
         assert_lacks(&shim.calls("ls-remote").concat(), "Zq7");
     }
 }
+
+#[test]
+fn a_short_token_that_is_taken_for_a_name_gets_advice() {
+    let world = world_with_a_newcomer();
+    let host = Host::serve(&world.remote, None);
+    host.admit("glpat-Zq7", "");
+    let url = host.url().replace("://", "://glpat-Zq7@");
+
+    let refused = world.fleetrender(&["render"]).set("git.url", url).run();
+
+    refused.exits(1).says("set git.token, also if that name is a token");
+}

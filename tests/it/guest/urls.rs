@@ -85,3 +85,16 @@ fn an_extension_in_public_still_works_beside_another_schema() {
     world.render();
     assert_eq!(world.remote.tenant_ids(), ["acme"]);
 }
+
+#[test]
+fn a_schema_that_lacks_the_table_does_not_fall_back_on_public() {
+    let mut world = unwatched_on(&Postgres::shared());
+    world.db.sql(&sign_up("of-public"));
+    world.db.sql("create extension citext; create schema empty");
+    for schema in ["empty", "mistyped"] {
+        world.set("database.url", &format!("{}?schema={schema}", world.db.url()));
+        world.run(WATCH).exits(2).says("there is no table");
+        world.run(&["render"]).exits(1).says("does not exist in").says(schema);
+    }
+    assert_eq!(world.remote.tip(), None);
+}
