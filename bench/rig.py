@@ -190,10 +190,16 @@ class Fleet:
         with self.daemon() as daemon:
             return daemon.start_seconds
 
-    def time_status(self) -> float:
+    def time_command(self, *arguments: str) -> float:
         started = time.perf_counter()
-        self.command("status")
+        self.command(*arguments)
         return time.perf_counter() - started
+
+    def time_status(self) -> float:
+        return self.time_command("status")
+
+    def time_history(self) -> float:
+        return self.time_command("history", "--tenant", self.ids[0])
 
     def time_full_pass(self) -> float:
         """From the request to its acknowledgement."""
@@ -204,9 +210,7 @@ class Fleet:
 
     def time_cold_pass(self) -> float:
         """`render` in a new process, which remembers no row and reads every file."""
-        started = time.perf_counter()
-        self.command("render")
-        return time.perf_counter() - started
+        return self.time_command("render")
 
     def time_copy(self) -> float:
         """By psql's own clock, so that neither its start nor Python's speed counts."""

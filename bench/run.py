@@ -16,6 +16,8 @@ from report import interleaved, judge, show
 from rig import BINARY, Baseline, Fleet, Postgres, hydration_timer, run
 
 HISTORY = 100_000
+# What the default history.keep holds.
+WEEKS = 13
 # Stands for a cloud disk, or a synchronous standby.
 SLOW_COMMITS = "-c commit_delay=5000 -c commit_siblings=0"
 WRITER = """\
@@ -128,6 +130,28 @@ class Bench:
             off, on = interleaved(41, self.small.time_one_change, fleet.time_one_change)
             judge("on / off", show("one tenant changed, to the remote", on) / show("the same, off", off), 1.5)
             judge("peak memory in MiB", daemon.mebibytes(), 150)
+
+    def part_changes(self) -> None:
+        fleet = self.fleet("changes", self.small.tenants)
+        print(f"\nThe record of {fleet.tenants} tenants that were upgraded weekly for {WEEKS} weeks")
+        delivery = Delivery(fleet)
+        with delivery.daemon():
+            for _ in range(WEEKS):
+                delivery.time_to_applied(fleet.change_all, delivery.files)
+                # As autovacuum would have done within the week.
+                fleet.sql("vacuum analyze fleetrender.change_log")
+        rows = fleet.value("select count(*) from fleetrender.changes")
+        size = fleet.value("select pg_total_relation_size('fleetrender.change_log')")
+        print(f"  {f'on disk, with indexes: {rows} rows':<58} {size / 2**20:>8.0f} MiB", flush=True)
+        show("history --tenant", interleaved(9, fleet.time_history)[0])
+
+        fleet.settings = {}
+        fleet.sql("update fleetrender.change_commits set published_at = published_at - interval '1 year'")
+        with self.small.daemon(), fleet.daemon():
+            quiet, pruning = interleaved(9, self.small.time_one_change, fleet.time_one_change)
+            if not fleet.value("select min(published_at) < now() - interval '90 days' from fleetrender.changes"):
+                print("  The pruning ended before the last sample.")
+        judge("ratio", show("one tenant changed, while all that is pruned", pruning) / show("with none", quiet), 1.5)
 
     def part_writers(self) -> None:
         fleet, script = self.fleet("writers", self.small.tenants), self.folder / "writer.sql"
