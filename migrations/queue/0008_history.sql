@@ -70,10 +70,14 @@ comment on column fleetrender.changes.place is 'Its cluster and batch, or its wa
 comment on column fleetrender.changes.commit_number is 'Counts up along the branch, whatever the clock does.';
 
 create table fleetrender.waiting_writers (
-    tenant  text collate "C" primary key,
-    writers text[] not null
+    tenant      text collate "C" primary key,
+    writers     text[] not null,
+    bad_row     text,
+    early_since timestamptz
 );
-comment on table fleetrender.waiting_writers is 'Internal: who wrote the rows of held and scheduled tenants, whose requests are gone.';
+comment on table fleetrender.waiting_writers is 'Internal: who wrote the rows of tenants that are held, scheduled or not yet in the source.';
+comment on column fleetrender.waiting_writers.bad_row is 'A hash of the row while it is bad, which shows whether a later write has changed it.';
+comment on column fleetrender.waiting_writers.early_since is 'Set while the tenant is not in the source. The row is deleted 7 days after.';
 
 -- A writer may fill it, so like the requests it has no sequence and no unique index.
 create table fleetrender.merged_writers (
@@ -163,6 +167,12 @@ begin
     select array_agg(fingerprint) filter (where is_whole), min(subject) filter (where not is_whole)
     into chosen, left_out from judged where is_named;
 
+    if approve.cluster is not null and chosen is null
+       and not exists (select from (select p.cluster from fleetrender.published p union all select h.cluster from fleetrender.holds h) known
+                       where known.cluster in (approve.cluster, 'cluster-' || approve.cluster)) then
+        raise warning 'nothing is published or held in the cluster %', quote_literal(approve.cluster)
+            using hint = 'fleetrender.holds has the cluster of each hold.';
+    end if;
     if left_out is not null then
         raise warning '% is left out: a namespace is handed over for all its tenants at once, or not at all', quote_literal(left_out)
             using hint = 'Narrow by cluster alone, or run `fleetrender approve` with a --tenant for each.';

@@ -1,4 +1,4 @@
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::io::{IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
@@ -7,6 +7,7 @@ use super::actor::Actor;
 use super::output::{self, note, say};
 use crate::core::plan::{Action, Cause};
 use crate::core::tenant::TenantId;
+use crate::inspect::history::requesters;
 use crate::outside::postgres::holds::HoldRow;
 use crate::outside::postgres::{Db, Slot};
 use crate::support::error::{Context, Error, Result};
@@ -120,6 +121,10 @@ impl Args {
         }
 
         list(&chosen);
+        let writers = BTreeSet::from_iter(chosen.iter().flat_map(|hold| &hold.requested_by));
+        if let Some(words) = requesters(&Vec::from_iter(writers.into_iter().cloned())) {
+            say!("It was {words}.");
+        }
         let summary = summary(&chosen);
         if !self.yes && !confirm(&summary)? {
             return Err(Error::failed("nothing was approved").hint("answer y, or pass --yes"));

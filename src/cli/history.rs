@@ -10,7 +10,7 @@ use crate::outside::postgres::reports::{ActionRow, PassRow};
 use crate::outside::postgres::{Db, Time};
 use crate::settings::forms;
 use crate::support::error::Result;
-use crate::support::text::{duration, short};
+use crate::support::text::{duration, one_line, short};
 
 const DEFAULT_LIMIT: u32 = 20;
 
@@ -114,7 +114,7 @@ fn pass_cells(pass: PassRow) -> [String; 6] {
         duration(Duration::from_millis(pass.duration_ms)),
         pass.held.to_string(),
         pass.commit.as_deref().map_or("-", short).to_owned(),
-        pass.error.or(pass.summary).unwrap_or_default(),
+        one_line(&pass.error.or(pass.summary).unwrap_or_default(), 200),
     ]
 }
 

@@ -23,7 +23,7 @@ pub struct Args {
     /// Give this existing role the rights that the daemon and its commands need
     #[arg(long, value_name = "ROLE")]
     grant: Vec<String>,
-    /// Let this existing role run status, history and why
+    /// Let this existing role run status, history, why, wait and diff
     #[arg(long, value_name = "ROLE")]
     grant_reader: Vec<String>,
     /// Let this existing role do that, and also approve, pause and resume
@@ -82,9 +82,7 @@ impl Args {
         }
         let has_granted_people = !self.grant_reader.is_empty() || !self.grant_approver.is_empty();
         if has_granted_people && !migrated.has_reference {
-            say!(
-                "For `why` to show a tenant's row, a reader or approver also needs select on what source.query reads."
-            );
+            say!("For `why`, `wait` and `diff`, a reader or approver also needs select on what source.query reads.");
         }
         if !migrated.has_reference {
             say!(

@@ -134,7 +134,7 @@ pub fn table(header: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> St
     table.load_style(comfy_table::presets::NOTHING).set_header(header);
     table.add_rows(
         rows.into_iter()
-            .map(|row| row.into_iter().map(|cell| one_line(&cell, 200))),
+            .map(|row| row.into_iter().map(|cell| one_line(&cell, 2000))),
     );
     table
         .column_iter_mut()

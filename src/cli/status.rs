@@ -4,6 +4,7 @@ use super::attention;
 use super::output::{self, GOOD, WARNING, say};
 use crate::core::plan::Subject;
 use crate::inspect::Level;
+use crate::inspect::history::requesters;
 use crate::inspect::status::status;
 use crate::outside::postgres::{Db, Time};
 use crate::settings::Settings;
@@ -95,6 +96,9 @@ impl Args {
                     String::new()
                 }
             );
+            if let Some(words) = requesters(&group.requested_by) {
+                say!("  It was {words}.");
+            }
             if !group.effect.is_empty() {
                 say!("  If released: {}.", group.effect.forecast().join(", "));
             }

@@ -4,11 +4,11 @@ use std::time::Duration;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::output::{busy, say};
-use crate::inspect::why::{Verdict, why};
+use crate::inspect::why::{Verdict, Why, why};
 use crate::outside::postgres::Db;
 use crate::pass::inputs::is_any_wanted;
 use crate::settings::{Settings, forms};
-use crate::support::error::{Error, Result};
+use crate::support::error::{Error, Kind, Result};
 use crate::support::text::duration;
 
 const PAUSE: Duration = Duration::from_millis(500);
@@ -40,6 +40,10 @@ impl Args {
         loop {
             let obstacle = match why(settings, db, &self.tenant).await {
                 Ok(why) if why.has_arrived() => return Ok(why.summary),
+                // Waiting brings no missing right.
+                Ok(Why {
+                    row_error: Some(error), ..
+                }) if error.kind == Kind::Denied && !has_answered => return Err(error),
                 // With `argo.url` set here, the daemon may only be starting.
                 Ok(why) if why.verdict == Verdict::Published && !settings.follows_argo() => {
                     return Err(

@@ -8,6 +8,9 @@ use crate::support::text::{count, duration};
 
 impl Deliveries {
     pub fn summary(&self) -> String {
+        if self.error.is_some() && self.applied + self.on_its_way + self.stuck == 0 {
+            return format!("In Argo CD, which can't be seen: {} unknown", self.unknown);
+        }
         let unknown = if self.unknown > 0 {
             format!(", {} unknown", self.unknown)
         } else {

@@ -57,6 +57,14 @@ pub async fn timeline(db: &Db, tenant: &TenantId, since: Option<Timestamp>, limi
     Ok(timeline)
 }
 
+/// Who is behind something that waits, in a few words. None if nobody is known.
+pub fn requesters(names: &[String]) -> Option<String> {
+    const SHOWN: usize = 5;
+    let shown = Vec::from_iter(names.iter().take(SHOWN).map(|name| one_line(name, 200))).join(", ");
+    let others = if names.len() > SHOWN { " and others" } else { "" };
+    (!names.is_empty()).then(|| format!("requested by {shown}{others}"))
+}
+
 /// The story of a change, as labels with one line of text each.
 pub fn story(change: &ChangeRow, follows_argo: bool) -> Vec<(&'static str, String)> {
     let mut lines = vec![("place", change.place.clone())];

@@ -155,7 +155,7 @@ fn hold_finding(counts: &WaitingCounts) -> Option<Finding> {
     let held = [(counts.held_tenants, "tenant"), (counts.held_files, "file")];
     let held = Vec::from_iter(held.into_iter().filter(|(n, _)| *n > 0).map(|(n, noun)| count(n, noun)));
     let fix = if counts.unapproved == 0 {
-        "none: it is approved, and waits for a pass".to_owned()
+        "nothing to do: it is approved, and waits for a pass".to_owned()
     } else if counts.effect.is_empty() {
         "mend what each reason names".to_owned()
     } else {

@@ -7,7 +7,7 @@ use tracing::warn;
 
 use super::branch::{Branch, address};
 use super::mirror::Mirror;
-use crate::core::compose::{Layering, Wanted};
+use crate::core::compose::{Layering, Want, Wanted};
 use crate::core::ids::ApprovalId;
 use crate::core::layout::Published;
 use crate::core::plan::{Corrections, Facts, Ownership, People, Questions, Waiting, Writers};
@@ -131,7 +131,7 @@ pub async fn read_facts(
             (waiting, tx.approvals().await?)
         }
     };
-    let writers = read_writers(&mut tx, branch, wanted, &waiting, &source_read.writes).await?;
+    let writers = read_writers(&mut tx, branch, published, wanted, &waiting, &source_read.writes).await?;
     let has_untidy_files = published.irregular_files().any(|(path, _)| published.is_untidy(path));
     // A person who asks for a pass may have switched the bot off.
     let is_asked = source_read.requests.iter().any(|request| request.is_from_a_person);
@@ -186,18 +186,27 @@ pub async fn read_facts(
 async fn read_writers(
     tx: &mut ReadTx,
     branch: &Branch,
+    published: &Published,
     wanted: &Wanted,
     waiting: &Waiting,
     writes: &Writes,
 ) -> Result<Writers> {
-    let looked_for = wanted.tenants().keys();
-    let were_waiting = (!wanted.is_everyone()).then(|| Vec::from_iter(looked_for.filter(|it| waiting.has(it))));
-    let mut writers = Writers::new(tx.waiting_writers(were_waiting.as_deref()).await?);
+    let may_have_some = |tenant: &&TenantId| waiting.has(tenant) || published.entry(tenant).is_none();
+    let tenants = (!wanted.is_everyone()).then(|| Vec::from_iter(wanted.tenants().keys().filter(may_have_some)));
+    let mut writers = Writers::new(tx.waiting_writers(tenants.as_deref()).await?);
     for (tenant, name) in &writes.writers {
         writers.add(tenant.as_ref(), name);
     }
     for author in &branch.input_authors {
-        writers.add(None, &tx.storable(author).into());
+        let name = tx.storable(author).into();
+        writers.add(None, &name);
+        // A bad row has no entry in which the edit could show.
+        for (tenant, want) in wanted.tenants() {
+            if matches!(want, Want::BadRow(_)) {
+                writers.add(Some(tenant), &name);
+            }
+        }
     }
+    writers.note_rows(wanted, published, &writes.deleted);
     Ok(writers)
 }

@@ -241,6 +241,7 @@ impl Attempt<'_> {
         let window = self.settings.guard.window;
         let follows_argo = planned.facts.follows_argo;
         tx.prune_actions().await?;
+        tx.prune_early_writers().await?;
         tx.prune_journal(window).await?;
         if self.reason.needs_full_pass() {
             tx.remember_watched_tables().await?;

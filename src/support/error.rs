@@ -21,7 +21,7 @@ pub enum Kind {
     Timeout,
     /// The other side can't be reached, or the connection broke.
     Unreachable,
-    /// The credentials were not accepted.
+    /// The credentials were not accepted, or lack a right.
     Denied,
     /// The remote has turned a push down, as for a protected branch.
     Refused,

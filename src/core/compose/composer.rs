@@ -26,7 +26,7 @@ impl Rows {
     /// For a row that is known to be bad before it is composed. `json` needs only the column `tenant`.
     pub fn add_bad(&mut self, json: &str, problem: Problem) -> Result<()> {
         let (tenant, _) = Row::parse(json)?;
-        let want = Want::bad_row(problem, Row::namespace(&tenant, json));
+        let want = Want::bad_row(problem, Row::namespace(&tenant, json), json);
         self.settled.add_row(tenant, want);
         Ok(())
     }
@@ -77,7 +77,7 @@ impl Composer {
             let want = match (entry, known) {
                 (Ok(entry), Some((_, published))) if entry == *published => Want::Entry(published.clone()),
                 (Ok(entry), _) => Want::Entry(entry),
-                (Err(problem), _) => Want::bad_row(problem, Row::namespace(&tenant, &json)),
+                (Err(problem), _) => Want::bad_row(problem, Row::namespace(&tenant, &json), &json),
             };
             match &want {
                 Want::Entry(entry) if can_remember => self.memo.remember(hash, tenant.clone(), entry.clone()),

@@ -4,7 +4,8 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry as Slot;
 
 use super::Problem;
-use crate::core::layout::Published;
+use crate::core::ids::Fingerprint;
+use crate::core::layout::{self, Published};
 use crate::core::tenant::{Entry, Namespace, TenantId};
 
 /// The tenants that a statement looked for, as that same statement reported them.
@@ -27,11 +28,18 @@ pub struct BadRow {
     pub problem: Problem,
     /// The one that it asks for, if that much can be read.
     pub namespace: Option<Namespace>,
+    /// Changes when the row does, as far as that was read.
+    pub fingerprint: Fingerprint,
 }
 
 impl Want {
-    pub(super) fn bad_row(problem: Problem, namespace: Option<Namespace>) -> Self {
-        Self::BadRow(Box::new(BadRow { problem, namespace }))
+    pub(super) fn bad_row(problem: Problem, namespace: Option<Namespace>, row: &str) -> Self {
+        let fingerprint = Fingerprint::of([&problem, row]);
+        Self::BadRow(Box::new(BadRow {
+            problem,
+            namespace,
+            fingerprint,
+        }))
     }
 
     pub fn namespace(&self) -> Option<&Namespace> {
@@ -83,7 +91,9 @@ impl Wanted {
     pub fn refuse(&mut self, tenant: &TenantId, entry: Option<&Entry>, problem: &str) -> bool {
         match self.tenants.get_mut(tenant) {
             Some(want @ (Want::Entry(_) | Want::Absent)) if want.entry() == entry => {
-                *want = Want::bad_row(problem.to_owned(), want.namespace().cloned());
+                let row = entry.map(layout::fingerprint);
+                let row = row.as_ref().map_or("", Fingerprint::as_str);
+                *want = Want::bad_row(problem.to_owned(), want.namespace().cloned(), row);
                 true
             }
             _ => false,
@@ -100,7 +110,7 @@ impl Wanted {
             Slot::Occupied(mut slot) => {
                 // The rows come in any order, and the answer must not depend on that.
                 let namespace = slot.get().namespace().max(want.namespace()).cloned();
-                slot.insert(Want::bad_row(DISAGREE.into(), namespace));
+                slot.insert(Want::bad_row(DISAGREE.into(), namespace, ""));
             }
         }
     }

@@ -10,6 +10,9 @@ use crate::core::tenant::{Entry, Redaction, Values};
 use crate::support::text::one_line;
 use crate::values::yaml::write::{Leaf, leaves};
 
+/// The most characters that are shown of a value.
+const MAX_SHOWN: usize = 80;
+
 /// One key that differs. The values are fit to be shown: short, and masked where `redact` says so.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeyChange {
@@ -73,7 +76,7 @@ fn differences(old: Option<&Values>, new: Option<&Values>, prefix: &str, redacti
     let mut changes: Vec<KeyChange> = Vec::new();
     for (path, pair) in pairs.into_iter().filter(|(_, [old, new])| old != new) {
         let hidden = redaction.hides(path, pair.iter().flatten().any(|leaf| leaf.is_list));
-        let [from, to] = pair.map(|leaf| leaf.map(|leaf| show(leaf, hidden.is_some())));
+        let [from, to] = shortened(pair.map(|leaf| leaf.map(|leaf| text(leaf, hidden.is_some()))));
         let key = one_line(&[prefix, hidden.as_deref().unwrap_or(path)].concat(), 120);
         // All that is below a hidden key shows as that one key.
         if changes.last().is_none_or(|last| last.key != key) {
@@ -112,10 +115,24 @@ fn policy_changes(old: &Entry, new: &Entry) -> Vec<KeyChange> {
         .collect()
 }
 
-fn show(leaf: &Leaf<'_>, is_hidden: bool) -> String {
+fn text(leaf: &Leaf<'_>, is_hidden: bool) -> String {
     match (is_hidden, leaf.is_list) {
         (true, _) => Redaction::MASK.into(),
-        (false, true) => one_line(&leaf.text.lines().map(str::trim).collect::<Vec<_>>().join(" "), 80),
-        (false, false) => one_line(leaf.text, 80),
+        (false, true) => leaf.text.lines().map(str::trim).collect::<Vec<_>>().join(" "),
+        (false, false) => leaf.text.into(),
     }
+}
+
+/// Long values that start alike, such as two tags of one image, lose their start, so that the difference shows.
+fn shortened(pair: [Option<String>; 2]) -> [Option<String>; 2] {
+    let mut skipped = 0;
+    if let [Some(from), Some(to)] = &pair
+        && from.chars().count().max(to.chars().count()) > MAX_SHOWN
+    {
+        let common = from.chars().zip(to.chars()).take_while(|(a, b)| a == b).count();
+        skipped = common.saturating_sub(MAX_SHOWN / 2);
+    }
+    let mark = if skipped > 0 { "..." } else { "" };
+    let shorten = |text: String| mark.to_owned() + &one_line(&String::from_iter(text.chars().skip(skipped)), MAX_SHOWN);
+    pair.map(|text| text.map(shorten))
 }

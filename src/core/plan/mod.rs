@@ -44,7 +44,7 @@ pub use keys::KeyChange;
 pub use record::{Approver, Details, People, Record};
 pub use tally::Tally;
 pub use waiting::Waiting;
-pub use writers::{Name, Writers};
+pub use writers::{Name, StoredWriters, Writers};
 
 use crate::core::compose::Wanted;
 use crate::core::layout::{Edits, FilePath, Published};

@@ -67,7 +67,7 @@ impl Plan {
         for change in &self.changes {
             let approved = change.is_approved.then(|| change.fingerprint());
             let approver = approved.and_then(|fingerprint| people.approvers.get(&fingerprint));
-            let requested_by = people.writers.of(&change.tenant, Some(change), waiting);
+            let requested_by = people.writers.of(change, waiting);
             add(change.clone(), requested_by, approver.cloned());
         }
         // These only undo a hand edit. Their writers' changes still wait.

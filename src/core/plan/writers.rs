@@ -6,7 +6,12 @@
 use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 
-use super::{Change, Plan, Subject, Waiting};
+use serde::{Deserialize, Serialize};
+
+use super::{Change, Hold, Plan, Subject, Waiting};
+use crate::core::compose::{Want, Wanted};
+use crate::core::ids::Fingerprint;
+use crate::core::layout::Published;
 use crate::core::tenant::TenantId;
 
 /// A list holds no more, or a crowd of writers to a shared table would be stored once for every tenant.
@@ -15,16 +20,29 @@ const MAX_NAMES: usize = 100;
 /// An actor, a database role, or the author of a commit.
 pub type Name = Arc<str>;
 
+/// A tenant's requests may be acknowledged long before it is published, so its writers are stored meanwhile.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct StoredWriters {
+    pub writers: Vec<Name>,
+    /// The row as it last was, while it is bad.
+    pub bad_row: Option<Fingerprint>,
+    /// The tenant is not in the source yet, as between its sign-up and its allocation.
+    pub is_early: bool,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Writers {
     by_tenant: HashMap<TenantId, BTreeSet<Name>>,
     of_anything: BTreeSet<Name>,
-    /// What earlier passes stored for the waiting tenants that this one looked for.
-    stored: HashMap<TenantId, Vec<Name>>,
+    /// By earlier passes, for the tenants that this one looked for.
+    stored: HashMap<TenantId, StoredWriters>,
+    bad_rows: HashMap<TenantId, Fingerprint>,
+    /// The tenants that have writers, and are neither in the source nor in git.
+    early: HashSet<TenantId>,
 }
 
 impl Writers {
-    pub fn new(stored: HashMap<TenantId, Vec<Name>>) -> Self {
+    pub fn new(stored: HashMap<TenantId, StoredWriters>) -> Self {
         Self {
             stored,
             ..Self::default()
@@ -40,14 +58,40 @@ impl Writers {
         names.insert(name.clone());
     }
 
-    /// In sorted order. `change` is none for a bad row.
-    pub(super) fn of(&self, tenant: &TenantId, change: Option<&Change>, waiting: &Waiting) -> Vec<Name> {
-        let mut names: BTreeSet<&Name> = self.stored.get(tenant).into_iter().flatten().collect();
-        let named = self.by_tenant.get(tenant).into_iter().flatten();
+    /// Call it after every `add`. `deleted` are the tenants whose last write was a DELETE.
+    pub fn note_rows(&mut self, wanted: &Wanted, published: &Published, deleted: &HashSet<TenantId>) {
+        for (tenant, want) in wanted.tenants() {
+            if let Want::BadRow(row) = want {
+                self.bad_rows.insert(tenant.clone(), row.fingerprint.clone());
+            }
+        }
+        let were_early = self
+            .stored
+            .iter()
+            .filter(|(_, it)| it.is_early)
+            .map(|(tenant, _)| tenant);
+        for tenant in self.by_tenant.keys().chain(were_early) {
+            let has_row = wanted.tenants().get(tenant).is_some_and(|want| *want != Want::Absent);
+            if wanted.speaks_for(tenant) && !has_row && published.entry(tenant).is_none() && !deleted.contains(tenant) {
+                self.early.insert(tenant.clone());
+            }
+        }
+    }
+
+    /// In sorted order.
+    pub(super) fn of(&self, change: &Change, waiting: &Waiting) -> Vec<Name> {
         // A change that was waiting already, exactly as it is now, owes nothing to a later write elsewhere.
-        let is_new = !self.of_anything.is_empty() && change.is_none_or(|change| !was_waiting(change, waiting));
+        self.names(&change.tenant, || !was_waiting(change, waiting))
+    }
+
+    fn names(&self, tenant: &TenantId, is_new: impl FnOnce() -> bool) -> Vec<Name> {
+        let named = self.by_tenant.get(tenant).into_iter().flatten();
+        let stored = self.stored.get(tenant).into_iter().flat_map(|it| &it.writers);
+        let is_new = !self.of_anything.is_empty() && is_new();
         let unnamed = self.of_anything.iter().take_while(|_| is_new);
-        for name in named.chain(unnamed) {
+        let mut names = BTreeSet::new();
+        // The surest come first, in case there are too many.
+        for name in named.chain(stored).chain(unnamed) {
             if names.len() >= MAX_NAMES {
                 break;
             }
@@ -56,34 +100,65 @@ impl Writers {
         names.into_iter().cloned().collect()
     }
 
-    /// The requests of a waiting tenant are acknowledged long before it is published, so its writers are stored.
-    pub fn to_store(&self, plan: &Plan, waiting: &Waiting) -> Vec<(TenantId, Vec<Name>)> {
-        let mut changed = Vec::new();
-        for (tenant, change) in waiting_in(plan) {
-            let names = self.of(tenant, change, waiting);
-            if names.len() > self.stored.get(tenant).map_or(0, Vec::len) {
-                changed.push((tenant.clone(), names));
-            }
+    /// Only what differs from what is stored.
+    pub fn to_store(&self, plan: &Plan, waiting: &Waiting) -> Vec<(TenantId, StoredWriters)> {
+        let of_change = |change| StoredWriters {
+            writers: self.of(change, waiting),
+            ..StoredWriters::default()
+        };
+        let held = held_in(plan).map(|(tenant, hold)| match (&hold.change, &hold.fingerprint) {
+            (Some(change), Some(_)) => (tenant, of_change(change)),
+            _ => (tenant, self.of_bad_row(tenant, hold)),
+        });
+        let deferred = plan
+            .deferrals
+            .iter()
+            .map(|it| (&it.change.tenant, of_change(&it.change)));
+        let early = self.early.iter().map(|tenant| (tenant, self.of_early(tenant)));
+
+        let nobody = StoredWriters::default();
+        let all = held.chain(deferred).chain(early);
+        let changed = all.filter(|(tenant, writers)| writers != self.stored.get(*tenant).unwrap_or(&nobody));
+        changed.map(|(tenant, writers)| (tenant.clone(), writers)).collect()
+    }
+
+    fn of_bad_row(&self, tenant: &TenantId, hold: &Hold) -> StoredWriters {
+        // A row that only clashes with another one has a change.
+        let clashing = hold.change.as_ref().map(Change::fingerprint);
+        let bad_row = clashing.or_else(|| self.bad_rows.get(tenant).cloned());
+        let is_new = || self.stored.get(tenant).is_none_or(|it| it.bad_row != bad_row);
+        StoredWriters {
+            writers: self.names(tenant, is_new),
+            bad_row,
+            is_early: false,
         }
-        changed
+    }
+
+    fn of_early(&self, tenant: &TenantId) -> StoredWriters {
+        StoredWriters {
+            writers: self.names(tenant, || false),
+            bad_row: None,
+            is_early: true,
+        }
     }
 
     /// The tenants that have stored writers, and no longer wait.
     pub fn to_forget(&self, plan: &Plan) -> Vec<TenantId> {
+        let held = held_in(plan).map(|(tenant, _)| tenant);
+        let deferred = plan.deferrals.iter().map(|it| &it.change.tenant);
         let mut ended: HashSet<&TenantId> = self.stored.keys().collect();
-        for (tenant, _) in waiting_in(plan) {
+        for tenant in held.chain(deferred).chain(&self.early) {
             ended.remove(tenant);
         }
         ended.into_iter().cloned().collect()
     }
 }
 
-fn waiting_in(plan: &Plan) -> impl Iterator<Item = (&TenantId, Option<&Change>)> {
-    let held = plan.holds.iter().filter_map(|hold| match &hold.subject {
-        Subject::Tenant(tenant) => Some((tenant, hold.change.as_ref())),
+fn held_in(plan: &Plan) -> impl Iterator<Item = (&TenantId, &Hold)> {
+    plan.holds.iter().filter_map(|hold| match &hold.subject {
+        Subject::Tenant(tenant) => Some((tenant, hold)),
         Subject::File(_) => None,
-    });
-    held.chain(plan.deferrals.iter().map(|it| (&it.change.tenant, Some(&it.change))))
+    })
 }
 
 fn was_waiting(change: &Change, waiting: &Waiting) -> bool {

@@ -108,7 +108,8 @@ pub fn cluster(status: &Status, wanted: &str, tenants: &[BatchTenants]) -> Marku
             }
         };
         let id = name(batch).replace(' ', "-");
-        (id, [html! { (name(batch)) }, html! { (counts(batch)) }, links])
+        let number = batch.batch.map_or("unknown".into(), |number| number.to_string());
+        (id, [html! { (number) }, html! { (counts(batch)) }, links])
     };
     html! {
         section #cluster {

@@ -5,6 +5,7 @@ use std::time::Duration;
 use maud::{Markup, html};
 
 use super::parts::{findings, table, tenant_link, when};
+use crate::inspect::history::requesters;
 use crate::inspect::status::Status;
 use crate::outside::postgres::Slot;
 use crate::outside::postgres::reports::{FoldedPass, HoldGroup, QueueRow};
@@ -80,6 +81,7 @@ fn hold_group(group: &HoldGroup) -> Markup {
                 @for name in &group.examples { @if group.is_file { code { (name) } } @else { (tenant_link(name)) } }
                 @if group.count > group.examples.len() { span.dim { "and " (group.count - group.examples.len()) " more" } }
                 span.dim { "first held " (when(Some(group.since))) }
+                @if let Some(words) = requesters(&group.requested_by) { span.dim { (words) } }
             }
         }
     }

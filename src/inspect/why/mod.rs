@@ -16,7 +16,7 @@ use crate::outside::postgres::holds::HoldRow;
 use crate::outside::postgres::reports::{Namesake, PublishedRow, QueueRow};
 use crate::outside::postgres::{Db, Time};
 use crate::settings::Settings;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 use row::Row;
 pub use row::RowRead;
 use trace::trace;
@@ -68,6 +68,9 @@ pub struct Why {
     pub entry: Option<serde_json::Value>,
     /// Its last ones, the newest first.
     pub changes: Vec<ChangeRow>,
+    /// Why its row can't be read.
+    #[serde(skip)]
+    pub row_error: Option<Error>,
     #[serde(flatten)]
     pub explanation: Explanation,
 }
@@ -175,6 +178,10 @@ pub async fn follow(settings: &Settings, db: &Db, id: &str, read: RowRead) -> Re
         delivery: stored.delivery,
         entry,
         changes: stored.changes,
+        row_error: match row {
+            Row::Unknown(error) => Some(error),
+            _ => None,
+        },
         explanation,
     })
 }

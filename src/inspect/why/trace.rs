@@ -4,6 +4,7 @@ use super::row::Row;
 use super::{Stored, Verdict};
 use crate::core::layout;
 use crate::core::tenant::Placement;
+use crate::inspect::history::requesters;
 use crate::inspect::status::trouble;
 use crate::inspect::{Finding, Level, delivery};
 use crate::outside::postgres::deferrals::DeferralRow;
@@ -109,10 +110,12 @@ fn row_step(row: &Row) -> Finding {
 fn hold_step(hold: &HoldRow) -> Finding {
     let change = hold.action.as_ref().zip(hold.detail.as_ref());
     let words = change.map(|(action, detail)| format!(" ({action}: {detail})"));
+    let by = requesters(&hold.requested_by).map(|words| format!(", {words}"));
     let message = format!(
-        "held since {}{}: {}",
+        "held since {}{}{}: {}",
         hold.since.relative(),
         words.unwrap_or_default(),
+        by.unwrap_or_default(),
         hold.reason
     );
     let is_open = hold.fingerprint.is_some() && !hold.is_approved;

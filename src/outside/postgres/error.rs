@@ -55,7 +55,7 @@ pub(super) fn explain(error: sqlx::Error) -> Error {
         "55P03" => Kind::Locked,
         "40P01" => Kind::Deadlock,
         "57014" => Kind::Timeout,
-        "28P01" | "28000" => Kind::Denied,
+        "28P01" | "28000" | "42501" => Kind::Denied,
         _ => Kind::Failed,
     };
     Error::new(kind, message).hint(hint)

@@ -44,6 +44,7 @@ pub struct HoldRow {
     pub since: Time,
     /// A person has released it, and no pass has seen that yet.
     pub is_approved: bool,
+    pub requested_by: Vec<String>,
     #[serde(skip_serializing)]
     pub fingerprint: Option<Fingerprint>,
 }
@@ -122,8 +123,10 @@ impl ReadTx {
     /// Files first, and then tenants. With a `tenant`, only that one's hold.
     pub async fn holds(&mut self, tenant: Option<&str>) -> Result<Vec<HoldRow>> {
         let select = records(holds_with_approvals!(
-            "select * from holds where $1::text is null or subject = $1 and not is_file
-                 order by is_file desc, cause, subject collate \"C\""
+            "select holds.*, coalesce(writers, '{}') as requested_by
+             from holds left join fleetrender.waiting_writers on tenant = subject and not is_file
+             where $1::text is null or subject = $1 and not is_file
+             order by is_file desc, cause, subject collate \"C\""
         ));
         self.records(select.bind(tenant)).await
     }

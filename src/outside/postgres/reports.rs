@@ -80,7 +80,7 @@ pub struct BatchTenants {
 #[derive(Debug, Deserialize)]
 pub struct Namesake {
     pub tenant: TenantId,
-    /// None if it is not published.
+    /// None if it has no namespace.
     pub place: Option<String>,
 }
 
@@ -93,6 +93,8 @@ pub struct HoldGroup {
     pub count: usize,
     pub since: Time,
     pub examples: Vec<String>,
+    /// The first 100.
+    pub requested_by: Vec<String>,
     /// Of approving them.
     pub effect: Effect,
 }
@@ -185,12 +187,22 @@ impl ReadTx {
     /// The largest groups first.
     pub async fn hold_groups(&mut self) -> Result<Vec<HoldGroup>> {
         let select = holds_with_approvals!(
-            "select cause, reason, is_file, is_approved, count(*), min(since) as since,
-                    (array_agg(subject order by subject collate \"C\"))[:12] as examples,
-                    coalesce(jsonb_object_agg(verb, of_verb) filter (where verb is not null and nth = 1), '{}') as effect
-             from (select *, count(*) over same as of_verb, row_number() over same as nth from holds
-                   window same as (partition by cause, reason, is_file, is_approved, verb)) holds
-             group by cause, reason, is_file, is_approved order by count(*) desc, min(subject) limit 30"
+            ", groups as (
+                 select cause, reason, is_file, is_approved, count(*), min(since) as since, min(subject) as first,
+                        (array_agg(subject order by subject collate \"C\"))[:12] as examples,
+                        coalesce(jsonb_object_agg(verb, of_verb) filter (where verb is not null and nth = 1), '{}') as effect
+                 from (select *, count(*) over same as of_verb, row_number() over same as nth from holds
+                       window same as (partition by cause, reason, is_file, is_approved, verb)) holds
+                 group by cause, reason, is_file, is_approved
+             ), writers as (
+                 select cause, reason, is_file, is_approved, (array_agg(distinct name))[:100] as names
+                 from (select distinct cause, reason, is_file, is_approved, writers
+                       from holds join fleetrender.waiting_writers on tenant = subject and not is_file) lists, unnest(writers) name
+                 group by cause, reason, is_file, is_approved
+             )
+             select groups.*, coalesce(names, '{}') as requested_by
+             from groups left join writers using (cause, reason, is_file, is_approved)
+             order by count desc, first limit 30"
         );
         self.records(records(select)).await
     }
@@ -243,6 +255,8 @@ impl ReadTx {
         let select = records(
             "select tenant, max(place) as place
              from (select tenant, namespace, format('namespace %s on %s', namespace, cluster) from fleetrender.published
+                   union all select tenant, namespace, format('waits for namespace %s on %s', namespace, cluster) from fleetrender.deferrals
+                   union all select tenant, namespace, format('has left namespace %s on %s', namespace, cluster) from fleetrender.vacancies
                    union all select subject, null, null from fleetrender.holds where not is_file) known (tenant, namespace, place)
              where lower($1) in (namespace, lower(trim(tenant))) group by tenant order by tenant limit 100",
         );

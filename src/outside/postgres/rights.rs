@@ -27,7 +27,8 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
 /// What a reader may select from.
 const READABLE: &str = "migrations, additive_migrations, queue, slots, requests, renders, actions, changes, published, \
                         holds, approvals, deferrals, vacancies, watches, watched_tables, \
-                        tracker, tracking, delivery_states, deliveries, provisioning, clusters, builds";
+                        tracker, tracking, delivery_states, deliveries, provisioning, clusters, builds, \
+                        pushes, push_tenants, lineage_holds, adopted_commits, waiting_writers, merged_writers";
 
 /// The job that a role is given.
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -1,23 +1,26 @@
 //! Who wrote the rows, kept from the write until its change is published.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::Deserialize;
 use sqlx::query;
 use sqlx::types::Json;
 
-use super::transaction::CHUNK;
+use super::transaction::{CHUNK, records};
 use super::{LeasedTx, ReadTx};
 use crate::core::ids::PassId;
-use crate::core::plan::Name;
+use crate::core::plan::{Name, StoredWriters};
 use crate::core::tenant::TenantId;
 use crate::support::error::Result;
 
 /// Gives `Writes`. It is part of the statement that reads the source, so that it is of the same moment as the rows.
 pub(super) const WRITES: &str = "
-    with named as (select id, tenant, fleetrender.writer_of(r) as writer from fleetrender.requests r where slot = 'helm_render')
+    with named as (select id, tenant, operation, fleetrender.writer_of(r) as writer
+                   from fleetrender.requests r where slot = 'helm_render')
     select json_build_object(
         'requests', array(select id from named where writer is not null),
+        'deleted', array(select tenant from named where tenant is not null
+                         group by tenant having max(id) = max(id) filter (where operation = 'DELETE')),
         'merges', array(select id from fleetrender.merged_writers),
         'writers', array(select json_build_array(tenant, writer) from (
                              select tenant, writer from named where writer is not null
@@ -31,33 +34,41 @@ pub struct Writes {
     pub(super) merges: Vec<i64>,
     /// With no tenant for "anything".
     pub writers: Vec<(Option<TenantId>, Name)>,
+    /// The tenants whose last write was a DELETE.
+    pub deleted: HashSet<TenantId>,
 }
 
 impl ReadTx {
     /// Of these tenants, or of all.
-    pub async fn waiting_writers(&mut self, tenants: Option<&[&TenantId]>) -> Result<HashMap<TenantId, Vec<Name>>> {
+    pub async fn waiting_writers(&mut self, tenants: Option<&[&TenantId]>) -> Result<HashMap<TenantId, StoredWriters>> {
+        #[derive(Deserialize)]
+        struct Row {
+            tenant: TenantId,
+            #[serde(flatten)]
+            stored: StoredWriters,
+        }
         if tenants.is_some_and(<[_]>::is_empty) {
             return Ok(HashMap::new());
         }
-        let select = query(
-            "select tenant, writers from fleetrender.waiting_writers where $1::text[] is null or tenant = any ($1)",
+        let select = records(
+            "select tenant, writers, bad_row, early_since is not null as is_early
+             from fleetrender.waiting_writers where $1::text[] is null or tenant = any ($1)",
         );
         let tenants = tenants.map(|tenants| Vec::from_iter(tenants.iter().map(|tenant| tenant.as_str())));
-        let rows: Vec<(String, Vec<String>)> = self.all(select.bind(tenants)).await?;
-        let typed = |(tenant, names): (String, Vec<String>)| {
-            (TenantId::new(&tenant), names.into_iter().map(Name::from).collect())
-        };
-        Ok(rows.into_iter().map(typed).collect())
+        let rows: Vec<Row> = self.records(select.bind(tenants)).await?;
+        Ok(rows.into_iter().map(|row| (row.tenant, row.stored)).collect())
     }
 }
 
 impl LeasedTx {
-    pub async fn store_waiting_writers(&mut self, tenants: &[(TenantId, Vec<Name>)]) -> Result<()> {
+    pub async fn store_waiting_writers(&mut self, tenants: &[(TenantId, StoredWriters)]) -> Result<()> {
         for tenants in tenants.chunks(CHUNK) {
             let store = query(
-                "insert into fleetrender.waiting_writers (tenant, writers)
-                 select pair ->> 0, array(select jsonb_array_elements_text(pair -> 1)) from jsonb_array_elements($1) pair
-                 on conflict (tenant) do update set writers = excluded.writers",
+                "insert into fleetrender.waiting_writers (tenant, writers, bad_row, early_since)
+                 select pair ->> 0, writers, bad_row, case when is_early then now() end
+                 from jsonb_array_elements($1) pair, jsonb_to_record(pair -> 1) as (writers text[], bad_row text, is_early boolean)
+                 on conflict (tenant) do update
+                 set (writers, bad_row, early_since) = (excluded.writers, excluded.bad_row, excluded.early_since)",
             );
             self.run(store.bind(Json(tenants))).await?;
         }
@@ -71,6 +82,12 @@ impl LeasedTx {
                 .await?;
         }
         Ok(())
+    }
+
+    /// Some rows never become a tenant of the source.
+    pub async fn prune_early_writers(&mut self) -> Result<()> {
+        let prune = query("delete from fleetrender.waiting_writers where early_since < now() - interval '7 days'");
+        self.run(prune).await.map(drop)
     }
 
     pub async fn forget_merged_writers(&mut self, writes: &Writes) -> Result<()> {

@@ -131,6 +131,24 @@ fn pause_and_resume_keep_their_reasons() {
 }
 
 #[test]
+fn long_values_show_where_they_differ_and_a_long_reason_shows_whole() {
+    let world = World::published(&["acme"]);
+    let start = "a".repeat(100);
+    for end in ["1.0", "2.0"] {
+        world.db.sql(&set_image(&format!("{start}{end}")));
+        world.render();
+    }
+    let key = changes(&world, "acme")[0]["keys"][0].take();
+    let shown = "a".repeat(40);
+    assert_eq!(key["from"], format!("...{shown}1.0\""));
+    assert_eq!(key["to"], format!("...{shown}2.0\""));
+
+    let reason = "r".repeat(1000);
+    world.run(&["pause", "--reason", &reason]).success();
+    assert_contains(&world.run(&["history"]).stdout, &reason);
+}
+
+#[test]
 fn since_takes_a_duration_or_a_time() {
     let mut world = World::published(&["acme"]);
     world.set("history.keep", "forever");

@@ -42,10 +42,36 @@ fn a_reader_and_an_approver_get_the_answers_that_the_owner_gets() {
             let why = run_as(&world, &role, &["why", tenant, "--json"]).success().json();
             assert_eq!(why["verdict"], verdict);
         }
+        let diff = world.fleetrender(&["diff", "--json"]);
+        let diff = diff.set("database.url", world.db.url_as(&role)).run();
+        assert_eq!(diff.json(), world.run(&["diff", "--json"]).json());
         let mut session = world.db.session_as(&role);
         for view in ["changes", "holds", "deliveries", "queue"] {
             assert_ne!(session.value(&format!("select count(*) from fleetrender.{view}")), "0");
         }
+    }
+}
+
+#[test]
+fn a_reader_who_may_not_read_the_source_is_not_kept_waiting() {
+    let (world, role) = with_role("--grant-reader");
+    world.db.sql(&format!("revoke select on groudon.fleet from {role}"));
+    let wait = run_as(&world, &role, &["wait", "t00", "--timeout=10s"]);
+    assert_lacks(&wait.exits(1).says("permission denied").stderr, "gave up");
+}
+
+#[test]
+fn approve_in_sql_warns_of_a_cluster_that_is_not_there() {
+    let (world, _) = with_role("--grant-approver");
+    let approve = |cluster| {
+        world
+            .db
+            .psql(&format!("select fleetrender.approve(cluster => '{cluster}')"))
+    };
+    approve("nope").says("nothing is published or held in the cluster 'nope'");
+    // The second time, it has nothing left to release.
+    for _ in 0..2 {
+        assert_lacks(&approve("1").stderr, "WARNING");
     }
 }
 

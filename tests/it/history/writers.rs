@@ -118,6 +118,92 @@ fn a_bad_row_and_a_scheduled_newcomer_keep_their_writers() {
 }
 
 #[test]
+fn a_bad_row_gains_only_the_writers_that_change_it() {
+    let world = World::published(&["acme"]);
+    let set_namespace = |name| format!("update groudon.honcho_instances set namespace = {name}");
+    for (actor, write) in [
+        ("breaker", set_namespace("'Not Valid'")),
+        (
+            "bystander",
+            "insert into groudon.honcho_versions values ('unused', 'image', 'tag')".into(),
+        ),
+        ("release-bot", set_image("3.0")),
+        ("cron", "select fleetrender.request()".into()),
+    ] {
+        write_as(&world, actor, &write);
+        world.run(&["render"]).exits(3);
+    }
+    write_as(&world, "mender", &set_namespace("null"));
+    world.render();
+    assert_eq!(writers(&world, "acme"), ["breaker", "mender", "release-bot"]);
+}
+
+#[test]
+fn a_crowd_that_was_stored_leaves_room_for_the_tenants_own_writer() {
+    let mut world = World::published(&["acme"]);
+    world.set("guard.max_changes", "0");
+    let mut session = world.db.session();
+    for n in 0..100 {
+        let write = set_image(&format!("v{n}"));
+        session.sql(&format!("set local fleetrender.actor = 'user{n}'; {write}"));
+    }
+    world.run(&["render"]).exits(3);
+    write_as(&world, "zoe", &set_port("acme", 1));
+    world.run(&["render"]).exits(3);
+    world.run(&["approve", "--yes"]).success();
+    world.render();
+    let names = writers(&world, "acme");
+    assert_eq!((names.len(), names.last().unwrap().as_str()), (100, "zoe"));
+}
+
+#[test]
+fn whoever_signs_a_tenant_up_is_named_when_it_is_allocated_within_a_week() {
+    let world = World::published(&["first"]);
+    let _daemon = world.daemon();
+    let write = |actor, sql: &str| {
+        write_as(&world, actor, sql);
+        world.wait_until_idle();
+    };
+    for tenant in ["acme", "late", "again"] {
+        write("dana", &Database::unplaced_tenant_sql(tenant));
+    }
+    write("lee", &set_port("acme", 1));
+    write("cleaner", "delete from groudon.tenants where id = 'again'");
+    write("sam", &Database::unplaced_tenant_sql("again"));
+    write(
+        "cron",
+        "update fleetrender.waiting_writers set early_since = now() - interval '8 days' where tenant = 'late';
+         select fleetrender.request()",
+    );
+
+    write(
+        "allocator",
+        "select groudon.allocate(id) from unnest('{acme,late,again}'::text[]) id",
+    );
+    assert_eq!(writers(&world, "acme"), ["allocator", "dana", "lee"]);
+    assert_eq!(writers(&world, "late"), ["allocator"]);
+    assert_eq!(writers(&world, "again"), ["allocator", "sam"]);
+    assert_eq!(world.db.count("fleetrender.waiting_writers"), 0);
+}
+
+#[test]
+fn whoever_is_asked_to_approve_is_told_who_wrote_it() {
+    let mut world = World::published(&["acme", "bolt"]);
+    world.set("guard.max_changes", "0");
+    write_as(&world, "oops", &set_image("3.0"));
+    write_as(&world, "lee", &set_port("acme", 1));
+    world.run(&["render"]).exits(3);
+
+    let status = world.run(&["status", "--json"]).json();
+    assert_eq!(status["holds"][0]["requested_by"], serde_json::json!(["lee", "oops"]));
+    assert_contains(&world.run(&["status"]).stdout, "requested by lee, oops");
+    assert_contains(&world.run(&["why", "bolt"]).stdout, "requested by oops");
+    assert_contains(&world.daemon().get("/").body, "requested by lee, oops");
+    let approve = world.run(&["approve", "--tenant=bolt", "--yes"]);
+    assert_contains(&approve.success().stdout, "requested by oops.");
+}
+
+#[test]
 fn requests_that_are_merged_keep_who_wrote_which_tenant() {
     let world = World::published(&["acme", "bolt", "cara"]);
     world.run(&["pause"]).success();

@@ -51,6 +51,23 @@ fn a_namespace_or_another_case_leads_to_the_tenant_and_its_place() {
 }
 
 #[test]
+fn a_namespace_that_changes_hands_leads_to_who_left_it_and_who_waits_for_it() {
+    let world = World::published(&["acme", "bolt"]);
+    let daemon = world.daemon();
+    world.db.sql("delete from groudon.tenants where id = 'acme'");
+    world.remote.wait_for_tenants(&["bolt"]);
+    world.db.sql(&format!(
+        "{} update groudon.honcho_instances set namespace = 'tenant-acme' where tenant_id = 'heir'",
+        crate::support::Database::tenant_sql("heir", 0, 0)
+    ));
+    world.wait_until_idle();
+
+    let choice = section(&daemon.get("/?tenant=tenant-acme").body, "choice");
+    assert_eq!(links(&choice), ["?tenant=acme", "?tenant=heir"]);
+    assert_contains(&choice, "waits for namespace tenant-acme");
+}
+
+#[test]
 fn the_link_of_each_held_tenant_leads_to_its_hold_whatever_its_id() {
     let mut world = World::migrated();
     world.db.sql(

@@ -22,7 +22,14 @@ fn migrating_loses_no_row() {
     for release in releases() {
         let world = restore(&release);
         let relations = ["requests", "holds", "published", "actions", "watches"];
-        let rows = || relations.map(|name| world.db.sql(&format!("select * from fleetrender.{name} order by 1")));
+        // A migration may add columns.
+        let selects = relations.map(|name| {
+            world.db.value(&format!(
+                "select format('select %s from fleetrender.{name} order by 1', string_agg(quote_ident(attname), ', ' order by attnum))
+                 from pg_attribute where attrelid = 'fleetrender.{name}'::regclass and attnum > 0 and not attisdropped"
+            ))
+        });
+        let rows = || selects.each_ref().map(|select| world.db.sql(select));
         let passes = || {
             world
                 .db
