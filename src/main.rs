@@ -22,9 +22,14 @@ use std::process::ExitCode;
 
 use support::process;
 
+fn main() -> ExitCode {
+    process::memory::use_one_arena();
+    run()
+}
+
 // A pass computes on this thread, so the workers stay free to renew the lease and answer probes.
 #[tokio::main(worker_threads = 2)]
-async fn main() -> ExitCode {
+async fn run() -> ExitCode {
     let result = if process::init::is_pid_one() {
         process::init::supervise().await
     } else {

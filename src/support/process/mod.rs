@@ -2,6 +2,7 @@
 //! killed if the call is cut short, and with secrets scrubbed from what it says.
 
 pub mod init;
+pub mod memory;
 pub mod sops;
 
 use std::ffi::OsStr;
