@@ -172,9 +172,9 @@ class Bench:
         with fleet.daemon():
             for disk, options, goal in (("a fast disk", "", 0.7), ("commits of 5 ms", SLOW_COMMITS, 0.8)):
                 print(f"\n16 writers in 2 ms transactions on {disk}, beside a daemon with the default push limit")
-                samples = interleaved(5, throughput("disable", options), throughput("enable always", options))
+                samples = interleaved(15, throughput("disable", options), throughput("enable always", options))
                 for name, rates in zip(("no trigger", "trigger"), samples, strict=True):
-                    spread = f"{min(rates):.0f} to {max(rates):.0f}, n=5"
+                    spread = f"{min(rates):.0f} to {max(rates):.0f}, n={len(rates)}"
                     print(f"  {name:<58} {statistics.median(rates):>8.0f} /s  ({spread})")
                 without, with_trigger = map(statistics.median, samples)
                 judge("trigger / none", with_trigger / without, goal, at_least=True)
