@@ -10,6 +10,7 @@ mod inspect;
 mod outside;
 mod pass;
 mod provision;
+mod rollout;
 mod settings;
 #[cfg(test)]
 #[path = "../tests/it/support/skip.rs"]

@@ -1,3 +1,4 @@
+use std::collections::BTreeMap;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
@@ -6,6 +7,8 @@ use serde::Serialize;
 
 use super::attention;
 use super::output::{self, STRONG, busy, say};
+use crate::core::ids::RolloutId;
+use crate::core::plan::rollout::Status;
 use crate::core::plan::{Action, Cause, Change, Deferral, Effect, Hold, KeyChange, Tally};
 use crate::core::tenant::{Redaction, TenantId};
 use crate::outside::git::unified_diff;
@@ -14,6 +17,9 @@ use crate::pass::preview::{FileChange, Preview, preview};
 use crate::settings::Settings;
 use crate::support::error::Result;
 use crate::support::text::count;
+
+/// For each reason. A rollout would otherwise bury the rest under the whole fleet.
+const MAX_SCHEDULED: usize = 20;
 
 /// Show what a pass would commit and what it would defer or hold. Changes nothing
 #[derive(clap::Args)]
@@ -36,8 +42,23 @@ struct Report<'a> {
     changes: Vec<ChangeReport<'a>>,
     scheduled: Vec<DeferralReport<'a>>,
     holds: Vec<HoldReport<'a>>,
+    /// The one that would be open after the pass.
+    rollout: Option<RolloutReport<'a>>,
     files: Vec<&'a str>,
     patch: &'a str,
+}
+
+#[derive(Serialize)]
+struct RolloutReport<'a> {
+    id: RolloutId,
+    is_new: bool,
+    status: Status,
+    summary: &'a str,
+    tenants: u64,
+    released: u64,
+    wave: usize,
+    waves: usize,
+    wave_sizes: Vec<u64>,
 }
 
 #[derive(Serialize)]
@@ -83,12 +104,14 @@ impl Args {
             .holds
             .iter()
             .any(|hold| hold.change.is_some() || hold.subject.is_file());
-        let differs = !plan.has_nothing_to_commit() || holds_a_difference;
+        let waits_for_rollout = plan.deferrals.iter().any(|deferral| deferral.namespace.is_none());
+        let differs = !plan.has_nothing_to_commit() || holds_a_difference || waits_for_rollout;
         Ok(attention(breaks_tenants || differs))
     }
 }
 
-fn print(Preview { plan, files, .. }: &Preview, patch: &str, redaction: &Redaction) {
+fn print(preview: &Preview, patch: &str, redaction: &Redaction) {
+    let Preview { plan, files, .. } = preview;
     let line = |change: &Change| {
         format!(
             "{} {}: {}",
@@ -97,6 +120,9 @@ fn print(Preview { plan, files, .. }: &Preview, patch: &str, redaction: &Redacti
             change.describe(redaction)
         )
     };
+    if let Some(rollout) = rollout_report(preview) {
+        print_rollout(&rollout);
+    }
     if plan.has_nothing_to_commit() {
         say!("A pass would commit nothing.");
     } else {
@@ -109,16 +135,22 @@ fn print(Preview { plan, files, .. }: &Preview, patch: &str, redaction: &Redacti
     for change in &plan.changes {
         say!("  {}", line(change));
     }
-    for deferral in &plan.deferrals {
-        let due = deferral
-            .until
-            .map(|until| format!("; due {}", Time(until).relative()))
-            .unwrap_or_default();
-        say!(
-            "{STRONG}scheduled:{STRONG:#} {}{due}\n  {}",
-            deferral.reason,
-            line(&deferral.change)
-        );
+    let mut waits: BTreeMap<_, Vec<&Change>> = BTreeMap::new();
+    for Deferral {
+        reason, until, change, ..
+    } in &plan.deferrals
+    {
+        waits.entry((reason, until)).or_default().push(change);
+    }
+    for ((reason, until), changes) in waits {
+        let due = until.map(|until| format!("; due {}", Time(until).relative()));
+        say!("{STRONG}scheduled:{STRONG:#} {reason}{}", due.unwrap_or_default());
+        for change in changes.iter().take(MAX_SCHEDULED) {
+            say!("  {}", line(change));
+        }
+        if let more @ 1.. = changes.len().saturating_sub(MAX_SCHEDULED) {
+            say!("  and {more} more, which --json lists");
+        }
     }
     if !plan.holds.is_empty() {
         let held = |hold: &Hold| hold.change.as_ref().map_or_else(|| hold.subject.to_string(), line);
@@ -157,8 +189,45 @@ fn report<'a>(preview: &'a Preview, patch: &'a str, redaction: &Redaction) -> Re
             .map(|deferral| deferral_report(deferral, redaction))
             .collect(),
         holds: plan.holds.iter().map(|hold| hold_report(hold, redaction)).collect(),
+        rollout: rollout_report(preview),
         files: preview.files.iter().map(|file| file.path.as_str()).collect(),
         patch,
+    }
+}
+
+fn rollout_report(preview: &Preview) -> Option<RolloutReport<'_>> {
+    let rollout = preview.rollout.as_ref()?;
+    Some(RolloutReport {
+        id: rollout.id,
+        is_new: preview.starts_rollout,
+        status: rollout.status,
+        summary: &rollout.summary,
+        tenants: rollout.tenants,
+        released: rollout.released,
+        wave: rollout.wave(),
+        waves: rollout.waves(),
+        wave_sizes: [&rollout.past_waves[..], &rollout.coming_waves].concat(),
+    })
+}
+
+fn print_rollout(rollout: &RolloutReport<'_>) {
+    let RolloutReport { id, summary, .. } = rollout;
+    let opening = if rollout.is_new {
+        format!("A pass would start rollout {id}")
+    } else {
+        format!("Rollout {id} is open")
+    };
+    say!(
+        "{STRONG}{opening}, for {}:{STRONG:#} {summary}",
+        count(rollout.tenants, "tenant")
+    );
+    for (wave, tenants) in (1..).zip(&rollout.wave_sizes) {
+        let is_out = if wave <= rollout.wave {
+            ", out after this pass"
+        } else {
+            ""
+        };
+        say!("  wave {wave}: {}{is_out}", count(*tenants, "tenant"));
     }
 }
 

@@ -16,6 +16,7 @@ mod migrate;
 mod output;
 mod patch;
 mod render;
+mod rollout;
 mod slot;
 mod status;
 mod wait;
@@ -107,6 +108,8 @@ enum FleetCommand {
     Wait(wait::Args),
     Doctor(doctor::Args),
     Approve(approve::Args),
+    #[command(subcommand)]
+    Rollout(rollout::Command),
     /// Ask for a full pass
     #[command(after_help = "Example:\n  fleetrender request")]
     Request(slot::Args),
@@ -187,6 +190,7 @@ impl FleetCommand {
             Self::Wait(args) => Box::pin(args.run(settings, db)),
             Self::Doctor(args) => Box::pin(args.run(settings, db)),
             Self::Approve(args) => Box::pin(args.run(db)),
+            Self::Rollout(command) => Box::pin(command.run(settings, db)),
             Self::Request(args) => Box::pin(args.request(db)),
             Self::Pause(args) => Box::pin(args.pause(db)),
             Self::Resume(args) => Box::pin(args.resume(db)),

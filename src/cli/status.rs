@@ -14,7 +14,7 @@ use crate::support::text::short;
 /// Say whether all is well: the queue, what is held, and the fleet
 #[derive(clap::Args)]
 #[command(
-    after_help = "Examples:\n  fleetrender status\n  fleetrender status --json | jq -r .level\n\nExits with 3 if anything is held or stuck, a slot is failing, or a trigger is lost."
+    after_help = "Examples:\n  fleetrender status\n  fleetrender status --json | jq -r .level\n\nExits with 3 if anything is held or stuck, a rollout has failed, a slot is failing, or a trigger is lost."
 )]
 pub struct Args {
     /// Print JSON

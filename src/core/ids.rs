@@ -48,6 +48,16 @@ pub struct RequestId(pub i64);
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
 pub struct ApprovalId(pub i64);
 
+/// A row of `fleetrender.rollouts`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct RolloutId(pub i64);
+
+impl std::fmt::Display for RolloutId {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
 impl Fingerprint {
     pub fn of<'a>(parts: impl IntoIterator<Item = &'a str>) -> Self {
         Self::new(crate::support::text::fingerprint(parts))

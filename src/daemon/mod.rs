@@ -25,6 +25,7 @@ use crate::outside::argo::Webhooks;
 use crate::outside::postgres::{Db, Slot};
 use crate::pass::pruning::prune_every;
 use crate::pass::{self, Renderer};
+use crate::rollout;
 use crate::settings::Settings;
 use crate::support::error::{Context, Error, Kind, Result};
 use crate::support::telemetry::metrics::{Exporter, LEADER};
@@ -105,7 +106,7 @@ async fn supervise(
 
 /// Stands by and leads in turns, until asked to stop.
 async fn render(
-    settings: &Settings,
+    settings: &Arc<Settings>,
     db: &Db,
     wake_up: &WakeUp,
     webhooks: &Webhooks,
@@ -125,7 +126,7 @@ async fn render(
 
 /// One term of the lease.
 async fn lead(
-    settings: &Settings,
+    settings: &Arc<Settings>,
     db: &Db,
     lease: Lease,
     wake_up: &WakeUp,
@@ -136,25 +137,31 @@ async fn lead(
     gauge!(LEADER).set(1);
     let renderer = Renderer::new(settings, db, &lease, webhooks)?;
     let mut tracking = Tracking::start(settings, lease.claim(), renderer.tips())?;
-    let mut pruning = JoinSet::new();
+    let mut helpers = JoinSet::new();
     let claim = lease.claim().clone();
-    pruning.spawn(prune_every(
+    helpers.spawn(prune_every(
         settings.stale_after,
         db.clone(),
         claim,
         settings.history_keep,
     ));
+    helpers.spawn(rollout::watch(
+        settings.clone(),
+        settings.database()?.clone(),
+        lease.claim().clone(),
+        renderer.rollout_news(),
+    ));
     let mut leader = Leader::new(settings, db, &lease, wake_up, renderer);
     let ended = tokio::select! {
         ended = lease.guard(leader.lead(stop)) => ended,
         error = tracking.ended() => Err(error),
-        Some(Err(crash)) = pruning.join_next() => Err(Error::failed(format!("pruning has crashed: {crash}"))),
+        Some(Err(crash)) = helpers.join_next() => Err(Error::failed(format!("a task of the leader has crashed: {crash}"))),
     };
     let may_have_pushed = leader.was_cut_short();
     drop(leader);
     wake_up.is_asleep.send_replace(false);
     tracking.stop().await;
-    pruning.shutdown().await;
+    helpers.shutdown().await;
     gauge!(LEADER).set(0);
     lease.release(may_have_pushed).await;
     ended

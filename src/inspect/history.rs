@@ -73,6 +73,7 @@ pub fn story(change: &ChangeRow, follows_argo: bool) -> Vec<(&'static str, Strin
     if change.requested_by.is_empty() {
         lines.push(("requested by", "not known: no watched write announced it".into()));
     }
+    lines.extend(change.rollout.map(|id| ("rollout", id.to_string())));
     lines.extend(change.approved_by.clone().map(|name| ("approved by", name)));
     lines.extend(change.reason.clone().map(|reason| ("reason", reason)));
     match change.applied_at {

@@ -4,6 +4,7 @@ mod clusters;
 mod delivery;
 pub mod doctor;
 pub mod history;
+pub mod rollout;
 mod states;
 pub mod status;
 mod triggers;

@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::rollout::{Rollouts, rollouts};
 use super::{Finding, Level};
 use crate::core::capacity::Capacity;
 use crate::outside::postgres::deliveries::Deliveries;
@@ -30,6 +31,7 @@ pub struct Status {
     pub fleet: Fleet,
     /// None if nothing follows Argo CD.
     pub deliveries: Option<Deliveries>,
+    pub rollout: Rollouts,
 }
 
 #[derive(Debug, Serialize)]
@@ -63,10 +65,11 @@ impl Status {
         ))
     }
 
-    /// Something is held or stuck, a slot is failing, or a trigger is lost.
+    /// Something is held or stuck, a rollout has failed, a slot is failing, or a trigger is lost.
     pub fn wants_attention(&self) -> bool {
         let is_lost_trigger = |finding: &Finding| finding.topic == "triggers" && finding.level == Level::Problem;
         !self.holds.is_empty()
+            || self.rollout.wants_attention()
             || self.findings.iter().any(is_lost_trigger)
             || self.deliveries.as_ref().is_some_and(|deliveries| deliveries.stuck > 0)
             || self.queue.iter().any(|slot| slot.last_error.is_some())
@@ -112,6 +115,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let mut tx = db.checked().await?;
     let (queue, holds, batches) = (tx.queue().await?, tx.hold_groups().await?, tx.batches().await?);
     let deliveries = tx.deliveries().await?;
+    let rollout = rollouts(&mut tx).await?;
     let counts = tx.waiting_counts().await?;
     let faulty_watches = tx.faulty_watches().await?;
     let stopped_states = tx.stopped_states().await?;
@@ -121,13 +125,19 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let mut findings: Vec<Finding> = queue.iter().flat_map(trouble).collect();
     findings.extend(queue.iter().filter_map(super::clusters::latest_build));
     findings.extend(hold_finding(&counts));
+    findings.extend(rollout.findings());
     findings.extend(faulty_watches.iter().map(super::triggers::finding));
     let states = stopped_states
         .iter()
         .map(|(state, tenants)| (state.as_str(), tenants.unsigned_abs()));
     findings.extend(super::states::mistaken(states, fleet.tenants));
     if let scheduled @ 1.. = queue.first().map_or(0, |slot| slot.scheduled) {
-        let message = format!("{} scheduled, which needs no person", count(scheduled, "change"));
+        let ease = if rollout.wants_attention() {
+            ""
+        } else {
+            ", which needs no person"
+        };
+        let message = format!("{} scheduled{ease}", count(scheduled, "change"));
         findings
             .push(Finding::new("scheduled", Level::Info, message).fix("`fleetrender diff` says what each waits for"));
     }
@@ -147,6 +157,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
         holds,
         hold_reasons: counts.reasons,
         deliveries,
+        rollout,
         fleet,
     })
 }

@@ -7,6 +7,8 @@
 
 use std::time::Instant;
 
+use tokio::sync::Notify;
+
 use super::commit;
 use super::mirror::{Mirror, Observed};
 use super::push_limit::PushLimit;
@@ -29,6 +31,7 @@ pub struct Attempt<'a> {
     pub db: &'a Db,
     pub lease: &'a Lease,
     pub webhooks: &'a Webhooks,
+    pub rollout_news: &'a Notify,
     pub reason: Reason,
     pub started: Instant,
 }
@@ -36,7 +39,8 @@ pub struct Attempt<'a> {
 pub enum Attempted {
     Done(Render),
     Paused,
-    /// The branch is not where it was thought to be. Nothing is carried over to the next attempt.
+    /// The branch or a rollout is not where it was thought to be, or the plan needs every row.
+    /// Nothing is carried over to the next attempt, which is a full one.
     Overtaken,
     /// The host has found a secret in some tenants' entries. The next attempt holds those.
     Refused(Error),
@@ -52,13 +56,15 @@ impl Attempt<'_> {
         self.settle_earlier_push(&mut branch).await?;
         let baseline = baseline.filter(|_| !reason.needs_full_pass());
         let (wanted, source_read) = read_source(settings, db, mirror, baseline, self.started).await?;
-        let Some((facts, served)) =
-            read_facts(settings, db, reason, &mirror.published, &branch, &wanted, source_read).await?
+        let Some((facts, served)) = read_facts(settings, db, reason, mirror, &branch, &wanted, source_read).await?
         else {
             return Ok(Attempted::Overtaken);
         };
 
         let plan = Phase::time("plan", || plan(&mirror.published, wanted, &facts, &settings.guard));
+        if plan.needs_everyone {
+            return Ok(Attempted::Overtaken);
+        }
         if let Some(refusal) = refill_error(settings, &plan)? {
             return Err(refusal);
         }
@@ -72,8 +78,10 @@ impl Attempt<'_> {
 
         if let Some(commit) = &commit {
             let _phase = Phase::start("push");
-            if self.propose(&planned, commit).await? == Clearance::Paused {
-                return Ok(Attempted::Paused);
+            match self.propose(&planned, commit).await? {
+                Some(Clearance::Given) => {}
+                Some(Clearance::Paused) => return Ok(Attempted::Paused),
+                None => return Ok(Attempted::Overtaken),
             }
             self.lease.check()?;
             push_limit.spend(Instant::now());
@@ -95,10 +103,15 @@ impl Attempt<'_> {
         } else if planned.branch.is_remembered && mirror.repository.remote_tip().await? != planned.branch.tip {
             // A push checks a remembered tip. With nothing to push, the remote must be asked.
             return Ok(Attempted::Overtaken);
+        } else if !self.store_rollouts_alone(&planned).await? {
+            return Ok(Attempted::Overtaken);
         }
 
         let (render, branch) = self.settle(mirror, &planned, commit.as_ref()).await?;
         self.report_newly_waiting(&planned);
+        if planned.has_rollout_news() {
+            self.rollout_news.notify_one();
+        }
         mirror.advance(branch, commit, planned);
         Ok(Attempted::Done(render))
     }

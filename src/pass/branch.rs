@@ -30,6 +30,8 @@ pub struct HandEdits {
     pub files: BTreeSet<FilePath>,
     /// The tenants that they took out, each as it was.
     pub deleted: HashMap<TenantId, Entry>,
+    /// The same for all the tenants whose entries they changed, in any way.
+    pub before: HashMap<TenantId, Entry>,
     /// False if they have only written the same values in another way.
     pub changes_values: bool,
 }

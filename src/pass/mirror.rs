@@ -14,6 +14,7 @@ use super::refusals::Refusals;
 use crate::core::compose::Composer;
 use crate::core::layout::{FilePath, Published};
 use crate::core::plan::Ownership;
+use crate::core::tenant::{Entry, TenantId};
 use crate::outside::git::{LastPublished, Oid, Repository};
 use crate::outside::postgres::Db;
 use crate::settings::Settings;
@@ -163,7 +164,10 @@ impl Mirror {
             }
         }
         let deleted = self.published.deleted_since(&earlier);
+        let is_changed = |(tenant, entry): &(&TenantId, &Entry)| self.published.entry(tenant) != Some(entry);
+        let changed = earlier.tenants().iter().filter(is_changed);
         Ok(HandEdits {
+            before: changed.map(|(tenant, entry)| (tenant.clone(), entry.clone())).collect(),
             files: edited,
             deleted,
             changes_values: earlier.tenants() != self.published.tenants(),

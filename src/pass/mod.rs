@@ -14,11 +14,14 @@ mod read;
 mod record;
 mod refusals;
 mod report;
+mod rollouts;
 
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use futures_util::FutureExt;
 use metrics::{Counter, counter};
-use tokio::sync::watch;
+use tokio::sync::{Notify, watch};
 use tokio_util::sync::CancellationToken;
 use tracing::{Instrument, debug, error, info, info_span, warn};
 
@@ -26,6 +29,7 @@ use crate::outside::argo::Webhooks;
 use crate::outside::git::Oid;
 use crate::outside::postgres::renders::{Answer, Outcome, Render};
 use crate::outside::postgres::{Db, Slot};
+use crate::rollout;
 use crate::settings::Settings;
 use crate::support::error::{Error, Kind, Result};
 use crate::support::telemetry::metrics::PASSES;
@@ -55,7 +59,7 @@ pub async fn render(settings: &Settings, db: &Db, stop: &CancellationToken) -> R
     let webhooks = Webhooks::start(settings.argo.as_ref());
     let pass = async |lease: &Lease| {
         let mut renderer = Renderer::new(settings, db, lease, &webhooks)?;
-        let ending = renderer.pass(Reason::Manual).await?;
+        let ending = renderer.pass_with_due_wave().await?;
         if let Err(error) = pruning::prune(db, lease.claim(), settings.history_keep).await {
             warn!(%error, "cannot prune the history");
         }
@@ -76,6 +80,7 @@ pub struct Renderer<'a> {
     mirror: Option<Mirror>,
     push_limit: PushLimit,
     tips: watch::Sender<Option<Oid>>,
+    rollout_news: Arc<Notify>,
 }
 
 impl<'a> Renderer<'a> {
@@ -88,12 +93,35 @@ impl<'a> Renderer<'a> {
             mirror: None,
             push_limit: PushLimit::new(settings.git()?.max_pushes_per_minute, Instant::now()),
             tips: watch::Sender::new(None),
+            rollout_news: Arc::default(),
         })
     }
 
     /// Where each pass leaves the branch.
     pub fn tips(&self) -> watch::Receiver<Option<Oid>> {
         self.tips.subscribe()
+    }
+
+    /// Rings when a pass may have opened a rollout.
+    pub fn rollout_news(&self) -> Arc<Notify> {
+        self.rollout_news.clone()
+    }
+
+    /// Without a daemon nothing watches a rollout. So it is judged here, after the rows have had their say.
+    async fn pass_with_due_wave(&mut self) -> Result<Ending> {
+        let first = self.pass(Reason::Manual).await?;
+        let has_news = self.rollout_news.notified().now_or_never().is_some();
+        if !has_news
+            || !rollout::look_once(self.settings, self.lease.claim())
+                .await?
+                .has_asked_for_pass
+        {
+            return Ok(first);
+        }
+        Ok(match self.pass(Reason::Manual).await? {
+            Ending::Done(Render { commit: None, .. }) => first,
+            second => second,
+        })
     }
 
     /// How long until the push limit allows another pass. Waiting before the snapshot lets changes gather.
@@ -138,6 +166,7 @@ impl<'a> Renderer<'a> {
             db,
             lease,
             webhooks,
+            rollout_news: &self.rollout_news,
             reason,
             started,
         };
@@ -159,7 +188,7 @@ impl<'a> Renderer<'a> {
                 }
                 Ok(Attempted::Paused) => return Ok(Ending::Paused),
                 Ok(Attempted::Overtaken) => {
-                    debug!("the branch has moved; starting again from its tip");
+                    debug!("starting again from the tip of the branch");
                     last_refusal = None;
                 }
                 Ok(Attempted::Refused(error)) => {

@@ -9,6 +9,7 @@ use super::commit::check_new_branch;
 use super::inputs::Inputs;
 use super::mirror::{Mirror, Observed};
 use super::read::{read_facts, read_source};
+use crate::core::plan::rollout::Rollout;
 use crate::core::plan::{Plan, plan};
 use crate::outside::git::Oid;
 use crate::outside::postgres::Db;
@@ -25,6 +26,9 @@ pub struct Preview {
     /// How many of its holds the last pass did not have.
     pub new_holds: usize,
     pub files: Vec<FileChange>,
+    /// The one that would be open after the pass.
+    pub rollout: Option<Rollout>,
+    pub starts_rollout: bool,
 }
 
 /// Both texts are redacted. None is a file that does not exist.
@@ -49,17 +53,9 @@ pub async fn preview(settings: &Settings, db: &Db, checkout: Option<&Path>) -> R
         mirror.use_inputs(settings, Inputs::in_checkout(settings, root)?);
     }
     let (wanted, source_read) = read_source(settings, db, &mut mirror, None, Instant::now()).await?;
-    let (facts, _) = read_facts(
-        settings,
-        db,
-        Reason::Manual,
-        &mirror.published,
-        &branch,
-        &wanted,
-        source_read,
-    )
-    .await?
-    .ok_or_else(|| Error::failed("the database changed while it was read").hint("try again"))?;
+    let (facts, _) = read_facts(settings, db, Reason::Manual, &mut mirror, &branch, &wanted, source_read)
+        .await?
+        .ok_or_else(|| Error::failed("the database changed while it was read").hint("try again"))?;
     let plan = plan(&mirror.published, wanted, &facts, &settings.guard);
 
     let broken_hierarchy = mirror.composer.recipe().warning().map(str::to_owned);
@@ -68,7 +64,16 @@ pub async fn preview(settings: &Settings, db: &Db, checkout: Option<&Path>) -> R
         None => check_repository(&mut mirror, &branch, &plan).await.err(),
     };
     let would_fail = refusal.as_ref().map(|error| format!("a pass would fail: {error}"));
+    let latest = facts.rollouts.as_ref().and_then(|it| it.latest.as_ref());
+    let rollout = plan
+        .rollouts
+        .rollouts
+        .last()
+        .or(latest)
+        .filter(|it| it.status.is_open());
     Ok(Preview {
+        starts_rollout: rollout.is_some_and(|it| Some(it.id) != latest.map(|it| it.id)),
+        rollout: rollout.cloned(),
         tip: branch.tip.map(|commit| commit.to_string()),
         warnings: broken_hierarchy.into_iter().chain(would_fail).collect(),
         refusal,

@@ -7,12 +7,14 @@ use tracing::warn;
 
 use super::branch::{Branch, address};
 use super::mirror::Mirror;
+use super::rollouts;
 use crate::core::compose::{Layering, Want, Wanted};
 use crate::core::ids::ApprovalId;
 use crate::core::layout::Published;
 use crate::core::plan::{Corrections, Facts, Ownership, People, Questions, Waiting, Writers};
 use crate::core::tenant::TenantId;
 use crate::outside::postgres::columns::Shape;
+use crate::outside::postgres::rollouts::ControlVersion;
 use crate::outside::postgres::source::{Request, Scope};
 use crate::outside::postgres::writers::Writes;
 use crate::outside::postgres::{Db, ReadTx};
@@ -47,6 +49,8 @@ pub struct Served {
     pub writes: Writes,
     pub approvals: Vec<ApprovalId>,
     pub people: People,
+    /// None if the plan knows nothing of rollouts.
+    pub rollout_version: Option<ControlVersion>,
 }
 
 pub async fn read_source(
@@ -107,13 +111,13 @@ pub async fn read_facts(
     settings: &Settings,
     db: &Db,
     reason: Reason,
-    published: &Published,
+    mirror: &mut Mirror,
     branch: &Branch,
     wanted: &Wanted,
     source_read: SourceRead,
 ) -> Result<Option<(Facts, Served)>> {
     let _phase = Phase::start("facts");
-    let position = &branch.position;
+    let (published, position) = (&mirror.published, &branch.position);
     let questions = Questions::new(published, wanted, &settings.guard);
     let mut tx = db.read().await?;
     if branch.is_remembered && tx.position(&branch.key, &address(settings.git()?)).await? != *position {
@@ -132,6 +136,9 @@ pub async fn read_facts(
         }
     };
     let writers = read_writers(&mut tx, branch, published, wanted, &waiting, &source_read.writes).await?;
+    let (rollouts, rollout_version) = rollouts::read(&mut tx, settings, published, branch, wanted, &waiting)
+        .await?
+        .unzip();
     let has_untidy_files = published.irregular_files().any(|(path, _)| published.is_untidy(path));
     // A person who asks for a pass may have switched the bot off.
     let is_asked = source_read.requests.iter().any(|request| request.is_from_a_person);
@@ -163,8 +170,9 @@ pub async fn read_facts(
         writes: source_read.writes,
         approvals: approvals.iter().map(|approval| approval.id).collect(),
         people: People { writers, approvers },
+        rollout_version,
     };
-    let facts = Facts {
+    let mut facts = Facts {
         now,
         ownership: branch.ownership(),
         waiting,
@@ -173,13 +181,16 @@ pub async fn read_facts(
         befores,
         vacancies,
         lost: branch.copy_gaps.lost.clone(),
-        deleted_by_hand: match branch.ownership() {
-            Ownership::Extended => branch.hand_edits.deleted.clone(),
-            Ownership::Unused | Ownership::Ours | Ownership::Unknown => HashMap::new(),
-        },
         corrections,
         follows_argo,
+        rollouts,
+        ..Facts::default()
     };
+    if facts.ownership == Ownership::Extended {
+        facts.deleted_by_hand = branch.hand_edits.deleted.clone();
+        facts.before_hand_edits = branch.hand_edits.before.clone();
+    }
+    rollouts::recall(mirror, &mut facts).await?;
     Ok(Some((facts, served)))
 }
 

@@ -62,7 +62,8 @@ impl Attempt<'_> {
     }
 
     /// If we die after the push, our successor must find what the commit changed, spent, held and vacated.
-    pub(super) async fn propose(&self, planned: &Planned, commit: &Commit) -> Result<Clearance> {
+    /// None if a rollout has changed under the plan.
+    pub(super) async fn propose(&self, planned: &Planned, commit: &Commit) -> Result<Option<Clearance>> {
         let Planned { branch, plan, .. } = planned;
         let proposal = Proposal {
             pass: &commit.pass,
@@ -72,6 +73,9 @@ impl Attempt<'_> {
             correction: commit.correction,
         };
         let mut tx = self.lease.transaction().await?;
+        if !self.store_rollouts(&mut tx, planned).await? {
+            return tx.commit().await.map(|()| None);
+        }
         tx.propose(&address(self.settings.git()?), &branch.position, &proposal)
             .await?;
         let changes = ProposedChanges {
@@ -84,7 +88,7 @@ impl Attempt<'_> {
         tx.propose_changes(&changes).await?;
         self.store_holds(&mut tx, planned).await?;
         tx.store_vacancies(&plan.vacated).await?;
-        tx.commit_before_push(Some(&branch.position.lineage)).await
+        tx.commit_before_push(Some(&branch.position.lineage)).await.map(Some)
     }
 
     /// For a commit that the remote has, or a pass with nothing to commit. Returns the branch as it now is.
@@ -132,6 +136,8 @@ impl Attempt<'_> {
         };
         let entries = Vec::from_iter(outdated.into_iter().map(entry));
         tx.copy_published(&entries, tip.as_deref().unwrap_or_default()).await?;
+        self.settle_rollouts(&mut tx, &mirror.published, planned, commit)
+            .await?;
         tx.acknowledge(&Vec::from_iter(served.requests.iter().map(|request| request.id)))
             .await?;
         tx.forget_merged_writers(&served.writes).await?;

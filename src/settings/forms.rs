@@ -7,6 +7,7 @@ use jiff::Timestamp;
 
 use super::{Audience, Runner};
 use crate::core::plan::Budget;
+use crate::core::plan::rollout::{Amount, OnFailure};
 use crate::outside::git::Author;
 use crate::outside::postgres::changes::Keep;
 use crate::support::names::is_dns_label;
@@ -27,6 +28,12 @@ pub fn duration(text: &str) -> Parsed<Duration> {
     duration
         .filter(|duration| (Duration::from_millis(1)..=YEAR).contains(duration))
         .ok_or("expected a duration above zero and up to a year, such as 15s, 10m, 500ms or bare seconds")
+}
+
+pub fn duration_or_zero(text: &str) -> Parsed<Duration> {
+    let is_zero = text.parse() == Ok(0.0) || text.parse::<jiff::Span>().is_ok_and(|span| span.is_zero());
+    let duration = if is_zero { Ok(Duration::ZERO) } else { duration(text) };
+    duration.map_err(|_| "expected a duration from zero up to a year, such as 0s, 15s or 10m")
 }
 
 /// A duration with a unit, which may be months or years. Up to 100 years.
@@ -56,16 +63,28 @@ pub fn keep(text: &str) -> Parsed<Keep> {
         .ok_or("expected forever, or a duration with its unit, such as 90d, 6mo or 7y")
 }
 
-/// So long ago, or a time. One with no offset is in UTC, as all that we print.
-pub fn moment(text: &str) -> Parsed<Timestamp> {
-    let ago = || Timestamp::now().checked_sub(age(text).or(duration(text).ok())?).ok();
+/// One with no offset is in UTC, as all that we print.
+fn time(text: &str) -> Option<Timestamp> {
     let in_utc = || {
         jiff::tz::Offset::UTC
             .to_timestamp(text.trim_end_matches(" UTC").parse().ok()?)
             .ok()
     };
-    let moment = text.parse().ok().or_else(in_utc).or_else(ago);
-    moment.ok_or("expected a duration such as 2h or 7d, or a time such as 2026-03-01 or 2026-03-01T14:00:00Z")
+    text.parse().ok().or_else(in_utc)
+}
+
+const MOMENT: &str = "expected a duration such as 2h or 7d, or a time such as 2026-03-01 or 2026-03-01T14:00:00Z";
+
+/// So long ago, or a time.
+pub fn moment(text: &str) -> Parsed<Timestamp> {
+    let ago = || Timestamp::now().checked_sub(age(text).or(duration(text).ok())?).ok();
+    time(text).or_else(ago).ok_or(MOMENT)
+}
+
+/// So long from now, or a time.
+pub fn moment_ahead(text: &str) -> Parsed<Timestamp> {
+    let ahead = || Timestamp::now().checked_add(age(text).or(duration(text).ok())?).ok();
+    time(text).or_else(ahead).ok_or(MOMENT)
 }
 
 pub fn boolean(text: &str) -> Parsed<bool> {
@@ -96,17 +115,29 @@ pub fn budget(text: &str) -> Parsed<Budget> {
         .map_err(|_| "expected a whole number, or none")
 }
 
+fn percent(text: &str) -> Option<f64> {
+    let number = text.strip_suffix('%')?.trim().parse().ok();
+    number.filter(|it| (0.0..=100.0).contains(it))
+}
+
 pub fn budget_or_share(text: &str) -> Parsed<Budget> {
-    let budget = match text.strip_suffix('%') {
-        Some(number) => number
-            .trim()
-            .parse()
-            .ok()
-            .filter(|it| (0.0..=100.0).contains(it))
-            .map(Budget::Percent),
-        None => budget(text).ok(),
-    };
+    let budget = percent(text).map(Budget::Percent).or(budget(text).ok());
     budget.ok_or("expected a whole number, a share from 0% to 100%, or none")
+}
+
+pub fn amount(text: &str) -> Parsed<Amount> {
+    let amount = percent(text)
+        .map(Amount::Percent)
+        .or(text.parse().ok().map(Amount::Tenants));
+    amount.ok_or("expected a whole number of tenants, or a share from 0% to 100%")
+}
+
+pub fn on_failure(text: &str) -> Parsed<OnFailure> {
+    match text.to_lowercase().as_str() {
+        "halt" => Ok(OnFailure::Halt),
+        "revert" => Ok(OnFailure::Revert),
+        _ => Err("expected halt or revert"),
+    }
 }
 
 pub fn fraction(text: &str) -> Parsed<f64> {

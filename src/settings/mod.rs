@@ -7,6 +7,7 @@ mod file;
 pub mod forms;
 mod git;
 mod provision;
+mod rollout;
 mod sections;
 mod sources;
 #[cfg(test)]
@@ -21,6 +22,7 @@ use crate::core::capacity::Capacity;
 use crate::core::compose::{EntrySchema, LayerSettings};
 use crate::core::ids::SetupId;
 use crate::core::plan::Guard;
+use crate::core::plan::rollout::RolloutSettings;
 use crate::core::tenant::Redaction;
 use crate::outside::argo::ArgoSettings;
 use crate::outside::git::GitSettings;
@@ -51,6 +53,8 @@ pub struct Settings {
     pub layers: Option<LayerSettings>,
     pub hierarchy_dir: Option<String>,
     pub guard: Guard,
+    pub rollout: RolloutSettings,
+    pub rollout_gate: Option<SourceQuery>,
     pub history_keep: Keep,
     pub redaction: Redaction,
     pub capacity: Capacity,
@@ -91,6 +95,7 @@ impl Settings {
         let layers = sections.layers.resolve(&sources, &sections.git.path)?;
         let hierarchy_dir = sections.hierarchy.resolve(&sources, &sections.git.path)?;
         let git = sections.git.resolve(&sources, environment)?;
+        let (rollout, rollout_gate) = sections.rollout.resolve(&sources)?;
         Ok(Self {
             database: sections.database.resolve(&sources, &sections.lease)?,
             argo: sections.argo.resolve(&sources, git.as_ref())?,
@@ -101,6 +106,8 @@ impl Settings {
             layers,
             hierarchy_dir,
             guard: sections.guard.resolve(),
+            rollout,
+            rollout_gate,
             history_keep: sections.history.keep,
             redaction: sections.redact,
             capacity: Capacity {

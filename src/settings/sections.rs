@@ -1,4 +1,4 @@
-//! The settings as the file has them. `git`, `argo` and `provision` have files of their own.
+//! The settings as the file has them. `git`, `argo`, `rollout` and `provision` have files of their own.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -7,7 +7,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::sources::{Sources, missing};
-use super::{Audience, argo, fields, git, provision};
+use super::{Audience, argo, fields, git, provision, rollout};
 use crate::core::compose::{EntrySchema, LayerSettings};
 use crate::core::layout::FilePath;
 use crate::core::plan::{self, Budget};
@@ -30,6 +30,7 @@ pub struct Sections {
     pub render: Render,
     pub lease: Lease,
     pub guard: Guard,
+    pub rollout: rollout::Section,
     pub history: History,
     #[serde(default, deserialize_with = "fields::redaction")]
     pub redact: Redaction,

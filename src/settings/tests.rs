@@ -109,6 +109,7 @@ fn the_reference_lists_every_setting() {
 fn every_key_of_the_catalog_is_read_by_its_section() {
     let lists = [
         "redact",
+        "rollout.keys",
         "argo.webhooks",
         "layers.variables",
         "provision.reserved_octets",

@@ -3,9 +3,9 @@
 use std::collections::VecDeque;
 
 use super::builder::EntryBuilder;
-use super::memo::{Memo, RowHash};
+use super::memo::{Composed, Memo, RowHash};
 use super::row::Row;
-use super::{LookedFor, MAX_ENTRY_BYTES, Problem, Recipe, Want, Wanted, too_large};
+use super::{LookedFor, MAX_ENTRY_BYTES, Pacing, Problem, Recipe, Want, Wanted, too_large};
 use crate::core::layout::Published;
 use crate::support::error::Result;
 
@@ -51,7 +51,8 @@ impl Composer {
     /// Quick, and runs no template.
     pub fn set_aside(&self, rows: &mut Rows, json: &str) -> Result<()> {
         let hash = self.memo.hash(json);
-        if let Some((tenant, entry)) = self.memo.get(hash) {
+        if let Some(Composed { tenant, entry, pacing }) = self.memo.get(hash) {
+            rows.settled.add_pacing(tenant, pacing.as_deref());
             rows.settled.add_row(tenant.clone(), Want::Entry(entry.clone()));
         } else if is_too_large(json)? {
             // Not kept, or one careless UPDATE could fill the memory.
@@ -71,6 +72,8 @@ impl Composer {
         for (hash, json) in rows.new {
             let (tenant, row) = Row::parse(&json)?;
             let known = published.tenants().get_key_value(&tenant);
+            let pacing = row.as_ref().map(|row| row.pacing).unwrap_or_default();
+            let pacing = (pacing != Pacing::default()).then(|| Box::new(pacing));
             let entry = row.and_then(|row| builder.build(&tenant, row));
             // Most rows give what is published. Sharing it keeps one copy of the fleet in memory.
             let tenant = known.map_or(tenant, |(known, _)| known.clone());
@@ -79,8 +82,12 @@ impl Composer {
                 (Ok(entry), _) => Want::Entry(entry),
                 (Err(problem), _) => Want::bad_row(problem, Row::namespace(&tenant, &json), &json),
             };
+            wanted.add_pacing(&tenant, pacing.as_deref());
             match &want {
-                Want::Entry(entry) if can_remember => self.memo.remember(hash, tenant.clone(), entry.clone()),
+                Want::Entry(entry) if can_remember => {
+                    let (tenant, entry) = (tenant.clone(), entry.clone());
+                    self.memo.remember(hash, Composed { tenant, entry, pacing });
+                }
                 _ => self.memo.forget(&tenant),
             }
             wanted.add_row(tenant, want);

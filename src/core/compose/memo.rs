@@ -3,16 +3,24 @@
 use std::collections::HashMap;
 use std::hash::{BuildHasher, RandomState};
 
+use super::Pacing;
 use crate::core::tenant::{Entry, TenantId};
 
 /// 128 bits under secret keys, so that no row can be made to pass for another.
 pub type RowHash = [u64; 2];
 
+pub struct Composed {
+    pub tenant: TenantId,
+    pub entry: Entry,
+    /// Boxed, because most fleets have none.
+    pub pacing: Option<Box<Pacing>>,
+}
+
 /// It has at most one row for each tenant, so it does not grow with the number of writes.
 #[derive(Default)]
 pub struct Memo {
     hashers: [RandomState; 2],
-    entries: HashMap<RowHash, (TenantId, Entry)>,
+    entries: HashMap<RowHash, Composed>,
     hashes: HashMap<TenantId, RowHash>,
 }
 
@@ -25,15 +33,15 @@ impl Memo {
         self.hashers.each_ref().map(|hasher| hasher.hash_one(row))
     }
 
-    pub fn get(&self, hash: RowHash) -> Option<&(TenantId, Entry)> {
+    pub fn get(&self, hash: RowHash) -> Option<&Composed> {
         self.entries.get(&hash)
     }
 
-    pub fn remember(&mut self, hash: RowHash, tenant: TenantId, entry: Entry) {
-        if let Some(earlier) = self.hashes.insert(tenant.clone(), hash) {
+    pub fn remember(&mut self, hash: RowHash, composed: Composed) {
+        if let Some(earlier) = self.hashes.insert(composed.tenant.clone(), hash) {
             self.entries.remove(&earlier);
         }
-        self.entries.insert(hash, (tenant, entry));
+        self.entries.insert(hash, composed);
     }
 
     pub fn forget(&mut self, tenant: &TenantId) {
@@ -44,6 +52,6 @@ impl Memo {
 
     pub fn retain(&mut self, keep: impl Fn(&TenantId) -> bool) {
         self.hashes.retain(|tenant, _| keep(tenant));
-        self.entries.retain(|_, (tenant, _)| keep(tenant));
+        self.entries.retain(|_, composed| keep(&composed.tenant));
     }
 }

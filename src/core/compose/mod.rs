@@ -9,6 +9,7 @@ mod inheritance;
 mod injection;
 mod layering;
 mod memo;
+mod pacing;
 mod row;
 mod schema;
 #[cfg(test)]
@@ -23,6 +24,7 @@ pub use composer::{Composer, Rows};
 pub use explain::Explanation;
 pub use inheritance::Inheritance;
 pub use layering::{LayerSettings, Layering};
+pub use pacing::Pacing;
 pub use schema::EntrySchema;
 pub use wanted::{LookedFor, Want, Wanted};
 

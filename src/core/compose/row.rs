@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 
 use serde_json::value::RawValue;
 
-use super::{MAX_ENTRY_DEPTH, Problem};
+use super::pacing::{NOT_BEFORE, RING};
+use super::{MAX_ENTRY_DEPTH, Pacing, Problem};
 use crate::core::tenant::{ClusterName, LIVE, Namespace, TenantId};
 use crate::support::error::{Context, Error, Result};
 use crate::support::names::{is_dns_label, is_system_namespace};
@@ -24,6 +25,7 @@ pub struct Row {
     pub routing: Map,
     pub labels: Map,
     pub group: Option<String>,
+    pub pacing: Pacing,
 }
 
 struct Columns<'a>(BTreeMap<String, &'a RawValue>);
@@ -117,7 +119,9 @@ impl Row {
         let namespace = columns.namespace(tenant)?;
         let (values, routing) = (columns.object("values")?, columns.object("routing")?);
         let (labels, group) = (columns.object("labels")?, columns.text("group")?);
+        let pacing = Pacing::new(columns.take(RING)?, columns.take(NOT_BEFORE)?)?;
         Ok(Self {
+            pacing,
             cluster,
             batch,
             namespace,

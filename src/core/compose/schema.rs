@@ -27,7 +27,7 @@ impl EntrySchema {
         })
     }
 
-    pub(super) fn check(&self, entry: &Value) -> Result<(), Problem> {
+    pub fn check(&self, entry: &Value) -> Result<(), Problem> {
         let entry = entry.to_json();
         self.0.validate(&entry).map_err(|error| {
             let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");

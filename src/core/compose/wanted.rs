@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::collections::hash_map::Entry as Slot;
 
-use super::Problem;
+use super::{Pacing, Problem};
 use crate::core::ids::Fingerprint;
 use crate::core::layout::{self, Published};
 use crate::core::tenant::{Entry, Namespace, TenantId};
@@ -63,11 +63,17 @@ impl Want {
 pub struct Wanted {
     pub(super) tenants: HashMap<TenantId, Want>,
     pub(super) is_everyone: bool,
+    /// Only of the tenants that have any.
+    pacing: HashMap<TenantId, Pacing>,
 }
 
 impl Wanted {
     pub fn tenants(&self) -> &HashMap<TenantId, Want> {
         &self.tenants
+    }
+
+    pub fn pacing(&self, tenant: &TenantId) -> Pacing {
+        self.pacing.get(tenant).copied().unwrap_or_default()
     }
 
     /// Whether the whole source was read.
@@ -98,6 +104,14 @@ impl Wanted {
             }
             _ => false,
         }
+    }
+
+    /// Of several rows for one tenant the most careful counts, in whichever order they come.
+    pub(super) fn add_pacing(&mut self, tenant: &TenantId, pacing: Option<&Pacing>) {
+        let Some(pacing) = pacing else { return };
+        let known = self.pacing.entry(tenant.clone()).or_default();
+        known.ring = known.ring.max(pacing.ring);
+        known.not_before = known.not_before.max(pacing.not_before);
     }
 
     pub(super) fn add_row(&mut self, tenant: TenantId, want: Want) {

@@ -2,7 +2,7 @@
 
 use serde::Serialize;
 
-use crate::core::ids::Fingerprint;
+use crate::core::ids::{Fingerprint, RolloutId};
 use crate::core::layout::{self, FilePath, Published};
 use crate::core::tenant::{Entry, Namespace, Place, Placement, TenantId};
 
@@ -38,11 +38,17 @@ pub struct Change {
     pub old: Option<Entry>,
     pub new: Option<Entry>,
     pub is_approved: bool,
+    /// The rollout that releases or reverts it.
+    pub rollout: Option<RolloutId>,
 }
 
 impl Change {
     pub(super) fn new(tenant: TenantId, published: &Published, new: Option<Entry>) -> Self {
         let old = published.entry(&tenant).cloned();
+        Self::between(tenant, published, old, new)
+    }
+
+    pub(super) fn between(tenant: TenantId, published: &Published, old: Option<Entry>, new: Option<Entry>) -> Self {
         let action = match (&old, &new) {
             (None, _) => Action::Add,
             (_, None) => Action::Remove,
@@ -56,6 +62,7 @@ impl Change {
             old,
             new,
             is_approved: false,
+            rollout: None,
         }
     }
 

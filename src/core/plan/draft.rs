@@ -34,7 +34,7 @@ pub struct Draft<'a> {
 
 impl<'a> Draft<'a> {
     /// Makes a candidate of each difference, and holds each bad row.
-    pub fn compare(published: &'a Published, wanted: Wanted, facts: &'a Facts, guard: &'a Guard) -> Self {
+    pub fn compare(published: &'a Published, wanted: &Wanted, facts: &'a Facts, guard: &'a Guard) -> Self {
         let mut draft = Self {
             published,
             facts,
@@ -63,7 +63,7 @@ impl<'a> Draft<'a> {
             };
             if new != published.entry(tenant) {
                 let mut change = Change::new(tenant.clone(), published, new.cloned());
-                change.is_approved = !facts.approvals.is_empty() && facts.approvals.contains(&change.fingerprint());
+                change.is_approved = facts.has_approved(&change);
                 let charge = Charge::of(&change, facts);
                 candidates.push((tenant.clone(), Candidate { change, charge }));
             }
@@ -72,13 +72,17 @@ impl<'a> Draft<'a> {
         draft
     }
 
+    pub fn is_for_everyone(&self) -> bool {
+        self.looked_for.is_none()
+    }
+
     pub fn was_looked_for(&self, tenant: &TenantId) -> bool {
         self.looked_for.as_ref().is_none_or(|tenants| tenants.contains(tenant))
     }
 
     /// False for a pass that did not look for everyone.
     pub fn is_nobody_waiting(&self) -> bool {
-        self.looked_for.is_none() && self.holds.is_empty() && self.deferrals.is_empty()
+        self.is_for_everyone() && self.holds.is_empty() && self.deferrals.is_empty()
     }
 
     pub fn stored_hold(&self, tenant: &TenantId) -> Option<&'a StoredHold> {
@@ -105,7 +109,7 @@ impl<'a> Draft<'a> {
                 Deferral {
                     change,
                     reason,
-                    namespace,
+                    namespace: Some(namespace),
                     until,
                 },
             );

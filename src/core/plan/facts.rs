@@ -6,13 +6,14 @@ use std::sync::Arc;
 use jiff::Timestamp;
 use serde::Deserialize;
 
-use super::{Corrections, Guard, Waiting};
+use super::rollout::RolloutFacts;
+use super::{Change, Corrections, Guard, Waiting};
 use crate::core::compose::{Want, Wanted};
 use crate::core::ids::Fingerprint;
 use crate::core::layout::Published;
 use crate::core::tenant::{Entry, Namespace, Place, TenantId};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Default)]
 pub struct Facts {
     /// On the database's clock.
     pub now: Timestamp,
@@ -35,6 +36,16 @@ pub struct Facts {
     pub corrections: Corrections,
     /// Whether something watches Argo CD, and ends each vacancy once the namespace is gone.
     pub follows_argo: bool,
+    /// None while rollouts are off.
+    pub rollouts: Option<RolloutFacts>,
+    /// For rollouts: what our last commit had of each tenant that people have changed or deleted since.
+    pub before_hand_edits: HashMap<TenantId, Entry>,
+}
+
+impl Facts {
+    pub(super) fn has_approved(&self, change: &Change) -> bool {
+        !self.approvals.is_empty() && self.approvals.contains(&change.fingerprint())
+    }
 }
 
 /// Whose the branch is.

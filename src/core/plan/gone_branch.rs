@@ -18,7 +18,11 @@ pub(super) fn judge(draft: &Draft<'_>, spending: &mut Spending) -> usize {
         return 0;
     }
     let was_held = |tenant: &TenantId| draft.stored_hold(tenant).is_some_and(|hold| !hold.lasting.is_empty());
-    let awaited: HashSet<&Namespace> = draft.deferrals.values().map(|deferral| &deferral.namespace).collect();
+    let awaited: HashSet<&Namespace> = draft
+        .deferrals
+        .values()
+        .flat_map(|deferral| &deferral.namespace)
+        .collect();
     let newcomers = draft.candidates.keys().filter(|tenant| !before.contains_key(*tenant));
     let mut harmed: BTreeSet<&TenantId> = newcomers.filter(|tenant| was_held(tenant)).collect();
 
@@ -30,7 +34,14 @@ pub(super) fn judge(draft: &Draft<'_>, spending: &mut Spending) -> usize {
         }
         let is_left_out =
             draft.holds.contains_key(&Subject::Tenant(tenant.clone())) || draft.deferrals.contains_key(tenant);
-        if is_left_out || was_held(tenant) || awaited.contains(&old.place.namespace) {
+        // With no published values to keep, it would get a rollout's values before its wave.
+        let was_waiting = draft
+            .facts
+            .waiting
+            .deferrals()
+            .get(tenant)
+            .is_some_and(|it| it.is_for_rollout);
+        if is_left_out || was_waiting || was_held(tenant) || awaited.contains(&old.place.namespace) {
             harmed.insert(tenant);
         }
         for kind in kinds(old, new) {

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use jiff::Timestamp;
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 use super::Change;
 use crate::core::ids::Fingerprint;
@@ -139,18 +139,19 @@ impl From<&Hold> for StoredHold {
 pub struct Deferral {
     pub change: Change,
     pub reason: String,
-    /// The namespace that it waits for.
-    pub namespace: Namespace,
-    /// When to plan it again. None if that is once the namespace is seen to be gone.
+    /// The namespace that it waits for. None if it waits for a wave, a pin or a freeze.
+    pub namespace: Option<Namespace>,
+    /// When to plan it again. None if no time ends the wait.
     pub until: Option<Timestamp>,
 }
 
 /// What is remembered of a deferral from one pass to the next.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct StoredDeferral {
     pub reason: String,
     pub until: Option<Timestamp>,
     pub fingerprint: Fingerprint,
+    pub is_for_rollout: bool,
 }
 
 impl From<&Deferral> for StoredDeferral {
@@ -159,6 +160,7 @@ impl From<&Deferral> for StoredDeferral {
             reason: deferral.reason.clone(),
             until: deferral.until,
             fingerprint: deferral.change.fingerprint(),
+            is_for_rollout: deferral.namespace.is_none(),
         }
     }
 }

@@ -6,7 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Change;
-use crate::core::tenant::{Entry, Redaction, Values};
+use crate::core::tenant::{Entry, KeyPaths, Redaction, Values};
 use crate::support::text::one_line;
 use crate::values::yaml::write::{Leaf, leaves};
 
@@ -37,7 +37,7 @@ impl Change {
         let mut changes = differences(old.values().next(), new.values().next(), "", redaction);
 
         let [old_route, new_route] = [old, new].map(|entry| entry.routes().next().map(|route| &route.values));
-        let mut of_route = differences(old_route, new_route, "routing.", redaction);
+        let mut of_route = differences(old_route, new_route, KeyPaths::ROUTING, redaction);
         // The route repeats these two keys.
         for (key, repeated) in [("namespace", "routing.namespace"), ("state", "routing.state")] {
             if changes.iter().any(|change| change.key == key) {

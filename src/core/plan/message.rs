@@ -62,6 +62,9 @@ pub fn message(plan: &Plan, records: &[Record], drifted: &BTreeSet<FilePath>, pr
             .map(ToString::to_string),
     );
     people(&mut out, records);
+    if let Some(note) = &plan.rollouts.note {
+        let _ = writeln!(out, "\n{note}");
+    }
     let approved = plan.changes.iter().filter(|change| change.is_approved).count();
     if approved > 0 {
         let _ = writeln!(out, "\nReleased by approval: {}.", count(approved, "tenant"));

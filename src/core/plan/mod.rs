@@ -1,7 +1,8 @@
 //! The one place that decides. For each tenant that differs from git it gives one answer: publish, defer or hold.
 //!
 //! Every difference starts as a candidate for publishing. The rules can only take candidates away.
-//! A tenant that is taken away keeps the entry that git has.
+//! A tenant that is taken away keeps the entry that git has. Only a rollout splits a tenant's change: its keys are
+//! deferred, and the rest stays a candidate.
 
 mod budgets;
 mod change;
@@ -22,6 +23,7 @@ mod properties;
 mod record;
 mod reservations;
 mod restore;
+pub mod rollout;
 #[cfg(test)]
 mod simulation;
 mod tally;
@@ -50,11 +52,29 @@ use crate::core::compose::Wanted;
 use crate::core::layout::{Edits, FilePath, Published};
 use crate::core::tenant::{Entry, Place, TenantId};
 use draft::Draft;
+use rollout::RolloutUpdate;
 
 pub fn plan(published: &Published, wanted: Wanted, facts: &Facts, guard: &Guard) -> Plan {
-    let mut draft = Draft::compare(published, wanted, facts, guard);
+    let mut draft = Draft::compare(published, &wanted, facts, guard);
     handovers::drop_stale_approvals(&mut draft);
-    unknown_commit::hold_differences(&mut draft);
+    unknown_commit::hold_differences(&mut draft, unknown_commit::is_not_known_to_wait);
+
+    let staging = facts
+        .rollouts
+        .as_ref()
+        .map(|it| rollout::stage(&mut draft, &wanted, it));
+    drop(wanted);
+    if let Some(staging) = &staging {
+        if staging.needs_everyone {
+            return Plan {
+                needs_everyone: true,
+                ..Plan::default()
+            };
+        }
+        // These two judged the whole rows, and some candidates now have only a part of theirs.
+        handovers::drop_stale_approvals(&mut draft);
+        unknown_commit::hold_differences(&mut draft, |_, _| true);
+    }
 
     // What can't be published anyway goes first, so that it does not count against the budgets.
     clashes::hold_clashes(&mut draft);
@@ -77,7 +97,11 @@ pub fn plan(published: &Published, wanted: Wanted, facts: &Facts, guard: &Guard)
         }
     }
     unreadable::keep_holds_of_hidden_tenants(&mut draft);
-    draft.finish()
+    let rollouts = staging.map(|staging| staging.finish(&mut draft)).unwrap_or_default();
+    Plan {
+        rollouts,
+        ..draft.finish()
+    }
 }
 
 /// The answers for the tenants that were looked for. Every other tenant keeps the answer that it had.
@@ -108,6 +132,10 @@ pub struct Plan {
     pub accepts_tip: bool,
     /// For a branch that is gone: how many tenants filling it would harm. Unless that is 0, nothing may be published.
     pub harmed_by_refill: usize,
+
+    pub rollouts: RolloutUpdate,
+    /// Nothing could be decided, because that takes every tenant's row.
+    pub needs_everyone: bool,
 }
 
 impl Plan {

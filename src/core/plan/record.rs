@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::{Change, KeyChange, Name, Plan, Waiting, Writers};
-use crate::core::ids::Fingerprint;
+use crate::core::ids::{Fingerprint, RolloutId};
 use crate::core::layout::Published;
 use crate::core::tenant::Redaction;
 
@@ -32,6 +32,7 @@ pub struct Details {
     pub keys: Vec<KeyChange>,
     pub requested_by: Vec<Name>,
     pub approver: Option<Approver>,
+    pub rollout: Option<RolloutId>,
 }
 
 #[derive(Debug)]
@@ -56,6 +57,7 @@ impl Plan {
                 keys: change.keys(redaction),
                 requested_by,
                 approver,
+                rollout: change.rollout,
             };
             let details = known.get(&details).cloned().unwrap_or_else(|| {
                 let details = Arc::new(details);

@@ -1,11 +1,17 @@
 //! A database that did not publish what the branch holds may not change it unasked.
 
-use super::{Cause, Draft, Ownership};
+use super::{Cause, Change, Draft, Ownership};
 
 const REASON: &str = "this database does not know the branch's last commit, so it may be the wrong database, a copy \
     or a restored one; check `fleetrender diff`, then mend the rows or run `fleetrender approve`";
 
-pub(super) fn hold_differences(draft: &mut Draft<'_>) {
+/// A rollout's tenants differ from git as a matter of course. That says nothing against this database.
+pub(super) fn is_not_known_to_wait(draft: &Draft<'_>, change: &Change) -> bool {
+    let stored = draft.facts.waiting.deferrals().get(&change.tenant);
+    !stored.is_some_and(|it| it.is_for_rollout && it.fingerprint == change.fingerprint())
+}
+
+pub(super) fn hold_differences(draft: &mut Draft<'_>, is_suspect: fn(&Draft<'_>, &Change) -> bool) {
     // On a branch that is gone there is no entry to keep, and a hold would drop the tenant. `gone_branch` judges that case.
     let has_entries = !draft.published.files().is_empty() || !draft.facts.deleted_by_hand.is_empty();
     let mut held = Vec::new();
@@ -14,7 +20,9 @@ pub(super) fn hold_differences(draft: &mut Draft<'_>) {
         let was_held = draft
             .stored_hold(tenant)
             .is_some_and(|it| it.lasting.contains(&Cause::UnknownCommit));
-        if draft.facts.ownership == Ownership::Unknown || (was_held && has_entries) {
+        let is_unknown = draft.facts.ownership == Ownership::Unknown
+            && draft.candidate(tenant).is_some_and(|change| is_suspect(draft, change));
+        if is_unknown || (was_held && has_entries) {
             held.push(tenant.clone());
         }
     }

@@ -1,12 +1,14 @@
 //! What a tenant is: its places, with a state and values in each. Nothing here knows of files.
 
 mod entry;
+mod key_paths;
 mod names;
 mod policy;
 mod redaction;
 mod values;
 
 pub use entry::{Entry, LIVE, Place, Placement, Route};
+pub use key_paths::KeyPaths;
 pub use names::{ClusterName, Namespace, TenantId};
 pub use policy::Policy;
 pub use redaction::Redaction;

@@ -1,39 +1,21 @@
 //! Key paths whose values show in the files and nowhere else.
 
-use super::Values;
+use super::key_paths::quoted;
+use super::{KeyPaths, Values};
 use crate::support::text::decode;
 use crate::values::yaml::{self, Scalars, Value};
 
-/// Patterns are dotted paths inside a tenant's entry, where `*` is any one key.
 #[derive(Clone, Debug, Default)]
-pub struct Redaction(Vec<Vec<String>>);
+pub struct Redaction(KeyPaths);
 
 impl Redaction {
     pub const MASK: &str = "<redacted>";
 
     pub fn new(patterns: &[String]) -> Result<Self, String> {
-        let split = |pattern: &String| match pattern.as_str() {
-            "routing" => Err("name the keys inside `routing`, such as routing.token".into()),
-            "namespace" | "state" => Err(format!(
-                "`{pattern}` is needed to operate the fleet and can't be hidden"
-            )),
-            _ if pattern.split('.').any(str::is_empty) => {
-                Err(format!("`{pattern}` is not a path such as database.host"))
-            }
-            // Paths are compared as they are written, so a key outside ASCII is escaped here too.
-            _ => Ok(steps(&quoted(pattern)).into_iter().map(str::to_owned).collect()),
-        };
-        // `diff` shows the networking file's keys under `routing.`, so people write them that way too.
-        let unprefixed: Vec<String> = patterns
-            .iter()
-            .filter_map(|pattern| pattern.strip_prefix("routing.").map(str::to_owned))
-            .collect();
-        patterns
-            .iter()
-            .chain(&unprefixed)
-            .map(split)
-            .collect::<Result<_, _>>()
-            .map(Self)
+        if let Some(key) = KeyPaths::own_key_in(patterns) {
+            return Err(format!("`{key}` is needed to operate the fleet and can't be hidden"));
+        }
+        KeyPaths::new(patterns).map(Self)
     }
 
     pub fn is_empty(&self) -> bool {
@@ -41,26 +23,13 @@ impl Redaction {
     }
 
     /// If the value at `path` is hidden, the part of the path that may be shown.
-    /// A list is hidden whole when a pattern leads into it.
     pub fn hides(&self, path: &str, is_list: bool) -> Option<String> {
-        let steps = if self.is_empty() { return None } else { steps(path) };
-        let matches = |pattern: &&Vec<String>| {
-            (is_list || pattern.len() <= steps.len())
-                && pattern
-                    .iter()
-                    .zip(&steps)
-                    .all(|(wanted, step)| wanted == "*" || wanted == step)
-        };
-        let shown = self.0.iter().filter(matches).map(Vec::len).min()?;
-        Some(steps[..shown.min(steps.len())].join("."))
+        self.0.covering(path, is_list)
     }
 
     /// The same, for keys as they are and not as they are written.
     pub fn hides_keys(&self, keys: &[String], is_list: bool) -> Option<String> {
-        self.hides(
-            &keys.iter().map(|key| quoted(key)).collect::<Vec<_>>().join("."),
-            is_list,
-        )
+        self.0.covering_keys(keys, is_list)
     }
 
     /// A values file fit to be shown. One that is not in our format shows as nothing.
@@ -124,17 +93,6 @@ impl Redaction {
             }
         }
     }
-}
-
-fn quoted(key: &str) -> String {
-    let mut out = String::new();
-    yaml::write::quoted(&mut out, key);
-    out
-}
-
-/// A key with dots in it counts as several steps, so that a pattern can name it.
-fn steps(path: &str) -> Vec<&str> {
-    path.split('.').map(|step| step.trim_matches('"')).collect()
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::{fleet, queue, tenant};
+use super::{fleet, queue, rollout, tenant};
 use crate::inspect::Level;
 use crate::inspect::history::timeline;
 use crate::inspect::status::{Status, status};
@@ -82,6 +82,7 @@ impl Content {
             (cluster)
             (queue::summary(&status))
             @if !status.holds.is_empty() { (queue::holds(&status)) }
+            @if let Some(latest) = &status.rollout.latest { (rollout::section(latest)) }
             (queue::slots(&status.queue))
             (queue::passes(&passes))
             (fleet::grid(&status))

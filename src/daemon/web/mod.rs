@@ -5,6 +5,7 @@ mod fleet;
 mod page;
 mod parts;
 mod queue;
+mod rollout;
 mod server;
 mod tenant;
 

@@ -9,8 +9,10 @@ mod triggers;
 
 use super::{Finding, Level};
 use crate::outside::postgres::Db;
+use crate::rollout;
 use crate::settings::Settings;
 use crate::support::error::{Error, Result};
+use crate::support::text::count;
 
 /// A check that others depend on stops them when it fails, and only them.
 pub async fn doctor(settings: &Settings, db: &Db) -> Vec<Finding> {
@@ -23,6 +25,7 @@ pub async fn doctor(settings: &Settings, db: &Db) -> Vec<Finding> {
     if database::check(settings, db, &mut report).await {
         let checked = source::check(settings, db, &mut report).await;
         report.attempt("source", checked);
+        check_gate(settings, &mut report).await;
     }
     if let Ok(git) = settings.git() {
         let checked = remote::check(git, &mut report).await;
@@ -40,6 +43,13 @@ pub async fn doctor(settings: &Settings, db: &Db) -> Vec<Finding> {
 
 /// These are off by default, so that an upgrade holds nothing new.
 fn check_recommended(settings: &Settings, report: &mut Report) {
+    if !settings.rollout.is_on() {
+        let message = "rollout.keys is off, so a new version reaches all its tenants at once";
+        report.found("recommended", Level::Info, message, "set it, for example to [image]");
+    } else if !settings.follows_argo() && !settings.rollout.has_gate {
+        let message = "waves go by time alone, so a bad version is not noticed";
+        report.found("rollout", Level::Info, message, "set argo.url or rollout.gate");
+    }
     let guard = &settings.guard;
     for (budget, key, risk, example) in [
         (
@@ -60,6 +70,24 @@ fn check_recommended(settings: &Settings, report: &mut Report) {
             report.found("recommended", Level::Info, format!("{key} is off, so {risk}"), fix);
         }
     }
+}
+
+async fn check_gate(settings: &Settings, report: &mut Report) {
+    let Ok(database) = settings.database() else { return };
+    let db = rollout::gate_database(database);
+    match rollout::run_gate(settings, &db).await {
+        None => {}
+        Some(Ok(named)) => report.ok(
+            "rollout",
+            format!("rollout.gate names {} as unwell", count(named.len(), "tenant")),
+        ),
+        Some(Err(error)) => {
+            let message = format!("rollout.gate fails, which pauses every rollout: {}", error.message);
+            let fix = "try it in psql as the daemon's role; it must only read, be quick, and have a column `tenant`";
+            report.found("rollout", Level::Problem, message, fix);
+        }
+    }
+    db.close().await;
 }
 
 struct Report(Vec<Finding>);

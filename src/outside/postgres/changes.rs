@@ -140,10 +140,10 @@ impl LeasedTx {
             None => String::new(),
         };
         let insert = query(
-            "insert into fleetrender.change_log (commit_number, tenant, action, place, awaited, keys, requested_by, approved_by, reason)
-             select $1, tenant, action, place, awaited, keys, requested_by, approved_by, reason
+            "insert into fleetrender.change_log (commit_number, tenant, action, place, awaited, keys, requested_by, approved_by, reason, rollout)
+             select $1, tenant, action, place, awaited, keys, requested_by, approved_by, reason, rollout
              from unnest($2, $3, $4, $5, $6) given (tenant, action, place, awaited, ordinality)
-             join rows from (jsonb_to_recordset($7) as (keys jsonb, requested_by text[], approved_by text, reason text))
+             join rows from (jsonb_to_recordset($7) as (keys jsonb, requested_by text[], approved_by text, reason text, rollout bigint))
                   with ordinality details using (ordinality)",
         )
         .bind(commit_number)
@@ -228,5 +228,6 @@ fn as_json(details: &Details, encoding: Encoding) -> Value {
         "requested_by": details.requested_by,
         "approved_by": approver.map(|it| &it.approved_by),
         "reason": approver.map(|it| &it.reason),
+        "rollout": details.rollout,
     })
 }

@@ -19,6 +19,13 @@ const RENDERER_TIMES: &[(&str, &str)] = &[
     ("removals", "removed_at"),
     ("tracker", "seen_at"),
     ("tracker", "started_at"),
+    ("rollout_states", "well_since"),
+    ("rollout_states", "blind_since"),
+    ("rollout_states", "sighted_at"),
+    ("rollout_states", "progressed_at"),
+    ("rollout_states", "ended_at"),
+    ("rollout_tenants", "published_at"),
+    ("rollout_hotfixes", "made_at"),
 ];
 const CLUSTER_TIMES: &[(&str, &str)] = &[("builds", "started_at")];
 

@@ -2,13 +2,11 @@
 
 use std::collections::HashMap;
 
-use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 use sqlx::query;
 
 use super::transaction::{CHUNK, records};
 use super::{LeasedTx, ReadTx, Time};
-use crate::core::ids::Fingerprint;
 use crate::core::plan::{Deferral, StoredDeferral};
 use crate::core::tenant::{Redaction, TenantId};
 use crate::support::error::Result;
@@ -28,31 +26,16 @@ impl ReadTx {
         #[derive(Deserialize)]
         struct Row {
             tenant: TenantId,
-            reason: String,
-            until: Option<Timestamp>,
-            fingerprint: Fingerprint,
+            #[serde(flatten)]
+            deferral: StoredDeferral,
         }
-        let rows: Vec<Row> = self
-            .records(records(
-                "select tenant, reason, until, fingerprint from fleetrender.deferrals",
-            ))
-            .await?;
-        let stored = |Row {
-                          tenant,
-                          reason,
-                          until,
-                          fingerprint,
-                      }| {
-            (
-                tenant,
-                StoredDeferral {
-                    reason,
-                    until,
-                    fingerprint,
-                },
-            )
-        };
-        Ok(rows.into_iter().map(stored).collect())
+        let select = records(
+            "select tenant, reason, until, fingerprint, namespace is null as is_for_rollout from fleetrender.deferrals",
+        );
+        let mut stored = HashMap::new();
+        let add = |row: Row| drop(stored.insert(row.tenant, row.deferral));
+        self.each_record(select, add).await?;
+        Ok(stored)
     }
 
     pub async fn deferral(&mut self, tenant: &TenantId) -> Result<Option<DeferralRow>> {
@@ -66,6 +49,7 @@ impl LeasedTx {
         let encoding = self.session.encoding;
         for deferrals in deferrals.chunks(CHUNK) {
             let column = |value: &dyn Fn(&Deferral) -> String| Vec::from_iter(deferrals.iter().map(|it| value(it)));
+            let namespaces = || deferrals.iter().map(|it| it.namespace.as_ref());
             let store = query(
                 "insert into fleetrender.deferrals (tenant, reason, until, action, detail, cluster, namespace, fingerprint)
                  select * from unnest($1, $2, $3::timestamptz[], $4, $5, $6, $7, $8)
@@ -78,8 +62,8 @@ impl LeasedTx {
             .bind(Vec::from_iter(deferrals.iter().map(|it| it.until.map(|until| until.to_string()))))
             .bind(column(&|it| it.change.action.as_str().into()))
             .bind(column(&|it| encoding.storable(&it.change.describe(redaction))))
-            .bind(column(&|it| it.namespace.cluster.as_str().into()))
-            .bind(column(&|it| it.namespace.name.to_string()))
+            .bind(Vec::from_iter(namespaces().map(|it| it.map(|it| it.cluster.as_str()))))
+            .bind(Vec::from_iter(namespaces().map(|it| it.map(|it| &*it.name))))
             .bind(column(&|it| it.change.fingerprint().as_str().into()));
             self.run(store).await?;
         }
@@ -100,7 +84,7 @@ impl LeasedTx {
         let request = query(
             "insert into fleetrender.requests (tenant, operation)
              select tenant, 'DUE' from fleetrender.deferrals d
-             where until is null
+             where until is null and namespace is not null
                and not exists (select from fleetrender.vacancies v
                                where (v.cluster, v.namespace) = (d.cluster, d.namespace) and v.tenant <> d.tenant)
                and not exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant = d.tenant)

@@ -1,5 +1,7 @@
 //! Postgres's errors, each with its likely fix.
 
+use sqlx::postgres::PgDatabaseError;
+
 use crate::support::error::{Error, Kind};
 use crate::support::text::one_line;
 
@@ -35,8 +37,12 @@ pub(super) fn explain(error: sqlx::Error) -> Error {
         "42501" if message.contains("must be owner") => {
             "run this as the table's owner, or have the owner apply what --sql prints"
         }
-        "42501" if message.contains("function approve") || message.contains("view queue") => {
-            "`fleetrender migrate --grant-approver ROLE` lets a role approve and pause; --grant gives the daemon's rights"
+        "42501"
+            if ["function approve", "function steer_rollout", "view queue"]
+                .iter()
+                .any(|it| message.contains(it)) =>
+        {
+            "`fleetrender migrate --grant-approver ROLE` lets a role approve, pause and steer rollouts; --grant gives the daemon's rights"
         }
         "42501" => {
             "`fleetrender migrate --grant ROLE` gives the daemon's rights on our schema, and --grant-reader those to look; the role also needs usage and select on what source.query reads, and `watch` needs the table's owner"
@@ -49,6 +55,14 @@ pub(super) fn explain(error: sqlx::Error) -> Error {
         "57014" => "if the query is just slow, raise database.timeout",
         "55P03" => "a long transaction holds the table; try again when it has ended",
         "40P01" => "another transaction was in the way; try again",
+        // Our own functions raise these, with a hint of their own.
+        "P0001"
+            if let Some(hint) = error
+                .try_downcast_ref::<PgDatabaseError>()
+                .and_then(PgDatabaseError::hint) =>
+        {
+            return Error::failed(message).hint(one_line(hint, 500));
+        }
         _ => return Error::failed(message),
     };
     let kind = match &*code {

@@ -22,6 +22,7 @@ mod quote;
 pub mod renders;
 pub mod reports;
 pub mod rights;
+pub mod rollouts;
 mod schema;
 mod search_path;
 pub mod source;

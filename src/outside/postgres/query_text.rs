@@ -41,6 +41,20 @@ impl SourceQuery {
         }
     }
 
+    /// The same, for a query that is run again and again and must change nothing. It runs read-only too.
+    pub fn parse_reading(sql: &str) -> Result<Self, &'static str> {
+        let query = Self::parse(sql)?;
+        let mut words = query.names();
+        words.retain(|word| !word.trim().is_empty() && !word.starts_with("--") && !word.starts_with("/*"));
+        let words = Vec::from_iter(words.iter().map(String::as_str));
+        let writes = |words: &[&str]| matches!(words, [_, "into"] | ["delete", "from"] | ["(" | ")" | "for", "update"]);
+        let starts_well = matches!(words.first(), Some(&("select" | "with" | "table" | "values" | "(")));
+        if !starts_well || words.windows(2).any(writes) {
+            return Err("it must only read; give one SELECT with a column `tenant`");
+        }
+        Ok(query)
+    }
+
     pub fn as_str(&self) -> &str {
         &self.0
     }

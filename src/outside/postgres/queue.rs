@@ -123,7 +123,7 @@ impl ReadTx {
              from fleetrender.slots s,
              lateral (select count(*) as waiting,
                              date_part('epoch', clock_timestamp() - min(requested_at)) as oldest_request_age,
-                             coalesce(bool_or(operation in ('REQUEST', 'CALL', 'RENDER', 'APPROVE')
+                             coalesce(bool_or(operation in ('REQUEST', 'CALL', 'RENDER', 'APPROVE', 'ROLLOUT')
                                               and requested_at > coalesce(s.last_attempt_at, '-infinity')
                                               and requested_at <= clock_timestamp()), false) as is_urgent
                       from fleetrender.requests where slot = s.slot) r

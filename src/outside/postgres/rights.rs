@@ -7,7 +7,10 @@ use crate::support::error::{Error, Result};
 
 /// The daemon's: each relation in the schema `fleetrender`, with its privileges.
 pub(super) const RIGHTS: &[(&str, &str)] = &[
-    ("migrations, additive_migrations, watches, holds, changes", "select"),
+    (
+        "migrations, additive_migrations, watches, holds, changes, rollouts",
+        "select",
+    ),
     ("queue, slots, provisioning", "select, update"),
     ("renders, approvals, adopted_commits, actions", "select, insert, delete"),
     ("requests, watched_tables", "select, insert, update, delete"),
@@ -20,6 +23,10 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
         "change_commits, change_log, waiting_writers, merged_writers",
         "select, insert, update, delete",
     ),
+    (
+        "rollout_control, rollout_states, rollout_tenants, rollout_hotfixes",
+        "select, insert, update, delete",
+    ),
     ("tracking, open_removals, delivery_states, deliveries", "select"),
     ("tracker, tracked, removals", "select, insert, update, delete"),
 ];
@@ -27,8 +34,9 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
 /// What a reader may select from.
 const READABLE: &str = "migrations, additive_migrations, queue, slots, requests, renders, actions, changes, published, \
                         holds, approvals, deferrals, vacancies, watches, watched_tables, \
-                        tracker, tracking, delivery_states, deliveries, provisioning, clusters, builds, \
-                        pushes, push_tenants, lineage_holds, adopted_commits, waiting_writers, merged_writers";
+                        tracker, tracking, tracked, delivery_states, deliveries, provisioning, clusters, builds, \
+                        pushes, push_tenants, lineage_holds, adopted_commits, waiting_writers, merged_writers, \
+                        rollouts, rollout_control, rollout_states, rollout_tenants, rollout_hotfixes";
 
 /// The job that a role is given.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -55,6 +63,7 @@ pub(super) fn grants(role: &str, job: Job, has_reference: bool) -> String {
     }
     if job == Job::Approver {
         grants.push("execute on function fleetrender.approve, fleetrender.approve_exactly, fleetrender.request".into());
+        grants.push("execute on function fleetrender.steer_rollout".into());
         grants.push("update (status) on fleetrender.queue".into());
     }
     if has_reference {

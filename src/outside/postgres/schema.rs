@@ -52,6 +52,7 @@ pub(super) const STEPS: &[Step] = steps! {
     Additive 6 "journal" "queue/0006_journal.sql" makes "deferrals";
     Additive 7 "guest" "queue/0007_guest.sql" makes "watched_tables";
     Additive 8 "history" "queue/0008_history.sql" makes "changes";
+    Additive 9 "rollouts" "queue/0009_rollouts.sql" makes "rollouts";
     Reference 1 "fleet" "reference/0001_fleet.sql" makes "capacity";
 };
 

@@ -5,8 +5,8 @@
 use std::ops::{Deref, DerefMut};
 use std::time::Duration;
 
-use futures_util::FutureExt;
 use futures_util::future::BoxFuture;
+use futures_util::{FutureExt, TryStreamExt};
 use serde::de::DeserializeOwned;
 use sqlx::postgres::{PgArguments, PgRow};
 use sqlx::query::Query;
@@ -94,6 +94,22 @@ impl ReadTx {
     pub(super) async fn records<T: DeserializeOwned>(&mut self, statement: Statement<'_>) -> Result<Vec<T>> {
         let rows = self.rows(statement).await?;
         rows.iter().map(record).collect()
+    }
+
+    /// Like `records`, for so many rows that they should not all be in memory twice.
+    pub(super) async fn each_record<T: DeserializeOwned>(
+        &mut self,
+        statement: Statement<'_>,
+        mut take: impl FnMut(T),
+    ) -> Result<()> {
+        let reading = async {
+            let mut rows = statement.fetch(&mut self.connection);
+            while let Some(row) = rows.try_next().await.map_err(explain)? {
+                take(record(&row)?);
+            }
+            Ok(())
+        };
+        in_time(self.timeout, reading).await?
     }
 
     pub(super) async fn record<T: DeserializeOwned>(&mut self, statement: Statement<'_>) -> Result<T> {

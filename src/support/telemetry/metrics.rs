@@ -29,6 +29,10 @@ catalog! {
     TENANTS: "gauge" "fleetrender_tenants" ["cluster", "state"] "Published tenants. Only the leader counts them.";
     HELD_TENANTS: "gauge" "fleetrender_held_tenants" [] "Tenants that are held.";
     SCHEDULED: "gauge" "fleetrender_scheduled_tenants" [] "Tenants whose change waits for a time or a condition, and needs no person.";
+    ROLLOUT_STATUS: "gauge" "fleetrender_rollout_status" ["status"] "1 for the open rollout's status: running, paused, halted or reverted. Only the leader has the rollout's metrics.";
+    ROLLOUT_WAVE: "gauge" "fleetrender_rollout_wave" [] "How many waves the open rollout has released.";
+    ROLLOUT_TENANTS: "gauge" "fleetrender_rollout_tenants" ["stage"] "The open rollout's tenants: waiting, released and failed. Also barred, whose rows ask for values that an earlier one failed with.";
+    ROLLOUT_OVERDUE: "gauge" "fleetrender_rollout_overdue_seconds" [] "By how much the current wave has outlasted `rollout.deadline` and `rollout.soak` together. 0 in a freeze.";
     HELD_FILES: "gauge" "fleetrender_held_files" [] "Files that can't be read and wait for a person.";
     CLUSTER_BUILDS: "counter" "fleetrender_cluster_builds_total" ["status"] "Builds of clusters, by how they ended.";
     PROVISION_FAILURES: "gauge" "fleetrender_provision_failures" [] "Failed passes of the cluster loop since its last success. A held jump counts.";

@@ -1,0 +1,201 @@
+//! What each tenant's entry is while some of its keys wait, or are reverted.
+
+use jiff::Timestamp;
+
+use super::case::{Admission, Case};
+use super::key_values::{KeyValues, completed, graft};
+use super::{Rollout, RolloutFacts, Stage, Status};
+use crate::core::ids::RolloutId;
+use crate::core::plan::charge::Charge;
+use crate::core::plan::draft::Candidate;
+use crate::core::plan::{Change, Deferral, Draft, Ownership};
+use crate::core::tenant::{Entry, KeyPaths};
+
+/// What a case comes to, unless the guard holds it.
+#[derive(Default)]
+pub(super) struct Outcome {
+    pub releases_carried: bool,
+    pub releases_fresh: bool,
+    pub is_reverted: bool,
+    pub deferral: Option<Deferral>,
+}
+
+/// Replaces the tenant's candidate with one that has only what may go now.
+pub(super) fn rewrite(draft: &mut Draft<'_>, case: &Case, open: Option<&Rollout>, facts: &RolloutFacts) -> Outcome {
+    let is_promoted = facts.promoted.contains(&case.tenant);
+    let may_change = case.pinned_until.is_none() && (facts.freeze.is_none() || is_promoted);
+    let own_rollout = open.filter(|open| case.member.as_ref().is_some_and(|it| it.is_in(open.id)));
+    let mut outcome = Outcome {
+        releases_carried: !case.carried.is_empty() && may_release_carried(case, own_rollout, facts),
+        releases_fresh: case.admission == Admission::Hotfix && may_change,
+        ..Outcome::default()
+    };
+
+    let mut waiting: Vec<&str> = Vec::new();
+    let mut free = Vec::from_iter(case.going_back.iter().map(String::as_str));
+    let carried = case.carried.iter().map(String::as_str);
+    if outcome.releases_carried {
+        free.extend(carried);
+    } else {
+        waiting.extend(carried);
+    }
+    if !outcome.releases_fresh {
+        waiting.extend(case.fresh.iter().map(|it| it.key.as_str()));
+    }
+    let whole = with_old_keys(case, &waiting, facts).filter(|entry| meets_schema(entry, case, facts));
+    let waits_whole = whole.is_none();
+    let mut entry = whole.unwrap_or_else(|| case.old.clone());
+    if waits_whole {
+        outcome = Outcome::default();
+    }
+    // What the guard is told. The rollout's own keys are left out of it.
+    let mut charged = with_old_keys(case, &[&waiting[..], &free].concat(), facts).filter(|_| !waits_whole);
+
+    let is_reverting = own_rollout.is_some_and(|it| it.status == Status::Reverted) && !is_promoted;
+    if is_reverting
+        && draft.facts.ownership != Ownership::Unknown
+        && let Some(reverted) = revert(case, &entry, facts)
+    {
+        charged.get_or_insert(entry);
+        entry = reverted;
+        outcome.is_reverted = true;
+    }
+
+    let is_rollouts_doing = outcome.releases_carried || outcome.is_reverted;
+    let rollout = case.member.as_ref().map(|it| it.rollout).filter(|_| is_rollouts_doing);
+    replace_candidate(draft, case, &entry, charged, rollout);
+    if entry != case.wanted {
+        let (reason, until) = reason_to_wait(case, own_rollout, waits_whole, facts);
+        let change = Change::between(
+            case.tenant.clone(),
+            draft.published,
+            Some(entry),
+            Some(case.wanted.clone()),
+        );
+        outcome.deferral = Some(Deferral {
+            change,
+            reason,
+            namespace: None,
+            until,
+        });
+    }
+    outcome
+}
+
+fn may_release_carried(case: &Case, own_rollout: Option<&Rollout>, facts: &RolloutFacts) -> bool {
+    let Some(member) = case.member.as_ref().filter(|_| case.pinned_until.is_none()) else {
+        return false;
+    };
+    if facts.promoted.contains(&case.tenant) {
+        return true;
+    }
+    let is_thawed = facts.freeze.is_none();
+    match own_rollout {
+        Some(open) => {
+            open.status == Status::Running && member.stage == Stage::Released && (is_thawed || member.is_promoted)
+        }
+        // Its rollout was completed while it was pinned.
+        None => member.stage != Stage::Barred && is_thawed,
+    }
+}
+
+/// The tenant's row, with the published values of these keys.
+fn with_old_keys(case: &Case, keys: &[&str], facts: &RolloutFacts) -> Option<Entry> {
+    let differing = case.carried.len() + case.going_back.len() + case.fresh.len();
+    if keys.is_empty() {
+        Some(case.wanted.clone())
+    } else if keys.len() == differing && case.differs_only_in_keys {
+        Some(case.old.clone())
+    } else {
+        graft(&case.tenant, &case.wanted, &case.old, keys, &facts.keys)
+    }
+}
+
+fn meets_schema(entry: &Entry, case: &Case, facts: &RolloutFacts) -> bool {
+    let is_mixed = *entry != case.old && *entry != case.wanted;
+    let schema = facts.schema.as_ref().filter(|_| is_mixed);
+    schema.is_none_or(|schema| entry.values().all(|values| schema.check(&values.parse()).is_ok()))
+}
+
+/// None if it has nothing to revert, or git no longer has its earlier values.
+fn revert(case: &Case, entry: &Entry, facts: &RolloutFacts) -> Option<Entry> {
+    let recalled = completed(facts.recalled.get(&case.tenant)?, entry);
+    let earlier_values = KeyValues::of(&recalled, &facts.keys);
+    let moves = case.member.as_ref()?.keys.iter();
+    let revertible =
+        moves.filter(|it| case.arrived.contains(&it.key) && it.earlier.contains(&earlier_values.fingerprint(&it.key)));
+    let keys = Vec::from_iter(revertible.map(|it| it.key.as_str()));
+    if keys.is_empty() {
+        return None;
+    }
+    let onto = |entry| graft(&case.tenant, entry, &recalled, &keys, &facts.keys);
+    let reverted = onto(entry).filter(|entry| meets_schema(entry, case, facts));
+    // Its other keys may have changed to suit the new values. Then those go back too.
+    reverted.or_else(|| graft_all_values(case, entry, &recalled))
+}
+
+/// The recalled values in the entry's place and state. A move or a stop is never undone.
+fn graft_all_values(case: &Case, entry: &Entry, recalled: &Entry) -> Option<Entry> {
+    let everything = KeyPaths::new(&["*".into()]).ok()?;
+    let (ours, theirs) = (KeyValues::of(entry, &everything), KeyValues::of(recalled, &everything));
+    graft(
+        &case.tenant,
+        entry,
+        recalled,
+        &ours.differing_keys(&theirs),
+        &everything,
+    )
+}
+
+fn replace_candidate(
+    draft: &mut Draft<'_>,
+    case: &Case,
+    entry: &Entry,
+    charged: Option<Entry>,
+    rollout: Option<RolloutId>,
+) {
+    let original = draft.candidates.remove(&case.tenant);
+    if draft.published.entry(&case.tenant) == Some(entry) {
+        return;
+    }
+    let change_to = |entry: Entry| Change::new(case.tenant.clone(), draft.published, Some(entry));
+    let charge = Charge::of(&change_to(charged.unwrap_or_else(|| entry.clone())), draft.facts);
+    let mut change = change_to(entry.clone());
+    change.rollout = rollout;
+    change.is_approved = original.is_some_and(|it| it.change.is_approved) || draft.facts.has_approved(&change);
+    draft
+        .candidates
+        .insert(case.tenant.clone(), Candidate { change, charge });
+}
+
+/// The words stay the same from wave to wave, so that a wave does not rewrite the row of every tenant that waits.
+fn reason_to_wait(
+    case: &Case,
+    own_rollout: Option<&Rollout>,
+    waits_whole: bool,
+    facts: &RolloutFacts,
+) -> (String, Option<Timestamp>) {
+    let barred = case.member.as_ref().filter(|member| member.stage == Stage::Barred);
+    let (mut reason, until) = match (case.pinned_until, own_rollout, barred) {
+        (Some(time), ..) if time == Timestamp::MAX => ("it is pinned by fleetrender.not_before".to_owned(), None),
+        (Some(time), ..) => ("it waits for its time, fleetrender.not_before".to_owned(), Some(time)),
+        (_, Some(open), _) if case.fresh.is_empty() => {
+            let reason = format!("it waits for rollout {}; see `fleetrender rollout status`", open.id);
+            (reason, None)
+        }
+        (_, _, Some(member)) if case.fresh.is_empty() => {
+            let id = member.rollout;
+            let reason =
+                format!("rollout {id} failed with these values; change them, or run `fleetrender rollout resume`");
+            (reason, None)
+        }
+        _ => {
+            let reason = "rollouts are paused; `fleetrender rollout resume` ends that".to_owned();
+            (reason, facts.freeze.and_then(|freeze| freeze.until))
+        }
+    };
+    if waits_whole {
+        reason += ". Its other changes wait too, since source.schema or its keys allow no mix of old and new";
+    }
+    (reason, until)
+}

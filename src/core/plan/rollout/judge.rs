@@ -1,0 +1,220 @@
+//! Whether a wave has passed, and whether a rollout has failed. It is given the time, and what was seen.
+
+use std::time::Duration;
+
+use jiff::Timestamp;
+use serde::{Deserialize, Serialize};
+
+use super::{Freeze, OnFailure, Rollout, RolloutSettings, Status};
+use crate::core::tenant::TenantId;
+use crate::support::text::{count, duration, one_line};
+
+/// How one released tenant is, with its new values. Each but `Well` says why.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Health {
+    Well,
+    /// Not applied yet, or Progressing. That is no news of a tenant that has been well, since scaling looks the same.
+    Settling(String),
+    /// Degraded or Missing, or named by the gate.
+    Unwell(String),
+    /// A neighbour's broken object keeps its Application from syncing.
+    Blocked(String),
+    /// Nothing can be said of it for now.
+    Unknown(String),
+    Stopped,
+}
+
+/// A released tenant whose health counts, and that has not failed.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Trial {
+    pub tenant: TenantId,
+    pub wave: usize,
+    pub published_at: Timestamp,
+    /// Since it got the new values, and since it was last unwell.
+    pub has_been_well: bool,
+    pub is_witness: bool,
+    pub failure: Option<String>,
+}
+
+/// The times that a rollout is judged by. They are our own, so no older health can start the soak.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Clocks {
+    pub well_since: Option<Timestamp>,
+    pub blind_since: Option<Timestamp>,
+    /// When the last blind spell ended. Deadlines start again from then.
+    pub sighted_at: Option<Timestamp>,
+    /// When it last started, released somebody or was resumed.
+    pub progressed_at: Timestamp,
+}
+
+/// Why health can't be seen, and when it last could.
+pub struct Blindness {
+    pub reason: String,
+    pub since: Timestamp,
+}
+
+pub struct Evidence {
+    pub now: Timestamp,
+    pub blindness: Option<Blindness>,
+    /// Those that have been well, and are, may be left out.
+    pub trials: Vec<(Trial, Health)>,
+    /// Earlier ones that nobody has accepted.
+    pub failures: u64,
+    /// Whether some tenant is released by a push that is not known to have landed.
+    pub awaits_push: bool,
+    pub goes_by_time_alone: bool,
+}
+
+#[derive(Debug)]
+pub struct Verdict {
+    pub status: Status,
+    pub is_wave_due: bool,
+    pub message: String,
+    pub clocks: Clocks,
+    /// Only those that have changed.
+    pub trials: Vec<Trial>,
+    /// When the soak ends, if it is all that is left to wait for.
+    pub soak_ends: Option<Timestamp>,
+}
+
+impl Verdict {
+    /// `rollout` is as it was before the verdict.
+    pub fn needs_pass(&self, rollout: &Rollout, freeze: Option<Freeze>) -> bool {
+        // Under a freeze it can still be completed.
+        let has_work = freeze.is_none() || rollout.coming_waves.is_empty();
+        let has_come_due = self.is_wave_due && !rollout.is_wave_due;
+        has_come_due && has_work || self.status == Status::Reverted
+    }
+}
+
+/// For a rollout that is running or halted.
+pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &RolloutSettings) -> Verdict {
+    let now = evidence.now;
+    let mut verdict = Verdict {
+        status: rollout.status,
+        is_wave_due: false,
+        message: rollout.message.clone(),
+        clocks: clocks.clone(),
+        trials: Vec::new(),
+        soak_ends: None,
+    };
+    let is_running = rollout.status == Status::Running;
+    if let Some(Blindness { reason, since }) = evidence.blindness {
+        verdict.clocks.blind_since.get_or_insert(since);
+        if is_running {
+            // The first wave passes no judgment, and its size bounds the harm.
+            verdict.is_wave_due = rollout.wave() == 0 && settings.is_on();
+            verdict.message = format!("nothing passes or fails while {reason}");
+        }
+        return verdict;
+    }
+    verdict.clocks.regain_sight(now);
+
+    let mut failures = evidence.failures;
+    let mut unready: Vec<(TenantId, String)> = Vec::new();
+    for (before, health) in evidence.trials {
+        let start = before
+            .published_at
+            .max(verdict.clocks.sighted_at.unwrap_or(Timestamp::MIN));
+        let is_overdue = after(start, settings.deadline) <= now;
+        let trial = judge_tenant(before.clone(), &health, is_overdue, rollout.wave(), settings);
+        failures += u64::from(trial.failure.is_some());
+        if trial.is_witness && trial.failure.is_none() && !trial.has_been_well {
+            unready.push((trial.tenant.clone(), health.reason().to_owned()));
+        }
+        if trial != before {
+            verdict.trials.push(trial);
+        }
+    }
+    if !is_running {
+        return verdict;
+    }
+
+    let wave = rollout.wave();
+    let allowed = settings.allowed_failures(rollout.step, rollout.released);
+    if failures > allowed {
+        verdict.status = match settings.on_failure {
+            OnFailure::Halt => Status::Halted,
+            OnFailure::Revert => Status::Reverted,
+        };
+        let budget = match rollout.step {
+            ..=1 => "the first wave allows none".to_owned(),
+            _ => format!("rollout.max_failures allows {allowed}"),
+        };
+        verdict.message = format!("{} failed by wave {wave}, and {budget}", count(failures, "tenant"));
+    } else if evidence.awaits_push {
+        verdict.message = format!("wave {wave} waits for its push; see `fleetrender status`");
+    } else if let Some((tenant, reason)) = unready.iter().min() {
+        verdict.clocks.well_since = None;
+        let tenants = count(unready.len(), "tenant");
+        verdict.message = format!("wave {wave} waits for {tenants} to be healthy, such as {tenant}: {reason}");
+    } else if wave == 0 || rollout.released == 0 {
+        verdict.is_wave_due = true;
+        verdict.message = "waits to release a tenant that is neither pinned nor held".into();
+    } else {
+        let soak_ends = after(*verdict.clocks.well_since.get_or_insert(now), settings.soak);
+        verdict.is_wave_due = soak_ends <= now;
+        verdict.soak_ends = Some(soak_ends).filter(|_| !verdict.is_wave_due);
+        verdict.message = match verdict.soak_ends {
+            Some(end) => format!("wave {wave} soaks until {}", end.strftime("%F %T UTC")),
+            None => format!("wave {wave} has passed"),
+        };
+        if evidence.goes_by_time_alone {
+            verdict.message += "; waves go by time alone, since neither argo.url nor rollout.gate is set";
+        }
+    }
+    verdict
+}
+
+fn judge_tenant(mut trial: Trial, health: &Health, is_overdue: bool, wave: usize, settings: &RolloutSettings) -> Trial {
+    let has_passed = trial.has_been_well && trial.wave < wave;
+    match health {
+        Health::Well => trial.has_been_well = true,
+        Health::Stopped => trial.is_witness = false,
+        Health::Unknown(_) => {}
+        Health::Settling(_) | Health::Blocked(_) if trial.has_been_well => {}
+        Health::Blocked(_) => trial.is_witness = !is_overdue,
+        Health::Unwell(reason) if has_passed || trial.has_been_well && is_overdue => {
+            trial.failure = Some(one_line(&format!("unwell after it had been healthy: {reason}"), 1000));
+        }
+        Health::Settling(reason) | Health::Unwell(reason) if is_overdue => {
+            let deadline = duration(settings.deadline);
+            trial.failure = Some(one_line(&format!("not healthy within {deadline}: {reason}"), 1000));
+        }
+        Health::Settling(_) | Health::Unwell(_) => trial.has_been_well = false,
+    }
+    trial
+}
+
+impl Health {
+    fn reason(&self) -> &str {
+        match self {
+            Self::Settling(reason) | Self::Unwell(reason) | Self::Blocked(reason) | Self::Unknown(reason) => reason,
+            Self::Well | Self::Stopped => "",
+        }
+    }
+}
+
+impl Clocks {
+    /// Time in which nothing could be seen is no part of the soak.
+    fn regain_sight(&mut self, now: Timestamp) {
+        let Some(blind_since) = self.blind_since.take() else {
+            return;
+        };
+        self.sighted_at = Some(now);
+        if let Some(well_since) = &mut self.well_since {
+            let soaked = blind_since.duration_since(*well_since).max(jiff::SignedDuration::ZERO);
+            *well_since = now.checked_sub(soaked).unwrap_or(now);
+        }
+    }
+
+    /// By how much the wave has outlasted its deadline and its soak together.
+    pub fn overdue(&self, now: Timestamp, settings: &RolloutSettings) -> Duration {
+        let expected = after(self.progressed_at, settings.deadline + settings.soak);
+        now.duration_since(expected).try_into().unwrap_or_default()
+    }
+}
+
+fn after(start: Timestamp, duration: Duration) -> Timestamp {
+    start.saturating_add(duration).unwrap_or(Timestamp::MAX)
+}
