@@ -6,6 +6,7 @@ import re
 import statistics
 import sys
 import tempfile
+import time
 from collections.abc import Callable
 from pathlib import Path
 
@@ -18,6 +19,8 @@ from rig import BINARY, Baseline, Fleet, Postgres, hydration_timer, run
 HISTORY = 100_000
 # What the default history.keep holds.
 WEEKS = 13
+# Longer than the poll, and than several looks at the rollout.
+WATCHED_SECONDS = 20
 # Stands for a cloud disk, or a synchronous standby.
 SLOW_COMMITS = "-c commit_delay=5000 -c commit_siblings=0"
 WRITER = """\
@@ -84,6 +87,27 @@ class Bench:
                 sys.exit("the guard did not hold every tenant")
             none, every = interleaved(41, self.small.time_sign_up, held.time_sign_up)
         judge("ratio", show("with every tenant held", every) / show("with none held", none), 2)
+
+    def part_rollout(self) -> None:
+        for tenants in (self.small.tenants, self.small.tenants * 10):
+            print(f"\nA sign-up while {tenants} tenants wait for their wave")
+            quiet, rolling = (self.fleet(f"{name}{tenants}", tenants) for name in ("quiet", "rolling"))
+            rolling.settings = {"ROLLOUT__KEYS": "image", "ROLLOUT__WAVES": "1, 100%", "ROLLOUT__SOAK": "1h"}
+            with quiet.daemon() as quiet_daemon, rolling.daemon() as rolling_daemon:
+                show("from the UPDATE to the first wave", [rolling.time_change_to_all()])
+                if rolling.value("select count(*) from fleetrender.deferrals") != tenants - 1:
+                    sys.exit("the rollout did not defer all tenants but one")
+                passes = "select max(id) from fleetrender.renders"
+                before = rolling.value(passes)
+                time.sleep(WATCHED_SECONDS)
+                judge(f"passes in {WATCHED_SECONDS} s of waiting", rolling.value(passes) - before, 0)
+                none, every = interleaved(41, quiet.time_sign_up, rolling.time_sign_up)
+                judge("ratio", show("with the rollout", every) / show("on a quiet fleet", none), 1.5)
+                for name, field in (("memory now", "VmRSS"), ("peak memory", "VmHWM")):
+                    without, with_it = quiet_daemon.mebibytes(field), rolling_daemon.mebibytes(field)
+                    judge(f"{name}, {with_it:.0f} MiB / {without:.0f} MiB", with_it / without, 1.5)
+                show("a full pass with the rollout", interleaved(3, rolling.time_full_pass)[0])
+                show("a full pass on a quiet fleet", interleaved(3, quiet.time_full_pass)[0])
 
     def part_history(self) -> None:
         print(f"\n{HISTORY} commits of history")

@@ -97,10 +97,12 @@ comment on column fleetrender.rollouts.message is 'What it waits for, or why it 
 comment on column fleetrender.rollouts.started_at is 'When it began.';
 comment on column fleetrender.rollouts.ended_at is 'When it was superseded or completed. Null while it is open.';
 
-alter table fleetrender.deferrals alter column cluster drop not null, alter column namespace drop not null;
-create index on fleetrender.deferrals (tenant) where namespace is not null;
+alter table fleetrender.deferrals alter column cluster drop not null, alter column namespace drop not null,
+    add column awaits text not null default 'namespace';
+create index on fleetrender.deferrals (tenant) where awaits = 'namespace';
+comment on column fleetrender.deferrals.awaits is 'namespace, wave, pin, thaw (the end of a freeze), or resume (a rollout has failed with its values).';
 comment on column fleetrender.deferrals.until is 'When it is due, or null if no time ends the wait.';
-comment on column fleetrender.deferrals.namespace is 'That namespace. Both are null if it waits for a wave, a pin or a freeze.';
+comment on column fleetrender.deferrals.namespace is 'That namespace. Both are null if it waits for something else.';
 comment on table fleetrender.actions is 'Who paused, resumed, requested, approved or steered a rollout, and when. The latest 1,000 of each kind.';
 comment on column fleetrender.actions.action is 'pause, resume, request or approve; or rollout pause, rollout resume, rollout promote or rollout revert.';
 comment on column fleetrender.actions.detail is 'What was approved, or what was done to a rollout.';
@@ -117,11 +119,11 @@ language plpgsql set search_path = pg_catalog, pg_temp as $$
 declare
     wait fleetrender.deferrals;
 begin
-    select * into wait from fleetrender.deferrals where tenant = chosen and namespace is null;
+    select * into wait from fleetrender.deferrals where tenant = chosen and awaits <> 'namespace';
     if not found then
         raise '% has no change that waits for a rollout', quote_literal(chosen)
             using hint = '`fleetrender why` says where its change is.';
-    elsif wait.reason like '%fleetrender.not_before%' then
+    elsif wait.awaits = 'pin' then
         raise '% is pinned', quote_literal(chosen) using hint = 'Make its fleetrender.not_before null first.';
     end if;
     update fleetrender.rollout_control set promoted = promoted || chosen;
@@ -133,10 +135,7 @@ create function fleetrender.promote_waves(open fleetrender.rollout_states, is_al
 language plpgsql set search_path = pg_catalog, pg_temp as $$
 declare
     -- Small changes that a freeze has stopped. They are in no rollout.
-    hotfixes text[] := array(
-        select tenant from fleetrender.deferrals d where is_all and namespace is null and reason not like '%fleetrender.not_before%'
-           and not exists (select from fleetrender.rollout_tenants t
-                           where t.tenant = d.tenant and (stage = 'barred' or stage = 'waiting' and rollout = open.id)));
+    hotfixes text[] := array(select tenant from fleetrender.deferrals where is_all and awaits = 'thaw');
 begin
     if open.status in ('halted', 'reverted') then
         raise 'rollout % is %', open.id, open.status

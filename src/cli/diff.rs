@@ -104,7 +104,10 @@ impl Args {
             .holds
             .iter()
             .any(|hold| hold.change.is_some() || hold.subject.is_file());
-        let waits_for_rollout = plan.deferrals.iter().any(|deferral| deferral.namespace.is_none());
+        let waits_for_rollout = plan
+            .deferrals
+            .iter()
+            .any(|deferral| deferral.awaits.namespace().is_none());
         let differs = !plan.has_nothing_to_commit() || holds_a_difference || waits_for_rollout;
         Ok(attention(breaks_tenants || differs))
     }

@@ -8,7 +8,8 @@ use tracing::{info, warn};
 use super::attempt::Attempt;
 use super::commit::Commit;
 use super::record::Planned;
-use crate::core::plan::{Change, Correction};
+use crate::core::plan::rollout::Rollout;
+use crate::core::plan::{Awaited, Change, Correction};
 use crate::core::tenant::TenantId;
 use crate::outside::argo::Pushed;
 use crate::support::error::Result;
@@ -56,6 +57,26 @@ impl Attempt<'_> {
         if self.reason == Reason::Manual {
             return;
         }
+        for rollout in &plan.rollouts.rollouts {
+            let known = facts.rollouts.as_ref().and_then(|it| it.latest.as_ref());
+            let stand = |it: &Rollout| (it.id, it.status, it.wave());
+            if known.map(stand) != Some(stand(rollout)) {
+                let Rollout {
+                    status,
+                    tenants,
+                    released,
+                    ..
+                } = rollout;
+                info!(
+                    rollout = rollout.id.0,
+                    ?status,
+                    wave = rollout.wave(),
+                    tenants,
+                    released,
+                    "the rollout moves on"
+                );
+            }
+        }
         let mut holds = plan
             .holds
             .iter()
@@ -69,9 +90,9 @@ impl Attempt<'_> {
         let deferrals = plan
             .deferrals
             .iter()
-            .filter(|it| !facts.waiting.deferrals().contains_key(&it.change.tenant));
+            .filter(|it| it.awaits != Awaited::Wave && !facts.waiting.deferrals().contains_key(&it.change.tenant));
         for deferral in deferrals.take(MAX_LOGGED) {
-            info!(tenant = %deferral.change.tenant, reason = deferral.reason, "scheduled");
+            info!(tenant = %deferral.change.tenant, reason = &*deferral.reason, "scheduled");
         }
     }
 }

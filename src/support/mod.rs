@@ -8,6 +8,7 @@ pub mod http;
 pub mod names;
 pub mod process;
 pub mod secret;
+pub mod sharing;
 pub mod telemetry;
 pub mod text;
 pub mod tree;

@@ -44,6 +44,7 @@ mod queue;
 mod races;
 mod released;
 mod replicas;
+mod rollouts;
 mod rooms;
 mod settings;
 mod shutdown;

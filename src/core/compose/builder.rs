@@ -1,13 +1,13 @@
 //! One checked row, with its layers and policy, to one entry.
 
 use std::collections::HashSet;
-use std::hash::Hash;
 use std::sync::Arc;
 
 use super::row::Row;
 use super::{MAX_ENTRY_BYTES, MAX_ENTRY_DEPTH, Problem, Recipe, too_large};
 use crate::core::layout::Published;
 use crate::core::tenant::{ClusterName, Entry, Namespace, Place, Placement, Route, TenantId, Values};
+use crate::support::sharing::shared;
 use crate::values::yaml::{self, Map, Value};
 
 pub struct EntryBuilder<'a> {
@@ -85,12 +85,4 @@ fn write(tenant: &TenantId, values: &Value) -> Result<Values, Problem> {
         return Err(too_large());
     }
     Ok(written)
-}
-
-fn shared<T: Clone + Eq + Hash>(known: &mut HashSet<T>, value: T) -> T {
-    if let Some(copy) = known.get(&value) {
-        return copy.clone();
-    }
-    known.insert(value.clone());
-    value
 }

@@ -6,8 +6,8 @@ use jiff::Timestamp;
 
 use super::charge::Charge;
 use super::{
-    Before, Cause, Change, Deferral, Facts, Guard, Hold, Ownership, Plan, StoredHold, Subject, gone_branch, restore,
-    unreadable,
+    Awaited, Before, Cause, Change, Deferral, Facts, Guard, Hold, Ownership, Plan, StoredHold, Subject, gone_branch,
+    restore, unreadable,
 };
 use crate::core::compose::{Want, Wanted};
 use crate::core::layout::{Condition, FilePath, Published};
@@ -108,8 +108,8 @@ impl<'a> Draft<'a> {
                 tenant,
                 Deferral {
                     change,
-                    reason,
-                    namespace: Some(namespace),
+                    reason: reason.into(),
+                    awaits: Awaited::Namespace(namespace),
                     until,
                 },
             );

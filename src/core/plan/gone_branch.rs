@@ -21,7 +21,7 @@ pub(super) fn judge(draft: &Draft<'_>, spending: &mut Spending) -> usize {
     let awaited: HashSet<&Namespace> = draft
         .deferrals
         .values()
-        .flat_map(|deferral| &deferral.namespace)
+        .flat_map(|deferral| deferral.awaits.namespace())
         .collect();
     let newcomers = draft.candidates.keys().filter(|tenant| !before.contains_key(*tenant));
     let mut harmed: BTreeSet<&TenantId> = newcomers.filter(|tenant| was_held(tenant)).collect();

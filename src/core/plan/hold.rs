@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 use std::fmt;
+use std::sync::Arc;
 
 use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
@@ -135,12 +136,45 @@ impl From<&Hold> for StoredHold {
     }
 }
 
+/// What a deferred change waits for.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Awaited {
+    Namespace(Namespace),
+    Wave,
+    /// Its time, `fleetrender.not_before`.
+    Pin,
+    /// The end of a freeze.
+    Thaw,
+    /// Other values, or `rollout resume`.
+    Resume,
+}
+
+impl Awaited {
+    pub fn as_str(&self) -> &'static str {
+        match self {
+            Self::Namespace(_) => "namespace",
+            Self::Wave => "wave",
+            Self::Pin => "pin",
+            Self::Thaw => "thaw",
+            Self::Resume => "resume",
+        }
+    }
+
+    /// None if a rule of rollouts has deferred it.
+    pub fn namespace(&self) -> Option<&Namespace> {
+        match self {
+            Self::Namespace(namespace) => Some(namespace),
+            Self::Wave | Self::Pin | Self::Thaw | Self::Resume => None,
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Deferral {
     pub change: Change,
-    pub reason: String,
-    /// The namespace that it waits for. None if it waits for a wave, a pin or a freeze.
-    pub namespace: Option<Namespace>,
+    /// Shared, since a rollout gives the whole fleet the same one.
+    pub reason: Arc<str>,
+    pub awaits: Awaited,
     /// When to plan it again. None if no time ends the wait.
     pub until: Option<Timestamp>,
 }
@@ -148,7 +182,7 @@ pub struct Deferral {
 /// What is remembered of a deferral from one pass to the next.
 #[derive(Clone, Debug, PartialEq, Eq, Deserialize)]
 pub struct StoredDeferral {
-    pub reason: String,
+    pub reason: Arc<str>,
     pub until: Option<Timestamp>,
     pub fingerprint: Fingerprint,
     pub is_for_rollout: bool,
@@ -160,7 +194,7 @@ impl From<&Deferral> for StoredDeferral {
             reason: deferral.reason.clone(),
             until: deferral.until,
             fingerprint: deferral.change.fingerprint(),
-            is_for_rollout: deferral.namespace.is_none(),
+            is_for_rollout: deferral.awaits.namespace().is_none(),
         }
     }
 }

@@ -41,7 +41,7 @@ pub use corrections::{Correction, Corrections};
 pub use effect::Effect;
 pub use facts::{Before, Facts, Footprint, Ownership, Questions, Spending, Vacancy, Window};
 pub use guard::{Budget, Guard};
-pub use hold::{Cause, Deferral, Hold, StoredDeferral, StoredHold, Subject};
+pub use hold::{Awaited, Cause, Deferral, Hold, StoredDeferral, StoredHold, Subject};
 pub use keys::KeyChange;
 pub use record::{Approver, Details, People, Record};
 pub use tally::Tally;

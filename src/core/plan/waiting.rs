@@ -78,7 +78,7 @@ impl Waiting {
         for deferral in &plan.deferrals {
             let tenant = &deferral.change.tenant;
             self.deferrals.insert(tenant.clone(), deferral.into());
-            self.set_namespaces(tenant, deferral.namespace.as_ref(), Some(&deferral.change));
+            self.set_namespaces(tenant, deferral.awaits.namespace(), Some(&deferral.change));
         }
         self.held_files = self.holds.len() - plan.held_tenants;
     }

@@ -1,6 +1,6 @@
 //! Changes that wait for a time or a condition. People see them as scheduled.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use serde::{Deserialize, Serialize};
 use sqlx::query;
@@ -10,6 +10,7 @@ use super::{LeasedTx, ReadTx, Time};
 use crate::core::plan::{Deferral, StoredDeferral};
 use crate::core::tenant::{Redaction, TenantId};
 use crate::support::error::Result;
+use crate::support::sharing::shared;
 
 /// A deferral as people see it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -30,10 +31,14 @@ impl ReadTx {
             deferral: StoredDeferral,
         }
         let select = records(
-            "select tenant, reason, until, fingerprint, namespace is null as is_for_rollout from fleetrender.deferrals",
+            "select tenant, reason, until, fingerprint, awaits <> 'namespace' as is_for_rollout from fleetrender.deferrals",
         );
         let mut stored = HashMap::new();
-        let add = |row: Row| drop(stored.insert(row.tenant, row.deferral));
+        let mut reasons = HashSet::new();
+        let add = |Row { tenant, mut deferral }| {
+            deferral.reason = shared(&mut reasons, deferral.reason);
+            stored.insert(tenant, deferral);
+        };
         self.each_record(select, add).await?;
         Ok(stored)
     }
@@ -49,22 +54,23 @@ impl LeasedTx {
         let encoding = self.session.encoding;
         for deferrals in deferrals.chunks(CHUNK) {
             let column = |value: &dyn Fn(&Deferral) -> String| Vec::from_iter(deferrals.iter().map(|it| value(it)));
-            let namespaces = || deferrals.iter().map(|it| it.namespace.as_ref());
+            let namespaces = || deferrals.iter().map(|it| it.awaits.namespace());
             let store = query(
-                "insert into fleetrender.deferrals (tenant, reason, until, action, detail, cluster, namespace, fingerprint)
-                 select * from unnest($1, $2, $3::timestamptz[], $4, $5, $6, $7, $8)
+                "insert into fleetrender.deferrals (tenant, reason, until, action, detail, cluster, namespace, fingerprint, awaits)
+                 select * from unnest($1, $2, $3::timestamptz[], $4, $5, $6, $7, $8, $9)
                  on conflict (tenant) do update
-                 set (reason, until, action, detail, cluster, namespace, fingerprint) = (excluded.reason, excluded.until,
-                      excluded.action, excluded.detail, excluded.cluster, excluded.namespace, excluded.fingerprint)",
+                 set (reason, until, action, detail, cluster, namespace, fingerprint, awaits) = (excluded.reason, excluded.until,
+                      excluded.action, excluded.detail, excluded.cluster, excluded.namespace, excluded.fingerprint, excluded.awaits)",
             )
             .bind(column(&|it| it.change.tenant.as_str().into()))
-            .bind(column(&|it| it.reason.clone()))
+            .bind(Vec::from_iter(deferrals.iter().map(|it| &*it.reason)))
             .bind(Vec::from_iter(deferrals.iter().map(|it| it.until.map(|until| until.to_string()))))
             .bind(column(&|it| it.change.action.as_str().into()))
             .bind(column(&|it| encoding.storable(&it.change.describe(redaction))))
             .bind(Vec::from_iter(namespaces().map(|it| it.map(|it| it.cluster.as_str()))))
             .bind(Vec::from_iter(namespaces().map(|it| it.map(|it| &*it.name))))
-            .bind(column(&|it| it.change.fingerprint().as_str().into()));
+            .bind(column(&|it| it.change.fingerprint().as_str().into()))
+            .bind(Vec::from_iter(deferrals.iter().map(|it| it.awaits.as_str())));
             self.run(store).await?;
         }
         Ok(())
@@ -84,7 +90,7 @@ impl LeasedTx {
         let request = query(
             "insert into fleetrender.requests (tenant, operation)
              select tenant, 'DUE' from fleetrender.deferrals d
-             where until is null and namespace is not null
+             where until is null and awaits = 'namespace'
                and not exists (select from fleetrender.vacancies v
                                where (v.cluster, v.namespace) = (d.cluster, d.namespace) and v.tenant <> d.tenant)
                and not exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant = d.tenant)

@@ -44,6 +44,13 @@ impl Output {
     }
 
     /// Stdout, parsed.
+    /// Asserts that stdout has these words.
+    #[track_caller]
+    pub fn prints(&self, words: &str) -> &Self {
+        assert_contains(&self.stdout, words);
+        self
+    }
+
     #[track_caller]
     pub fn json(&self) -> serde_json::Value {
         match serde_json::from_str(&self.stdout) {

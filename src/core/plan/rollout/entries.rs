@@ -1,15 +1,19 @@
 //! What each tenant's entry is while some of its keys wait, or are reverted.
 
+use std::collections::HashSet;
+use std::sync::Arc;
+
 use jiff::Timestamp;
 
 use super::case::{Admission, Case};
 use super::key_values::{KeyValues, completed, graft};
-use super::{Rollout, RolloutFacts, Stage, Status};
+use super::{Member, Rollout, RolloutFacts, Stage, Status};
 use crate::core::ids::RolloutId;
 use crate::core::plan::charge::Charge;
 use crate::core::plan::draft::Candidate;
-use crate::core::plan::{Change, Deferral, Draft, Ownership};
+use crate::core::plan::{Awaited, Change, Deferral, Draft, Ownership};
 use crate::core::tenant::{Entry, KeyPaths};
+use crate::support::sharing::shared;
 
 /// What a case comes to, unless the guard holds it.
 #[derive(Default)]
@@ -21,7 +25,13 @@ pub(super) struct Outcome {
 }
 
 /// Replaces the tenant's candidate with one that has only what may go now.
-pub(super) fn rewrite(draft: &mut Draft<'_>, case: &Case, open: Option<&Rollout>, facts: &RolloutFacts) -> Outcome {
+pub(super) fn rewrite(
+    draft: &mut Draft<'_>,
+    case: &Case,
+    open: Option<&Rollout>,
+    facts: &RolloutFacts,
+    reasons: &mut HashSet<Arc<str>>,
+) -> Outcome {
     let is_promoted = facts.promoted.contains(&case.tenant);
     let may_change = case.pinned_until.is_none() && (facts.freeze.is_none() || is_promoted);
     let own_rollout = open.filter(|open| case.member.as_ref().is_some_and(|it| it.is_in(open.id)));
@@ -65,7 +75,10 @@ pub(super) fn rewrite(draft: &mut Draft<'_>, case: &Case, open: Option<&Rollout>
     let rollout = case.member.as_ref().map(|it| it.rollout).filter(|_| is_rollouts_doing);
     replace_candidate(draft, case, &entry, charged, rollout);
     if entry != case.wanted {
-        let (reason, until) = reason_to_wait(case, own_rollout, waits_whole, facts);
+        let (awaits, mut reason, until) = reason_to_wait(case, own_rollout, facts);
+        if waits_whole {
+            reason += ". Its other changes wait too, since source.schema or its keys allow no mix of old and new";
+        }
         let change = Change::between(
             case.tenant.clone(),
             draft.published,
@@ -74,8 +87,8 @@ pub(super) fn rewrite(draft: &mut Draft<'_>, case: &Case, open: Option<&Rollout>
         );
         outcome.deferral = Some(Deferral {
             change,
-            reason,
-            namespace: None,
+            reason: shared(reasons, reason.into()),
+            awaits,
             until,
         });
     }
@@ -172,30 +185,31 @@ fn replace_candidate(
 fn reason_to_wait(
     case: &Case,
     own_rollout: Option<&Rollout>,
-    waits_whole: bool,
     facts: &RolloutFacts,
-) -> (String, Option<Timestamp>) {
+) -> (Awaited, String, Option<Timestamp>) {
     let barred = case.member.as_ref().filter(|member| member.stage == Stage::Barred);
-    let (mut reason, until) = match (case.pinned_until, own_rollout, barred) {
-        (Some(time), ..) if time == Timestamp::MAX => ("it is pinned by fleetrender.not_before".to_owned(), None),
-        (Some(time), ..) => ("it waits for its time, fleetrender.not_before".to_owned(), Some(time)),
-        (_, Some(open), _) if case.fresh.is_empty() => {
-            let reason = format!("it waits for rollout {}; see `fleetrender rollout status`", open.id);
-            (reason, None)
+    let hotfix_is_frozen = !case.fresh.is_empty() && facts.freeze.is_some();
+    match (case.pinned_until, own_rollout, barred) {
+        (Some(time), ..) if time == Timestamp::MAX => {
+            (Awaited::Pin, "it is pinned by fleetrender.not_before".into(), None)
         }
-        (_, _, Some(member)) if case.fresh.is_empty() => {
-            let id = member.rollout;
+        (Some(time), ..) => (
+            Awaited::Pin,
+            "it waits for its time, fleetrender.not_before".into(),
+            Some(time),
+        ),
+        (_, Some(Rollout { id, .. }), _) if !hotfix_is_frozen => {
+            let reason = format!("it waits for rollout {id}; see `fleetrender rollout status`");
+            (Awaited::Wave, reason, None)
+        }
+        (_, _, Some(Member { rollout, .. })) if !hotfix_is_frozen => {
             let reason =
-                format!("rollout {id} failed with these values; change them, or run `fleetrender rollout resume`");
-            (reason, None)
+                format!("rollout {rollout} failed with these values; change them, or run `fleetrender rollout resume`");
+            (Awaited::Resume, reason, None)
         }
         _ => {
-            let reason = "rollouts are paused; `fleetrender rollout resume` ends that".to_owned();
-            (reason, facts.freeze.and_then(|freeze| freeze.until))
+            let reason = "rollouts are paused; `fleetrender rollout resume` ends that".into();
+            (Awaited::Thaw, reason, facts.freeze.and_then(|freeze| freeze.until))
         }
-    };
-    if waits_whole {
-        reason += ". Its other changes wait too, since source.schema or its keys allow no mix of old and new";
     }
-    (reason, until)
 }

@@ -9,6 +9,8 @@ use super::{Freeze, OnFailure, Rollout, RolloutSettings, Status};
 use crate::core::tenant::TenantId;
 use crate::support::text::{count, duration, one_line};
 
+pub(super) const BY_TIME_ALONE: &str = "; waves go by time alone, since neither argo.url nor rollout.gate is set";
+
 /// How one released tenant is, with its new values. Each but `Well` says why.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Health {
@@ -143,7 +145,7 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
         };
         verdict.message = format!("{} failed by wave {wave}, and {budget}", count(failures, "tenant"));
     } else if evidence.awaits_push {
-        verdict.message = format!("wave {wave} waits for its push; see `fleetrender status`");
+        verdict.message = format!("wave {wave} waits for its push");
     } else if let Some((tenant, reason)) = unready.iter().min() {
         verdict.clocks.well_since = None;
         let tenants = count(unready.len(), "tenant");
@@ -160,7 +162,7 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
             None => format!("wave {wave} has passed"),
         };
         if evidence.goes_by_time_alone {
-            verdict.message += "; waves go by time alone, since neither argo.url nor rollout.gate is set";
+            verdict.message += BY_TIME_ALONE;
         }
     }
     verdict

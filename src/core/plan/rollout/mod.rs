@@ -20,7 +20,7 @@ mod update;
 mod versions;
 mod waves;
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use jiff::Timestamp;
 
@@ -73,7 +73,8 @@ pub(super) fn stage<'a>(draft: &mut Draft<'_>, wanted: &Wanted, facts: &'a Rollo
     if !staging.needs_everyone {
         staging.release(draft);
     }
-    let rewrite = |case| entries::rewrite(draft, case, staging.open.as_ref(), facts);
+    let mut reasons = HashSet::new();
+    let rewrite = |case| entries::rewrite(draft, case, staging.open.as_ref(), facts, &mut reasons);
     staging.outcomes = staging.cases.iter().map(rewrite).collect();
     staging
 }

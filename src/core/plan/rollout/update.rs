@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use super::case::Case;
 use super::entries::Outcome;
+use super::judge::BY_TIME_ALONE;
 use super::waves::estimate_coming_waves;
 use super::{KeyMove, Member, Recall, Rollout, RolloutFacts, RolloutUpdate, Stage, Staging, Status, ended};
 use crate::core::layout;
@@ -194,6 +195,9 @@ impl Staging<'_> {
             open.step = self.next_step.unwrap_or(1);
             open.is_wave_due = false;
             open.message = format!("wave {} is on its way", open.wave());
+            if !draft.facts.follows_argo && !self.facts.settings.has_gate {
+                open.message += BY_TIME_ALONE;
+            }
             update.note = Some(format!(
                 "Rollout {}, wave {} of {}.",
                 open.id,
@@ -206,8 +210,8 @@ impl Staging<'_> {
                 rest => format!("all have it but {} with a pin or a hold", count(rest, "tenant")),
             };
             return ended(open, Status::Complete, message, now);
-        } else if is_due && self.facts.freeze.is_none() && (tally.in_line > 0 || update.changes_keys) {
-            // The guard held the whole wave, or a hold has just ended. It is found to be due again, and cut anew.
+        } else if is_due && (update.changes_keys || tally.in_line > 0 && self.facts.freeze.is_none()) {
+            // A tenant was promoted, the guard held the whole wave, or a hold has just ended. So it is judged again.
             open.is_wave_due = false;
         }
         open

@@ -1,7 +1,7 @@
 //! Cutting the tenants that wait into waves.
 
 use super::case::Case;
-use super::{Past, Promotion, Rollout, RolloutFacts, Stage, Staging, Status, Waves};
+use super::{Member, Past, Promotion, Rollout, RolloutFacts, Stage, Staging, Status, Waves};
 use crate::core::plan::{Draft, Ownership};
 use crate::support::text::fingerprint;
 
@@ -38,6 +38,18 @@ impl Staging<'_> {
             return;
         }
 
+        // Before the promotions, since a tenant that is released only now has proved nothing.
+        let is_released_witness = |it: &Member| it.is_in(open.id) && it.stage == Stage::Released && it.is_witness;
+        let has_witness = match open.step {
+            0 => false,
+            1 => self
+                .cases
+                .iter()
+                .filter(|it| it.is_on_course())
+                .flat_map(|it| &it.member)
+                .any(is_released_witness),
+            _ => true,
+        };
         let mut line = Vec::new();
         for (index, case) in self.cases.iter_mut().enumerate().filter(|(_, case)| waits(case)) {
             if is_running && facts.promoted.contains(&case.tenant) {
@@ -58,12 +70,7 @@ impl Staging<'_> {
             step: open.step,
             tenants: members.iter().filter(|it| it.is_in(open.id)).count() as u64,
             released: members.iter().filter(|it| it.stage == Stage::Released).count() as u64,
-            has_witness: match open.step {
-                // One that a person has promoted early has yet to soak.
-                0 => false,
-                1 => members.iter().any(|it| it.stage == Stage::Released && it.is_witness),
-                _ => true,
-            },
+            has_witness,
         };
         let mut waves = match open.promotion {
             Some(Promotion::All) if is_due && !line.is_empty() => vec![line],
