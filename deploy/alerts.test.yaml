@@ -105,6 +105,32 @@ tests:
       - {eval_time: 15m, expr: *firing, exp_samples: []}
       - {eval_time: 25m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderArgoUnreachable"}', value: 1}]}
 
+  - name: a rollout runs, halts, is reverted, and leaves barred tenants behind
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'fleetrender_rollout_status{job="fleetrender/fleetrender", pod="a", status="running"}', values: 1x9 0x40}
+      - {series: 'fleetrender_rollout_status{job="fleetrender/fleetrender", pod="a", status="halted"}', values: 0x9 1x9 0x30}
+      - {series: 'fleetrender_rollout_status{job="fleetrender/fleetrender", pod="a", status="reverted"}', values: 0x19 1x9 0x20}
+      - {series: 'fleetrender_rollout_tenants{job="fleetrender/fleetrender", pod="a", stage="waiting"}', values: 99x50}
+      - {series: 'fleetrender_rollout_tenants{job="fleetrender/fleetrender", pod="a", stage="barred"}', values: 0x29 7x9 0x10}
+    promql_expr_test:
+      - {eval_time: 8m, expr: *firing, exp_samples: []}
+      - {eval_time: 15m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderHaltedRollout"}', value: 1}]}
+      - {eval_time: 25m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderHaltedRollout"}', value: 1}]}
+      - {eval_time: 35m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderHaltedRollout"}', value: 1}]}
+      - {eval_time: 45m, expr: *firing, exp_samples: []}
+
+  - name: a wave is overdue, and then passes
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'fleetrender_rollout_overdue_seconds{job="fleetrender/fleetrender", pod="a"}', values: 0x9 60+60x19 0x10}
+    promql_expr_test:
+      - {eval_time: 20m, expr: *firing, exp_samples: []}
+      - {eval_time: 27m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderStalledRollout"}', value: 1}]}
+      - {eval_time: 32m, expr: *firing, exp_samples: []}
+
   - name: Argo CD never sees a commit
     interval: 1m
     input_series:

@@ -59,6 +59,8 @@ alerts:
   oldRequest: {enabled: true, severity: critical, for: 2m, seconds: 300}
   noLeader: {enabled: true, severity: critical, for: 5m}
   heldTenants: {enabled: true, severity: warning, for: 5m}
+  haltedRollout: {enabled: true, severity: critical, for: 1m}
+  stalledRollout: {enabled: true, severity: warning, for: 15m}
   stuckTenants: {enabled: true, severity: critical, for: 1m}
   slowDelivery: {enabled: true, severity: warning, for: 5m, seconds: 900}
   argoUnreachable: {enabled: true, severity: warning, for: 10m}

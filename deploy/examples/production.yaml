@@ -7,6 +7,8 @@ settings:
     url: https://github.com/example/fleet.git
     path: production
     github_app: {id: 1234567, installation_id: 87654321}
+  rollout:
+    keys: [image]
   guard:
     max_changes: 10%
     max_additions: 200

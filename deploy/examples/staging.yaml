@@ -8,6 +8,10 @@ settings:
   git:
     url: git@github.com:example/fleet.git
     path: staging
+  rollout:
+    keys: [image]
+    waves: [1, 100%]
+    soak: 2m
   guard:
     max_changes: 25%
     max_additions: 200

@@ -80,6 +80,11 @@ fn the_tour_shows_each_commit_and_the_guard_and_then_cleans_up() {
         "Remove acme",
         "=> no commit, 60 tenants held",
         "=> no commit, 0 tenants held",
+        "=> wave 1 of 5: 1 tenant\n",
+        "=> wave 5 of 5: 24 tenants\n  => complete",
+        "=> wave 1 of 5: 1 tenant\n  => halted: 1 tenant failed",
+        "The rows go back",
+        "Update ",
     ] {
         rest = rest
             .split_once(words)

@@ -5,6 +5,8 @@ git:
   path: __FOLDER__
 source:
   schema: entry.schema.json
+rollout:
+  keys: [image]
 guard:
   max_changes: 25%
   max_additions: 200

@@ -45,6 +45,12 @@ spec:
         {{- include "fleetrender.alert" (dict "root" . "key" "heldTenants" "anchor" "held-tenants"
           "expr" (printf "max(fleetrender_held_tenants{%s}) + max(fleetrender_held_files{%s}) > 0" $ours $ours)
           "summary" "Tenants or files that are held and wait for a person: {{ $value }}.") }}
+        {{- include "fleetrender.alert" (dict "root" . "key" "haltedRollout" "anchor" "a-halted-rollout"
+          "expr" (printf "max(fleetrender_rollout_status{%s, status=~\"halted|reverted\"}) == 1 or max(fleetrender_rollout_tenants{%s, stage=\"barred\"}) > 0" $ours $ours)
+          "summary" "A new version has failed, and its rollout waits for a person.") }}
+        {{- include "fleetrender.alert" (dict "root" . "key" "stalledRollout" "anchor" "a-stalled-rollout"
+          "expr" (printf "max(fleetrender_rollout_overdue_seconds{%s}) > 0 unless %s" $ours $paused)
+          "summary" "A wave of the rollout is {{ $value | humanizeDuration }} past its deadline and its soak.") }}
         {{- include "fleetrender.alert" (dict "root" . "key" "stuckTenants" "anchor" "stuck-tenants"
           "expr" (printf "max(fleetrender_stuck_tenants{%s}) > 0" $ours)
           "summary" "Tenants whose change Argo CD fails to apply: {{ $value }}.") }}

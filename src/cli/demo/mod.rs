@@ -13,7 +13,10 @@ use crate::daemon::with_stop_signal;
 use crate::support::error::{Context, Result};
 use crate::support::text::{count, duration};
 use pipeline::Demo;
-use tour::{ACCIDENT, CHANGES, REPAIR, Step};
+use tour::{ACCIDENT, BAD_VERSION, CHANGES, GOOD_VERSION, REPAIR, Step, WAY_BACK};
+
+/// A change of so few tenants is no rollout.
+const DEFAULT_THRESHOLD: u32 = 5;
 
 /// See the whole pipeline on a private Postgres and a local repository
 #[derive(clap::Args)]
@@ -89,8 +92,44 @@ impl Args {
             };
             say!("  {WARNING}=> {commits}, {} held{WARNING:#}", count(held, "tenant"));
         }
+        if self.tenants > DEFAULT_THRESHOLD {
+            show_rollouts(demo).await?;
+            tip = demo.tip().unwrap_or(tip);
+        }
         if self.exit { Ok(()) } else { stay_up(demo, tip).await }
     }
+}
+
+async fn show_rollouts(demo: &mut Demo) -> Result<()> {
+    for step in [GOOD_VERSION, BAD_VERSION] {
+        take(demo, &step).await?;
+        demo.settle().await?;
+        let mut shown = 0;
+        let rollout = loop {
+            let rollout = demo
+                .rollout(|it| it.wave > shown || it.is_stopped() || it.ended_at.is_some())
+                .await?;
+            for (wave, tenants, _) in rollout.wave_rows().take(rollout.wave).skip(shown) {
+                say!(
+                    "  {GOOD}=> wave {wave} of {}: {}{GOOD:#}",
+                    rollout.waves,
+                    count(tenants, "tenant")
+                );
+            }
+            shown = rollout.wave;
+            if rollout.is_stopped() || rollout.ended_at.is_some() {
+                break rollout;
+            }
+        };
+        let style = if rollout.is_stopped() { WARNING } else { GOOD };
+        say!("  {style}=> {}: {}{style:#}", rollout.status, rollout.message);
+        demo.settle().await?;
+    }
+    let tip = demo.tip().unwrap_or_default();
+    let committed = take(demo, &WAY_BACK).await?;
+    let next = demo.next_commit(Some(&tip)).await?;
+    show_commit(&demo.log(&format!("{tip}..{next}"), &[]).await?, committed.elapsed());
+    demo.settle().await.map(drop)
 }
 
 /// Returns when the transaction committed.

@@ -7,14 +7,17 @@ use std::time::{Duration, Instant};
 use tempfile::TempDir;
 
 use super::postgres;
+use super::tour::MONITORING;
 use crate::outside::postgres::holds::WaitingCounts;
 use crate::outside::postgres::migrate::Migration;
+use crate::outside::postgres::rollouts::RolloutRow;
 use crate::outside::postgres::{Db, Slot};
 use crate::settings::Settings;
 use crate::support::error::{Context, Error, Result};
 use crate::support::process::{Program, Service};
 
 const POPULATE: &str = include_str!("../../../assets/fleet/populate.sql");
+const SETTINGS: &str = include_str!("../../../assets/fleet/demo.yaml");
 const PATIENCE: Duration = Duration::from_secs(600);
 
 pub struct Demo {
@@ -96,10 +99,7 @@ impl Demo {
             ],
         )
         .await?;
-        let config = format!(
-            "database:\n  url: {}\n  timeout: 10m\ngit:\n  url: fleet.git\n  cache_dir: cache\n  max_pushes_per_minute: 0\nguard:\n  max_changes: 25%\n  max_additions: 200\nhttp:\n  listen: 127.0.0.1:0\n",
-            self.database_url()
-        );
+        let config = SETTINGS.replace("__DATABASE_URL__", &self.database_url());
         std::fs::write(self.config(), config).context("cannot write the settings")?;
         let settings = Settings::from_file(&self.config())?;
         let db = self.db.insert(Db::new(settings.database()?.clone())).clone();
@@ -112,6 +112,7 @@ impl Demo {
             grantees: Vec::new(),
         })
         .await?;
+        self.sql(MONITORING).await?;
         self.sql(&POPULATE.replace(":tenants", &tenants.to_string())).await
     }
 
@@ -180,6 +181,17 @@ impl Demo {
             let counts = tx.waiting_counts().await?;
             tx.commit().await?;
             Ok((state.waiting == 0).then_some(counts))
+        })
+        .await
+    }
+
+    /// Waits for the latest rollout to be as `accept` likes it.
+    pub async fn rollout(&mut self, accept: impl Fn(&RolloutRow) -> bool) -> Result<RolloutRow> {
+        self.wait_for("the rollout", async |demo| {
+            let mut tx = demo.db()?.read().await?;
+            let rollout = tx.latest_rollout().await?;
+            tx.commit().await?;
+            Ok(rollout.filter(&accept))
         })
         .await
     }

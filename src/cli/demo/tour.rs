@@ -38,3 +38,30 @@ pub const REPAIR: Step = Step {
     title: "The rows are put right",
     sql: "update groudon.tenant_batch_allocations set is_allocated = true;",
 };
+
+pub const GOOD_VERSION: Step = Step {
+    title: "The whole fleet gets a new version",
+    sql: "\
+insert into groudon.honcho_versions values ('2.11', 'ghcr.io/plastic-labs/honcho', '2.11');
+update groudon.honcho_instances set version_id = '2.11';",
+};
+
+pub const BAD_VERSION: Step = Step {
+    title: "The next version is bad, and the tenants that get it report errors",
+    sql: "\
+insert into groudon.honcho_versions values ('2.12', 'ghcr.io/plastic-labs/honcho', '2.12');
+update groudon.honcho_instances set version_id = '2.12';",
+};
+
+/// Stands for monitoring. A view, so that the errors come with the wave and go with the way back.
+pub const MONITORING: &str = r#"
+create view errors as
+select tenant from fleetrender.changes bad
+where keys @> '[{"to": "\"2.12\""}]'
+  and not exists (select from fleetrender.changes later
+                  where later.tenant = bad.tenant and later.commit_number > bad.commit_number and later.keys @> '[{"key": "image.tag"}]')"#;
+
+pub const WAY_BACK: Step = Step {
+    title: "The rows go back",
+    sql: "update groudon.honcho_instances set version_id = '2.11';",
+};

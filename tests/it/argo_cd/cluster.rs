@@ -8,6 +8,8 @@ use crate::support::{Lab, eventually};
 
 /// A tenant in this namespace never gets ready, and its secret is never found.
 pub const SICK: &str = "tenant-sick";
+/// No Deployment of an image with this tag gets ready.
+pub const BAD_TAG: &str = "crashing";
 pub const REFUSAL: &str = "kube-system is managed";
 
 const KINDS: &str = "applications,namespaces,deployments,services,networkpolicies,externalsecrets,configmaps,\
@@ -200,15 +202,21 @@ pub fn observe(lab: &Lab) -> Objects {
 
 fn status_due(object: &Value, is_well: bool) -> Option<Value> {
     let (generation, replicas) = (&object["metadata"]["generation"], &object["spec"]["replicas"]);
+    let has_bad_image = object["spec"]["template"].to_string().contains(BAD_TAG);
     let met =
         |kinds: [&str; 2]| kinds.map(|kind| json!({"type": kind, "status": "True", "observedGeneration": generation}));
     match object["kind"].as_str()? {
+        "Deployment" if has_bad_image && object["status"]["observedGeneration"] != *generation => Some(json!({
+            "observedGeneration": generation,
+            "conditions": [{"type": "Progressing", "status": "False", "reason": "ProgressDeadlineExceeded"}],
+        })),
         "Deployment" if is_well && object["status"]["observedGeneration"] != *generation => Some(json!({
             "observedGeneration": generation,
             "replicas": replicas,
             "updatedReplicas": replicas,
             "readyReplicas": replicas,
             "availableReplicas": replicas,
+            "conditions": null,
         })),
         "ExternalSecret" if object["status"].is_null() => {
             let (status, message) = if is_well {

@@ -3,6 +3,7 @@
 mod cluster;
 mod delivery;
 mod pipeline;
+mod rollouts;
 mod teams;
 
 use std::collections::BTreeSet;

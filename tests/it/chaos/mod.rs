@@ -6,6 +6,7 @@
 mod checks;
 mod faults;
 mod person;
+mod rollouts;
 mod stage;
 mod writer;
 
@@ -62,9 +63,13 @@ fn under_faults_no_commit_goes_back_none_is_lost_and_git_ends_equal_to_the_datab
     let rounds = faults::schedule(&mut random, count as usize);
 
     let mut world = World::migrated_on(&Postgres::start_with(""));
-    SETTINGS.iter().for_each(|(key, value)| world.set(key, value));
+    SETTINGS
+        .iter()
+        .chain(&rollouts::SETTINGS)
+        .for_each(|(key, value)| world.set(key, value));
     stage::detach_the_remote(&mut world);
     (0..WRITERS).for_each(|writer| writer::add_twins(&world.db, writer));
+    rollouts::add_cohort(&world.db);
     world.render();
 
     let (world, stop, started) = (&world, &AtomicBool::new(false), Instant::now());
@@ -77,24 +82,28 @@ fn under_faults_no_commit_goes_back_none_is_lost_and_git_ends_equal_to_the_datab
         };
         let writers: Vec<_> = (0..WRITERS).map(start_writer).collect();
         let auditor = scope.spawn(|| checks::audit_the_queue_until(stop, world));
+        let upgrader = scope.spawn(|| rollouts::upgrade_until(stop, &world.db));
         for round in &rounds {
             // A thread ends early only by a panic, which joining it passes on.
-            if auditor.is_finished() || writers.iter().any(|writer| writer.is_finished()) {
+            if auditor.is_finished() || upgrader.is_finished() || writers.iter().any(|writer| writer.is_finished()) {
                 break;
             }
             stage.play(round);
         }
         drop(stopper);
+        upgrader.join().unwrap();
         (
             writers.into_iter().map(|writer| writer.join().unwrap()).sum::<u64>(),
             auditor.join().unwrap(),
         )
     });
 
+    rollouts::finish(world);
     checks::git_comes_to_equal_the_database(world);
     let commits = world.remote.commits();
     checks::no_commit_holds_older_rows_than_its_parent(world, &commits);
     checks::replaying_the_history_gives_each_commit(world, &commits);
+    let (completed, reverted) = rollouts::no_commit_outruns_the_waves(world, &commits);
     stage.person.assert_nothing_is_lost(&commits);
     stage.stop_replicas();
     assert!(audits > 0, "the queue was never compared with the remote");
@@ -117,4 +126,5 @@ fn under_faults_no_commit_goes_back_none_is_lost_and_git_ends_equal_to_the_datab
         "{writes} writes; {ours} commits by the replicas, {} by a person; {audits} audits",
         commits.len() - ours
     );
+    println!("{completed} rollouts were completed, and {reverted} reverted");
 }
