@@ -5,11 +5,13 @@ create table fleetrender.rollout_control (
     only_row     boolean primary key default true check (only_row),
     version      bigint not null default 0,
     frozen_until timestamptz,
-    promoted     text[] not null default '{}'
+    promoted     text[] not null default '{}',
+    steered_by   jsonb
 );
 comment on table fleetrender.rollout_control is 'Internal: the freeze, and the tenants that a person has released by name.';
 comment on column fleetrender.rollout_control.version is 'Counts the verdicts and the commands. A pass that has missed one starts again.';
 comment on column fleetrender.rollout_control.frozen_until is 'Null without a freeze, and infinity for one with no end.';
+comment on column fleetrender.rollout_control.steered_by is 'Who last promoted or reverted, and why. Null once the rollout has failed by itself.';
 
 -- Numbered by the leader. No sequence, so it needs no care after logical replication.
 create table fleetrender.rollout_states (
@@ -218,8 +220,12 @@ begin
 
     if done is not null then
         perform fleetrender.catch_up_sequences();
-        insert into fleetrender.actions (slot, action, detail)
-        values ('helm_render', 'rollout ' || split_part(verb, ' ', 1), fleetrender.readable(done, 400));
+        with logged as (
+            insert into fleetrender.actions (slot, action, detail)
+            values ('helm_render', 'rollout ' || split_part(verb, ' ', 1), fleetrender.readable(done, 400))
+            returning role || coalesce(' (' || actor || ')', '') as approved_by, reason
+        )
+        update fleetrender.rollout_control set steered_by = (select to_jsonb(logged) from logged) where verb not in ('pause', 'resume');
         insert into fleetrender.requests (operation) values ('ROLLOUT');
         if fleetrender.sends_notify() and fleetrender.is_daemon_asleep() then
             notify fleetrender;

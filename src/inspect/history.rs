@@ -70,7 +70,8 @@ pub fn story(change: &ChangeRow, follows_argo: bool) -> Vec<(&'static str, Strin
     let mut lines = vec![("place", change.place.clone())];
     lines.extend(change.keys.iter().map(|key| ("changed", key.to_string())));
     lines.extend(change.requested_by.iter().map(|name| ("requested by", name.clone())));
-    if change.requested_by.is_empty() {
+    // No write is behind a revert.
+    if change.requested_by.is_empty() && change.rollout.is_none() {
         lines.push(("requested by", "not known: no watched write announced it".into()));
     }
     lines.extend(change.rollout.map(|id| ("rollout", id.to_string())));

@@ -169,7 +169,11 @@ pub async fn read_facts(
         requests: source_read.requests,
         writes: source_read.writes,
         approvals: approvals.iter().map(|approval| approval.id).collect(),
-        people: People { writers, approvers },
+        people: People {
+            writers,
+            approvers,
+            steerer: rollouts.as_ref().and_then(|it| it.steered_by.clone()),
+        },
         rollout_version,
     };
     let mut facts = Facts {

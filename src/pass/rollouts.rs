@@ -59,6 +59,7 @@ pub(super) async fn read(
         hotfixes: tx.hotfixes(settings.guard.window).await?,
         freeze: control.freeze(),
         latest: control.latest,
+        steered_by: control.steered_by,
         promoted: HashSet::new(),
         unwell: HashSet::new(),
         recalled: HashMap::new(),

@@ -24,7 +24,7 @@ pub use composer::{Composer, Rows};
 pub use explain::Explanation;
 pub use inheritance::Inheritance;
 pub use layering::{LayerSettings, Layering};
-pub use pacing::Pacing;
+pub use pacing::{NOT_BEFORE, Pacing};
 pub use schema::EntrySchema;
 pub use wanted::{LookedFor, Want, Wanted};
 

@@ -40,6 +40,8 @@ pub struct Change {
     pub is_approved: bool,
     /// The rollout that releases or reverts it.
     pub rollout: Option<RolloutId>,
+    /// Whether a promotion or a revert sends it out.
+    pub is_steered: bool,
 }
 
 impl Change {
@@ -63,6 +65,7 @@ impl Change {
             new,
             is_approved: false,
             rollout: None,
+            is_steered: false,
         }
     }
 

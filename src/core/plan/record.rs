@@ -24,6 +24,8 @@ pub struct People {
     pub writers: Writers,
     /// By the change that each has released.
     pub approvers: HashMap<Fingerprint, Approver>,
+    /// Who last promoted or reverted a rollout.
+    pub steerer: Option<Approver>,
 }
 
 /// The part of a record that is the same for most tenants of a large change.
@@ -69,6 +71,7 @@ impl Plan {
         for change in &self.changes {
             let approved = change.is_approved.then(|| change.fingerprint());
             let approver = approved.and_then(|fingerprint| people.approvers.get(&fingerprint));
+            let approver = approver.or(people.steerer.as_ref().filter(|_| change.is_steered));
             let requested_by = people.writers.of(change, waiting);
             add(change.clone(), requested_by, approver.cloned());
         }

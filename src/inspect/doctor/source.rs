@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use super::query_plan::{self, QueryPlan};
 use super::triggers::Source;
 use super::{Report, triggers};
-use crate::core::compose::{Composer, Want, Wanted};
+use crate::core::compose::{Composer, NOT_BEFORE, Want, Wanted};
 use crate::core::layout::{self, FilePath, Published};
 use crate::core::tenant::{Entry, LIVE, Placement, TenantId};
 use crate::inspect::{Level, states};
@@ -55,7 +55,7 @@ pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> 
 
     let mut tx = db.read().await?;
     let whole_plan = QueryPlan::new(&tx.source_plan(&settings.query, None).await?);
-    check_clock(settings, &whole_plan, report);
+    check_clock(settings, &whole_plan, &snapshot.shape.names(), report);
     let one_tenant_plan = match snapshot.shape.key().map(query_plan::probe) {
         Some(probe) => Some(QueryPlan::new(&tx.source_plan(&settings.query, Some(probe)).await?)),
         None => None,
@@ -103,8 +103,13 @@ fn check_cluster_names(wanted: &Wanted, report: &mut Report) {
     }
 }
 
-fn check_clock(settings: &Settings, plan: &QueryPlan, report: &mut Report) {
+fn check_clock(settings: &Settings, plan: &QueryPlan, columns: &[&str], report: &mut Report) {
     if let Some(call) = plan.unsteady_call(settings.query.as_str()) {
+        if columns.contains(&NOT_BEFORE) {
+            let message = format!("the query uses {call}, which is right for a window in {NOT_BEFORE}");
+            let fix = "check that no other column depends on it, since no trigger sees the time pass";
+            return report.found("source", Level::Info, message, fix);
+        }
         let late = duration(settings.stale_after);
         let message = format!(
             "the query uses {call}, whose value changes with no write. No trigger sees that, so its effect shows up to {late} late. \

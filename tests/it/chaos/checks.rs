@@ -117,7 +117,8 @@ pub fn no_commit_holds_older_rows_than_its_parent(world: &World, history: &[Comm
 /// Starts from nothing, and knows only what `fleetrender.changes` says.
 pub fn replaying_the_history_gives_each_commit(world: &World, history: &[Commit]) {
     let select = "select commit, tenant, action, place, jsonb_path_query_first(keys, '$[*] ? (@.key == \"revision\").to') #>> '{}',
-                         cardinality(requested_by)
+                         -- No write is behind a revert, which takes a build back.
+                         cardinality(requested_by) + (rollout is not null and (keys #>> '{0,to}')::int < (keys #>> '{0,from}')::int)::int
                   from fleetrender.changes order by commit_number";
     let mut rows = world.db.sql(select).into_iter().peekable();
     // Each tenant's cluster and batch, and its revision once a change has given that.

@@ -115,6 +115,8 @@ fn a_reader_looks_an_approver_steers_and_the_daemon_needs_only_its_grants() {
         .db
         .value("select concat_ws(' ', role, reason) from fleetrender.actions where action = 'rollout promote'");
     assert_eq!(record, format!("{approver} It looks fine"));
+    let approved = format!("fleetrender.changes where approved_by like '{approver} (%)' and reason = 'It looks fine'");
+    assert_eq!(fleet.db.count(&approved), 3);
     let edit = fleet
         .db
         .session_as(&approver)

@@ -1,7 +1,7 @@
 //! From the UPDATE to the last wave.
 
 use super::Fleet;
-use crate::support::{World, assert_contains, eventually};
+use crate::support::{World, assert_contains, eventually, own_file};
 
 #[test]
 fn a_daemon_takes_a_new_version_through_its_waves_with_no_help() {
@@ -124,6 +124,27 @@ fn rings_go_in_order_and_a_pin_holds_nothing_up() {
         (fleet.with("v1"), fleet.db.count("fleetrender.rollouts")),
         (vec!["t00".into()], 1)
     );
+}
+
+#[test]
+fn the_manuals_window_is_null_inside_and_its_next_start_outside() {
+    let manual = own_file("docs/rollouts.md");
+    let (_, rest) = manual.split_once("```sql\n").unwrap();
+    let (column, _) = rest.split_once("```").unwrap();
+    let fleet = Fleet::new(&[]);
+    for (now, next) in [
+        ("01:59", "01 02:00"),
+        ("02:00", ""),
+        ("03:59", ""),
+        ("04:00", "02 02:00"),
+    ] {
+        let column = column.replace("now()", &format!("timestamp '2027-01-01 {now}'"));
+        let select = format!("select concat(to_char(next, 'DD HH24:MI')) from (select {column}) it (next)");
+        assert_eq!(fleet.db.value(&select), next);
+    }
+    let query = format!("select id as tenant, 0 as cluster, batch, {column} from accounts");
+    let doctor = fleet.fleetrender(&["doctor"]).set("source.query", query).run();
+    doctor.prints("right for a window");
 }
 
 #[test]

@@ -8,7 +8,6 @@ use jiff::Timestamp;
 use super::case::{Admission, Case};
 use super::key_values::{KeyValues, completed, graft};
 use super::{Member, Rollout, RolloutFacts, Stage, Status};
-use crate::core::ids::RolloutId;
 use crate::core::plan::charge::Charge;
 use crate::core::plan::draft::Candidate;
 use crate::core::plan::{Awaited, Change, Deferral, Draft, Ownership};
@@ -73,7 +72,11 @@ pub(super) fn rewrite(
 
     let is_rollouts_doing = outcome.releases_carried || outcome.is_reverted;
     let rollout = case.member.as_ref().map(|it| it.rollout).filter(|_| is_rollouts_doing);
-    replace_candidate(draft, case, &entry, charged, rollout);
+    let is_early = is_promoted || outcome.releases_carried && case.member.as_ref().is_some_and(|it| it.is_promoted);
+    if let Some(change) = replace_candidate(draft, case, &entry, charged) {
+        change.rollout = rollout;
+        change.is_steered = is_early || outcome.is_reverted;
+    }
     if entry != case.wanted {
         let (awaits, mut reason, until) = reason_to_wait(case, own_rollout, facts);
         if waits_whole {
@@ -160,25 +163,23 @@ fn graft_all_values(case: &Case, entry: &Entry, recalled: &Entry) -> Option<Entr
     )
 }
 
-fn replace_candidate(
-    draft: &mut Draft<'_>,
+/// None if git has the entry already.
+fn replace_candidate<'a>(
+    draft: &'a mut Draft<'_>,
     case: &Case,
     entry: &Entry,
     charged: Option<Entry>,
-    rollout: Option<RolloutId>,
-) {
+) -> Option<&'a mut Change> {
     let original = draft.candidates.remove(&case.tenant);
     if draft.published.entry(&case.tenant) == Some(entry) {
-        return;
+        return None;
     }
     let change_to = |entry: Entry| Change::new(case.tenant.clone(), draft.published, Some(entry));
     let charge = Charge::of(&change_to(charged.unwrap_or_else(|| entry.clone())), draft.facts);
     let mut change = change_to(entry.clone());
-    change.rollout = rollout;
     change.is_approved = original.is_some_and(|it| it.change.is_approved) || draft.facts.has_approved(&change);
-    draft
-        .candidates
-        .insert(case.tenant.clone(), Candidate { change, charge });
+    let slot = draft.candidates.entry(case.tenant.clone());
+    Some(&mut slot.or_insert(Candidate { change, charge }).change)
 }
 
 /// The words stay the same from wave to wave, so that a wave does not rewrite the row of every tenant that waits.

@@ -265,6 +265,7 @@ impl Fleet {
                 .collect(),
             freeze: self.freeze,
             promoted: self.promoted.clone(),
+            steered_by: None,
             unwell: unwell.map(|tenant| TenantId::new(tenant)).collect(),
             last_commit: self.commits.len().checked_sub(1).map(|it| it.to_string().into()),
         });

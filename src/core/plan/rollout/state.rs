@@ -13,6 +13,7 @@ use super::RolloutSettings;
 use crate::core::compose::EntrySchema;
 use crate::core::ids::{Fingerprint, RolloutId};
 use crate::core::layout::FilePath;
+use crate::core::plan::Approver;
 use crate::core::tenant::{Entry, KeyPaths, Redaction, TenantId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -177,6 +178,8 @@ pub struct RolloutFacts {
     pub freeze: Option<Freeze>,
     /// The tenants that a person has released by name.
     pub promoted: HashSet<TenantId>,
+    /// Who last promoted or reverted. It is only for the record.
+    pub steered_by: Option<Approver>,
     /// As last seen, by Argo CD or the gate. Read only with everyone.
     pub unwell: HashSet<TenantId>,
     /// For a reverted rollout: each member that has its values, as its `recall` gives it.

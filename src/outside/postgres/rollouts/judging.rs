@@ -140,8 +140,10 @@ impl LeasedTx {
         self.run(store.bind(verdict.is_wave_due).bind(message).bind(named_by_gate))
             .await?;
         if (verdict.status, verdict.is_wave_due) != (rollout.status, rollout.is_wave_due) {
-            self.script("update fleetrender.rollout_control set version = version + 1")
-                .await?;
+            let count = query(
+                "update fleetrender.rollout_control set version = version + 1, steered_by = case when $1 then steered_by end",
+            );
+            self.run(count.bind(verdict.status == rollout.status)).await?;
         }
         Ok(())
     }

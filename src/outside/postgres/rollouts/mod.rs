@@ -12,6 +12,7 @@ use sqlx::query;
 
 use super::transaction::records;
 use super::{ReadTx, WriteTx};
+use crate::core::plan::Approver;
 use crate::core::plan::rollout::{Freeze, Rollout};
 use crate::core::tenant::TenantId;
 use crate::support::error::Result;
@@ -29,6 +30,7 @@ pub struct Control {
     /// None for a freeze with no end. It may have passed.
     pub frozen_until: Option<Timestamp>,
     pub promoted: Vec<TenantId>,
+    pub steered_by: Option<Approver>,
     pub latest: Option<Rollout>,
     pub has_barred_tenants: bool,
 }
@@ -48,7 +50,7 @@ impl ReadTx {
     pub async fn rollout_control(&mut self) -> Result<Control> {
         let select = records(
             "select coalesce(version, 0) as version, coalesce(frozen_until > now(), false) as is_frozen,
-                    nullif(frozen_until, 'infinity') as frozen_until, coalesce(promoted, '{}') as promoted,
+                    nullif(frozen_until, 'infinity') as frozen_until, coalesce(promoted, '{}') as promoted, steered_by,
                     (select to_jsonb(r) from (
                          select id, status, summary, patterns, main_keys, signatures, diverted, tenants, released, turns,
                                 past_waves, coming_waves, step, is_wave_due, promotion, message, ended_at
