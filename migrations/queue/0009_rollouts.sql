@@ -20,7 +20,9 @@ create table fleetrender.rollout_states (
     summary       text not null,
     patterns      text[] not null,
     main_keys     text[] not null,
-    signatures    text[] not null,
+    new_values    jsonb not null,
+    cohort        integer not null,
+    last_cohort   integer not null,
     diverted      text[] not null,
     tenants       bigint not null,
     released      bigint not null,
@@ -49,15 +51,18 @@ create table fleetrender.rollout_tenants (
     rollout       bigint not null,
     stage         text not null,
     keys          jsonb not null,
-    turn          bigint,
+    cohort        integer not null,
+    turn          bigint not null,
     past          text not null,
     wave          integer,
     is_witness    boolean not null,
     is_promoted   boolean not null,
     is_pinned     boolean not null,
+    is_reverted   boolean not null,
     recall        jsonb,
     published_at  timestamptz,
     has_been_well boolean not null default false,
+    is_unwell     boolean not null default false,
     failure       text,
     is_accepted   boolean not null default false
 );
@@ -163,18 +168,22 @@ begin
         done := done || 'ended the freeze'::text;
         update fleetrender.rollout_states set progressed_at = clock_timestamp() where id = open.id;
     end if;
-    delete from fleetrender.rollout_tenants where stage = 'barred';
-    if found then
-        done := done || 'accepted the values that an earlier rollout failed with'::text;
-    end if;
     if open.status in ('halted', 'reverted') then
         update fleetrender.rollout_tenants set is_accepted = true where rollout = open.id and failure is not null;
         update fleetrender.rollout_states
         set status = 'running', message = 'it has been resumed', well_since = null, progressed_at = clock_timestamp()
         where id = open.id;
-        -- Nobody has its values any more, so it starts again with a first wave.
-        update fleetrender.rollout_states set past_waves = '{}', step = 0 where id = open.id and open.status = 'reverted' and released = 0;
+        -- Unless the revert has yet to be published, it starts again with a first wave.
+        update fleetrender.rollout_states set past_waves = '{}', step = 0
+        where id = open.id and open.status = 'reverted' and released < (select sum(size) from unnest(past_waves) size);
         done := done || format('resumed rollout %s, and accepted its failures', open.id);
+    end if;
+    -- Only if that is all that the person can have meant.
+    if done = '{}' then
+        delete from fleetrender.rollout_tenants where stage = 'barred';
+        if found then
+            done := array['accepted the values that an earlier rollout failed with'];
+        end if;
     end if;
     return nullif(array_to_string(done, '; '), '');
 end $$;
@@ -197,6 +206,7 @@ begin
         end if;
         update fleetrender.rollout_control set frozen_until = coalesce(until, 'infinity'), promoted = '{}';
         update fleetrender.rollout_states set promotion = null where id = open.id;
+        update fleetrender.rollout_tenants set is_promoted = false where stage = 'released' and published_at is null;
         done := 'paused rollouts' || coalesce(' until ' || to_char(until at time zone 'UTC', 'YYYY-MM-DD HH24:MI:SS "UTC"'), '');
     elsif verb = 'resume' then
         done := fleetrender.resume_rollouts(open);

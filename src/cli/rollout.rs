@@ -191,12 +191,12 @@ async fn wait(db: &Db, timeout: Option<Duration>) -> Result<ExitCode> {
     loop {
         let line = match look(db, called_at).await {
             // A pipeline has just written its rows, and the pass that starts the rollout is still to come.
-            Ok((true, rollouts)) if rollouts.open().is_none_or(RolloutRow::is_stopped) => {
+            Ok((true, rollouts)) if rollouts.open().is_none_or(RolloutRow::has_failed) => {
                 "a pass has yet to serve the latest changes".to_owned()
             }
             Ok((_, rollouts)) => match rollouts.open() {
                 None => return Ok(report_end(&rollouts)),
-                Some(open) if open.is_stopped() => return Err(stopped(open)),
+                Some(open) if open.has_failed() => return Err(stopped(open)),
                 Some(open) => format!("rollout {}, {}: {}", open.id, open.progress(), open.message),
             },
             Err(error) => error.to_string(),

@@ -40,12 +40,12 @@ impl Rollouts {
         self.latest.as_ref().filter(|rollout| rollout.ended_at.is_none())
     }
 
-    pub fn is_stopped(&self) -> bool {
-        self.open().is_some_and(RolloutRow::is_stopped)
+    pub fn has_failed(&self) -> bool {
+        self.open().is_some_and(RolloutRow::has_failed)
     }
 
     pub fn wants_attention(&self) -> bool {
-        self.is_stopped() || self.barred > 0
+        self.has_failed() || self.barred > 0
     }
 
     pub fn findings(&self) -> Vec<Finding> {
@@ -67,7 +67,7 @@ impl Rollouts {
         if self.barred > 0 {
             let tenants = count(self.barred, "tenant");
             let message = format!("values that an earlier rollout failed with are still wanted for {tenants}");
-            let fix = "give their rows other values, or run `fleetrender rollout resume` to try these again";
+            let fix = "give their rows other values, or run `fleetrender rollout resume` to try these again; if it ends a freeze or a halt, run it twice";
             findings.push(Finding::new("rollout", Level::Warning, message).fix(fix));
         }
         findings
@@ -75,7 +75,7 @@ impl Rollouts {
 }
 
 impl RolloutRow {
-    pub fn is_stopped(&self) -> bool {
+    pub fn has_failed(&self) -> bool {
         matches!(self.status.as_str(), "halted" | "reverted")
     }
 

@@ -22,9 +22,13 @@ use crate::outside::postgres::lease::Clearance;
 use crate::outside::postgres::renders::Render;
 use crate::settings::Settings;
 use crate::support::error::{Error, Result};
+use crate::support::process::memory::release_free_memory;
 use crate::support::telemetry::metrics::Phase;
 use crate::support::text::count;
 use crate::worker::{Lease, Reason};
+
+/// Planning so many takes memory that would lie idle for as long as they wait.
+const MANY_DEFERRALS: usize = 1000;
 
 pub struct Attempt<'a> {
     pub settings: &'a Settings,
@@ -112,7 +116,11 @@ impl Attempt<'_> {
         if planned.has_rollout_news() {
             self.rollout_news.notify_one();
         }
+        let was_large = planned.plan.deferrals.len() > MANY_DEFERRALS;
         mirror.advance(branch, commit, planned);
+        if was_large {
+            release_free_memory();
+        }
         Ok(Attempted::Done(render))
     }
 }

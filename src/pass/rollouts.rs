@@ -11,7 +11,7 @@ use super::mirror::Mirror;
 use super::record::Planned;
 use crate::core::compose::Wanted;
 use crate::core::layout::{FilePath, Published};
-use crate::core::plan::rollout::{RolloutFacts, Status, has_new_values, versions};
+use crate::core::plan::rollout::{RolloutFacts, has_new_values, versions};
 use crate::core::plan::{Facts, Waiting};
 use crate::core::tenant::{KeyPaths, TenantId};
 use crate::outside::git::Oid;
@@ -80,11 +80,12 @@ pub(super) async fn recall(mirror: &mut Mirror, facts: &mut Facts) -> Result<()>
     let Some(rollouts) = &mut facts.rollouts else {
         return Ok(());
     };
-    let Some(reverted) = rollouts.open().filter(|it| it.status == Status::Reverted) else {
-        return Ok(());
-    };
     let mut by_commit: HashMap<&str, (Vec<&TenantId>, HashSet<&FilePath>)> = HashMap::new();
-    for (tenant, member) in rollouts.members.iter().filter(|(_, it)| it.is_in(reverted.id)) {
+    for (tenant, member) in rollouts
+        .members
+        .iter()
+        .filter(|(_, it)| it.is_to_be_reverted(rollouts.open()))
+    {
         let entries = [facts.before_hand_edits.get(tenant), mirror.published.entry(tenant)];
         if let Some(recall) = &member.recall
             && entries
@@ -155,6 +156,9 @@ impl Attempt<'_> {
             return Ok(());
         };
         tx.settle_rollouts(&facts.promoted, planned.facts.follows_argo).await?;
+        if !planned.plan.rollouts.reverted.is_empty() {
+            tx.settle_revert(&planned.plan.rollouts.reverted).await?;
+        }
 
         let latest = planned.plan.rollouts.rollouts.last().or(facts.latest.as_ref());
         if let Some(latest) = latest.filter(|_| planned.served.is_full) {

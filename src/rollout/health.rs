@@ -5,7 +5,9 @@ use crate::outside::postgres::deliveries::{Progress, Step};
 use crate::outside::postgres::rollouts::Sighting;
 
 pub fn of(sighting: Sighting, follows_argo: bool) -> (Trial, Health) {
-    let health = if !sighting.is_live {
+    let health = if sighting.has_left {
+        Health::Withdrawn
+    } else if !sighting.is_live {
         Health::Stopped
     } else if sighting.is_named_by_gate {
         Health::Unwell("rollout.gate names it".into())

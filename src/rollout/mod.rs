@@ -229,7 +229,10 @@ fn report(rollout: &Rollout, judged: &Judged, verdict: &Verdict) {
     let (id, message) = (rollout.id.0, &verdict.message);
     if verdict.status != rollout.status {
         warn!(rollout = id, status = ?verdict.status, reason = message, "the rollout has failed");
-    } else if verdict.clocks.blind_since.is_some() && judged.clocks.blind_since.is_none() {
+    } else if verdict.status == Status::Running
+        && verdict.clocks.blind_since.is_some()
+        && judged.clocks.blind_since.is_none()
+    {
         warn!(rollout = id, reason = message, "the rollout is paused");
     } else if verdict.is_wave_due && !rollout.is_wave_due && rollout.wave() > 0 {
         info!(rollout = id, wave = rollout.wave(), "the wave has passed");

@@ -107,7 +107,7 @@ async fn show_rollouts(demo: &mut Demo) -> Result<()> {
         let mut shown = 0;
         let rollout = loop {
             let rollout = demo
-                .rollout(|it| it.wave > shown || it.is_stopped() || it.ended_at.is_some())
+                .rollout(|it| it.wave > shown || it.has_failed() || it.ended_at.is_some())
                 .await?;
             for (wave, tenants, _) in rollout.wave_rows().take(rollout.wave).skip(shown) {
                 say!(
@@ -117,11 +117,11 @@ async fn show_rollouts(demo: &mut Demo) -> Result<()> {
                 );
             }
             shown = rollout.wave;
-            if rollout.is_stopped() || rollout.ended_at.is_some() {
+            if rollout.has_failed() || rollout.ended_at.is_some() {
                 break rollout;
             }
         };
-        let style = if rollout.is_stopped() { WARNING } else { GOOD };
+        let style = if rollout.has_failed() { WARNING } else { GOOD };
         say!("  {style}=> {}: {}{style:#}", rollout.status, rollout.message);
         demo.settle().await?;
     }

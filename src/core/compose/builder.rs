@@ -53,7 +53,14 @@ impl<'a> EntryBuilder<'a> {
             schema.check(&values)?;
         }
 
-        let name = row.namespace.into();
+        // A change of the whole fleet mostly keeps these. Sharing them saves memory.
+        let old = self.published.entry(tenant).map(Entry::main);
+        let old_route = old.and_then(|it| it.route.as_ref()).filter(|it| it.values == route);
+        let route = old_route.map_or(route, |it| it.values.clone());
+        let old_name = old
+            .map(|it| &it.place.namespace.name)
+            .filter(|it| ***it == *row.namespace);
+        let name = old_name.cloned().unwrap_or_else(|| row.namespace.into());
         Ok(Entry::from(Placement {
             place: Place {
                 namespace: Namespace { cluster, name },

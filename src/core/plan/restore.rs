@@ -32,8 +32,7 @@ fn deleted_entries(draft: &Draft<'_>) -> Vec<(TenantId, Entry)> {
             .and_then(|it| it.change.as_ref())
             .is_some_and(|change| change.new.is_none());
         // One that waits only with its rollout keys is put back by its own change.
-        let is_deferred = draft.deferrals.contains_key(tenant) && draft.candidate(tenant).is_none();
-        let is_waiting = hold.is_some() || is_deferred;
+        let is_waiting = (hold.is_some() || draft.deferrals.contains_key(tenant)) && draft.candidate(tenant).is_none();
         if is_waiting && !is_held_removal && !entry.namespaces().any(|it| claimed.contains(it)) {
             restored.push((tenant.clone(), entry.clone()));
         }

@@ -40,6 +40,14 @@ impl KeyPaths {
         self.0.is_empty()
     }
 
+    /// Whether a pattern may cover something under this top-level key, as it is written.
+    pub fn may_lead_into(&self, key: &str) -> bool {
+        let first_step = key.split('.').next().unwrap_or(key).trim_matches('"');
+        self.0
+            .iter()
+            .any(|pattern| pattern[0] == "*" || pattern[0] == first_step)
+    }
+
     /// If a pattern covers the value at `path`, the part of the path that it names.
     /// A list is covered whole when a pattern leads into it.
     pub fn covering(&self, path: &str, is_list: bool) -> Option<String> {

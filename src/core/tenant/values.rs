@@ -26,6 +26,11 @@ impl Values {
         self.0.split_once(":\n").map_or("", |(_, body)| body)
     }
 
+    /// Each top-level key as it is written, with all its lines.
+    pub fn members(&self) -> impl Iterator<Item = (&str, &str)> {
+        yaml::write::members_in(self.body(), 4)
+    }
+
     pub fn parse(&self) -> Value {
         yaml::read(self.body(), Scalars::Typed).unwrap_or(Value::Null)
     }

@@ -180,6 +180,21 @@ pub fn leaves(text: &str) -> Vec<Leaf<'_>> {
     leaves
 }
 
+/// Each key of a map that this module wrote `indent` spaces in, with all its lines.
+pub fn members_in(mut text: &str, indent: usize) -> impl Iterator<Item = (&str, &str)> {
+    std::iter::from_fn(move || {
+        let mut lines = text.split_inclusive('\n');
+        let first = lines.next()?;
+        // A very long key has its colon on a line of its own.
+        let is_inside = |line: &&str| matches!(line.as_bytes().get(indent), Some(b' ' | b':'));
+        let length = first.len() + lines.take_while(is_inside).map(str::len).sum::<usize>();
+        let (member, rest) = text.split_at(length);
+        text = rest;
+        let first = first.trim_ascii();
+        Some((split_key(first.strip_prefix("? ").unwrap_or(first)).0, member))
+    })
+}
+
 fn split_key(line: &str) -> (&str, &str) {
     let (mut in_quotes, mut escaped) = (false, false);
     let colon = line.bytes().position(|b| {

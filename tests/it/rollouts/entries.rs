@@ -126,3 +126,16 @@ fn a_redacted_value_is_in_the_files_and_nowhere_else() {
     assert!(shown.iter().any(|text| text.contains("image.tag: <redacted>")));
     assert_eq!(shown.iter().find(|text| text.contains("hunter")), None);
 }
+
+#[test]
+fn a_tenant_with_a_bad_row_is_reverted_too_and_resume_starts_with_a_first_wave() {
+    let fleet = Fleet::rolling_out(&[]);
+    fleet.next_wave();
+    fleet.update(&format!("id = '{}'", fleet.with("v2")[0]), "batch = -1");
+    fleet.steer(&["revert"]).success();
+    fleet.run(&["render"]).exits(3).says("held (1)");
+    assert_eq!(fleet.with("v1").len(), 20);
+    fleet.steer(&["resume"]).success();
+    fleet.run(&["render"]).exits(3);
+    assert_eq!(fleet.counts("v2"), [0, 1, 4, 0, 1]);
+}

@@ -117,3 +117,47 @@ fn a_gate_that_fails_hangs_or_writes_pauses_the_rollout_and_nothing_else() {
     fleet.age("1 hour");
     fleet.wait_for_rollout("running 2/4 4/20 0");
 }
+
+#[test]
+fn taking_back_a_tenant_that_is_unwell_halts() {
+    let fleet = Fleet::rolling_out(&[GATE]);
+    let canary = fleet.with("v2");
+    fleet.mark_unwell(&canary);
+    fleet.render();
+    fleet.update(&format!("id = '{}'", canary[0]), "image = 'v1'");
+    fleet.render();
+    assert_eq!(
+        (fleet.rollout(), fleet.counts("v2")),
+        ("halted 1/4 0/19 1".into(), vec![0, 1, 0])
+    );
+}
+
+#[test]
+fn rows_that_a_fix_leaves_out_are_barred_until_a_resume_that_can_mean_nothing_else() {
+    let (fleet, _) = halted(&[]);
+    fleet.steer(&["pause"]).success();
+    fleet.update("id < 't05'", "image = 'v3'");
+    fleet.render();
+    fleet.steer(&["resume"]).success().prints("Ended the freeze.");
+    (0..5).for_each(|_| fleet.next_wave());
+    assert_eq!((fleet.with("v3").len(), fleet.counts("v2")), (5, vec![0, 1]));
+    fleet.run(&["status"]).exits(3).prints("still wanted for 14 tenants");
+
+    fleet.steer(&["resume"]).success().prints("Accepted the values");
+    fleet.render();
+    assert_eq!(fleet.rollout(), "running 1/4 1/14 0");
+}
+
+#[test]
+fn a_persons_revert_in_git_stays_while_the_rollout_is_halted() {
+    let (fleet, _) = halted(&[]);
+    let before = fleet.remote.files_at("main~1");
+    fleet
+        .remote
+        .push_files(&Vec::from_iter(before.iter().map(|(path, text)| (&**path, &**text))));
+    fleet.render();
+    assert_eq!(
+        (fleet.remote.files(), fleet.rollout()),
+        (before, "halted 1/4 0/20 1".into())
+    );
+}

@@ -50,6 +50,15 @@ fn a_wave_is_released_once_whether_its_push_is_refused_or_lands_unseen() {
         (vec![0, 1, 4], "running 2/4 4/20 0".into())
     );
     assert_eq!(fleet.db.count("fleetrender.changes where rollout = 1"), 4);
+
+    fleet.steer(&["revert"]).success();
+    fleet.remote.refuse_pushes("not today");
+    fleet.run(&["render"]).exits(1);
+    assert_eq!(
+        fleet.rollout(),
+        "reverted 2/4 4/20 0",
+        "they have it until the push lands"
+    );
 }
 
 #[test]

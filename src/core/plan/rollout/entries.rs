@@ -19,6 +19,7 @@ use crate::support::sharing::shared;
 pub(super) struct Outcome {
     pub releases_carried: bool,
     pub releases_fresh: bool,
+    pub goes_back: bool,
     pub is_reverted: bool,
     pub deferral: Option<Deferral>,
 }
@@ -35,21 +36,22 @@ pub(super) fn rewrite(
     let may_change = case.pinned_until.is_none() && (facts.freeze.is_none() || is_promoted);
     let own_rollout = open.filter(|open| case.member.as_ref().is_some_and(|it| it.is_in(open.id)));
     let mut outcome = Outcome {
-        releases_carried: !case.carried.is_empty() && may_release_carried(case, own_rollout, facts),
+        releases_carried: !case.keys.carried.is_empty() && may_release_carried(case, own_rollout, facts),
         releases_fresh: case.admission == Admission::Hotfix && may_change,
+        goes_back: true,
         ..Outcome::default()
     };
 
     let mut waiting: Vec<&str> = Vec::new();
-    let mut free = Vec::from_iter(case.going_back.iter().map(String::as_str));
-    let carried = case.carried.iter().map(String::as_str);
+    let mut free = Vec::from_iter(case.keys.going_back.iter().map(String::as_str));
+    let carried = case.keys.carried.iter().map(String::as_str);
     if outcome.releases_carried {
         free.extend(carried);
     } else {
         waiting.extend(carried);
     }
     if !outcome.releases_fresh {
-        waiting.extend(case.fresh.iter().map(|it| it.key.as_str()));
+        waiting.extend(case.keys.fresh.iter().map(|it| it.key.as_str()));
     }
     let whole = with_old_keys(case, &waiting, facts).filter(|entry| meets_schema(entry, case, facts));
     let waits_whole = whole.is_none();
@@ -60,10 +62,9 @@ pub(super) fn rewrite(
     // What the guard is told. The rollout's own keys are left out of it.
     let mut charged = with_old_keys(case, &[&waiting[..], &free].concat(), facts).filter(|_| !waits_whole);
 
-    let is_reverting = own_rollout.is_some_and(|it| it.status == Status::Reverted) && !is_promoted;
-    if is_reverting
+    if is_reverting(case, open, facts)
         && draft.facts.ownership != Ownership::Unknown
-        && let Some(reverted) = revert(case, &entry, facts)
+        && let Some(reverted) = reverted(case, &entry, facts)
     {
         charged.get_or_insert(entry);
         entry = reverted;
@@ -98,6 +99,10 @@ pub(super) fn rewrite(
     outcome
 }
 
+pub(super) fn is_reverting(case: &Case, open: Option<&Rollout>, facts: &RolloutFacts) -> bool {
+    case.member.as_ref().is_some_and(|it| it.is_to_be_reverted(open)) && !facts.promoted.contains(&case.tenant)
+}
+
 fn may_release_carried(case: &Case, own_rollout: Option<&Rollout>, facts: &RolloutFacts) -> bool {
     let Some(member) = case.member.as_ref().filter(|_| case.pinned_until.is_none()) else {
         return false;
@@ -117,29 +122,28 @@ fn may_release_carried(case: &Case, own_rollout: Option<&Rollout>, facts: &Rollo
 
 /// The tenant's row, with the published values of these keys.
 fn with_old_keys(case: &Case, keys: &[&str], facts: &RolloutFacts) -> Option<Entry> {
-    let differing = case.carried.len() + case.going_back.len() + case.fresh.len();
     if keys.is_empty() {
         Some(case.wanted.clone())
-    } else if keys.len() == differing && case.differs_only_in_keys {
+    } else if keys.len() == case.keys.differing() && case.differs_only_in_keys {
         Some(case.old.clone())
     } else {
         graft(&case.tenant, &case.wanted, &case.old, keys, &facts.keys)
     }
 }
 
-fn meets_schema(entry: &Entry, case: &Case, facts: &RolloutFacts) -> bool {
+pub(super) fn meets_schema(entry: &Entry, case: &Case, facts: &RolloutFacts) -> bool {
     let is_mixed = *entry != case.old && *entry != case.wanted;
     let schema = facts.schema.as_ref().filter(|_| is_mixed);
     schema.is_none_or(|schema| entry.values().all(|values| schema.check(&values.parse()).is_ok()))
 }
 
 /// None if it has nothing to revert, or git no longer has its earlier values.
-fn revert(case: &Case, entry: &Entry, facts: &RolloutFacts) -> Option<Entry> {
+pub(super) fn reverted(case: &Case, entry: &Entry, facts: &RolloutFacts) -> Option<Entry> {
     let recalled = completed(facts.recalled.get(&case.tenant)?, entry);
     let earlier_values = KeyValues::of(&recalled, &facts.keys);
     let moves = case.member.as_ref()?.keys.iter();
-    let revertible =
-        moves.filter(|it| case.arrived.contains(&it.key) && it.earlier.contains(&earlier_values.fingerprint(&it.key)));
+    let revertible = moves
+        .filter(|it| case.keys.arrived.contains(&it.key) && it.earlier.contains(&earlier_values.fingerprint(&it.key)));
     let keys = Vec::from_iter(revertible.map(|it| it.key.as_str()));
     if keys.is_empty() {
         return None;
@@ -189,7 +193,7 @@ fn reason_to_wait(
     facts: &RolloutFacts,
 ) -> (Awaited, String, Option<Timestamp>) {
     let barred = case.member.as_ref().filter(|member| member.stage == Stage::Barred);
-    let hotfix_is_frozen = !case.fresh.is_empty() && facts.freeze.is_some();
+    let hotfix_is_frozen = !case.keys.fresh.is_empty() && facts.freeze.is_some();
     match (case.pinned_until, own_rollout, barred) {
         (Some(time), ..) if time == Timestamp::MAX => {
             (Awaited::Pin, "it is pinned by fleetrender.not_before".into(), None)

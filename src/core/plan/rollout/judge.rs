@@ -24,6 +24,8 @@ pub enum Health {
     /// Nothing can be said of it for now.
     Unknown(String),
     Stopped,
+    /// Its row has gone back, or has got other values.
+    Withdrawn,
 }
 
 /// A released tenant whose health counts, and that has not failed.
@@ -34,6 +36,8 @@ pub struct Trial {
     pub published_at: Timestamp,
     /// Since it got the new values, and since it was last unwell.
     pub has_been_well: bool,
+    /// At the last look.
+    pub is_unwell: bool,
     pub is_witness: bool,
     pub failure: Option<String>,
 }
@@ -133,15 +137,17 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
     }
 
     let wave = rollout.wave();
-    let allowed = settings.allowed_failures(rollout.step, rollout.released);
-    if failures > allowed {
+    let allowed = settings.max_failures.rounded_down(rollout.released);
+    let has_first_wave_failed = rollout.step <= 1 && failures > evidence.failures;
+    if has_first_wave_failed || failures > allowed {
         verdict.status = match settings.on_failure {
             OnFailure::Halt => Status::Halted,
             OnFailure::Revert => Status::Reverted,
         };
-        let budget = match rollout.step {
-            ..=1 => "the first wave allows none".to_owned(),
-            _ => format!("rollout.max_failures allows {allowed}"),
+        let budget = if has_first_wave_failed {
+            "the first wave allows none".to_owned()
+        } else {
+            format!("rollout.max_failures allows {allowed}")
         };
         verdict.message = format!("{} failed by wave {wave}, and {budget}", count(failures, "tenant"));
     } else if evidence.awaits_push {
@@ -172,7 +178,9 @@ fn judge_tenant(mut trial: Trial, health: &Health, is_overdue: bool, wave: usize
     let has_passed = trial.has_been_well && trial.wave < wave;
     match health {
         Health::Well => trial.has_been_well = true,
-        Health::Stopped => trial.is_witness = false,
+        // Taking the sick ones out must not make the wave look well.
+        Health::Withdrawn if trial.is_unwell => trial.failure = Some("it was unwell when its row was changed".into()),
+        Health::Stopped | Health::Withdrawn => trial.is_witness = false,
         Health::Unknown(_) => {}
         Health::Settling(_) | Health::Blocked(_) if trial.has_been_well => {}
         Health::Blocked(_) => trial.is_witness = !is_overdue,
@@ -185,6 +193,7 @@ fn judge_tenant(mut trial: Trial, health: &Health, is_overdue: bool, wave: usize
         }
         Health::Settling(_) | Health::Unwell(_) => trial.has_been_well = false,
     }
+    trial.is_unwell = matches!(health, Health::Unwell(_));
     trial
 }
 
@@ -192,7 +201,7 @@ impl Health {
     fn reason(&self) -> &str {
         match self {
             Self::Settling(reason) | Self::Unwell(reason) | Self::Blocked(reason) | Self::Unknown(reason) => reason,
-            Self::Well | Self::Stopped => "",
+            Self::Well | Self::Stopped | Self::Withdrawn => "",
         }
     }
 }

@@ -10,26 +10,33 @@ use crate::core::tenant::{Entry, KeyPaths, Placement, Route, TenantId, Values};
 use crate::values::yaml::write::{Leaf, leaves};
 use crate::values::yaml::{self, Map, Value};
 
+#[derive(Default)]
 pub(super) struct KeyValues<'a> {
     keys: BTreeMap<String, Vec<Leaf<'a>>>,
-    /// Those of no rollout key, with the prefix of their file.
+    /// The rest, each with the prefix of its file. Only a member that may have a rollout key is taken apart.
+    other_members: Vec<(&'static str, &'a str)>,
     other_leaves: Vec<(&'static str, Leaf<'a>)>,
 }
 
 impl<'a> KeyValues<'a> {
     pub fn of(entry: &'a Entry, paths: &KeyPaths) -> Self {
-        let mut keys: BTreeMap<String, Vec<Leaf<'_>>> = BTreeMap::new();
-        let mut other_leaves = Vec::new();
+        let mut all = Self::default();
         let route = entry.routes().next().map(|route| &route.values);
         for (prefix, values) in [("", entry.values().next()), (KeyPaths::ROUTING, route)] {
-            for leaf in leaves(values.map_or("", Values::body)) {
-                match key_name(prefix, paths.covering(&leaf.path, leaf.is_list)) {
-                    Some(key) => keys.entry(key).or_default().push(leaf),
-                    None => other_leaves.push((prefix, leaf)),
+            for (name, text) in values.into_iter().flat_map(Values::members) {
+                if !paths.may_lead_into(name) {
+                    all.other_members.push((prefix, text));
+                    continue;
+                }
+                for leaf in leaves(text) {
+                    match key_name(prefix, paths.covering(&leaf.path, leaf.is_list)) {
+                        Some(key) => all.keys.entry(key).or_default().push(leaf),
+                        None => all.other_leaves.push((prefix, leaf)),
+                    }
                 }
             }
         }
-        Self { keys, other_leaves }
+        all
     }
 
     fn leaves(&self, key: &str) -> &[Leaf<'a>] {
@@ -48,7 +55,7 @@ impl<'a> KeyValues<'a> {
     }
 
     pub fn has_same_other_values(&self, other: &Self) -> bool {
-        self.other_leaves == other.other_leaves
+        self.other_members == other.other_members && self.other_leaves == other.other_leaves
     }
 
     /// Names what is new in these keys. Two tenants that get one tag have the same, whatever their repositories.

@@ -2,10 +2,22 @@
 //!
 //! `stage` runs before the guard, and takes out of each candidate the keys that must wait. `finish` runs after it,
 //! and stores only what the guard let through. `judge` runs between passes, and says when the next wave is due.
+//!
+//! | Word | Means |
+//! | --- | --- |
+//! | Member | A tenant of a rollout, as it is stored. |
+//! | Case | A tenant that this plan looks at: its row, what git has, and its member. |
+//! | Carried | A key whose new value the rollout has yet to bring. Then it has *arrived*. Any other that differs is *fresh*. |
+//! | Cohort | The members that got their new values together. |
+//! | Step | How far a cohort is through `rollout.waves`. Rings and lost witnesses make more *waves* than steps. |
+//! | Witness | A released tenant whose health counts. |
 
 mod admission;
 mod case;
+mod cohorts;
 mod entries;
+mod held;
+mod joining;
 mod judge;
 mod key_values;
 #[cfg(test)]
@@ -20,24 +32,25 @@ mod update;
 mod versions;
 mod waves;
 
-use std::collections::{HashMap, HashSet};
-
-use jiff::Timestamp;
+use std::collections::HashMap;
 
 pub use case::has_new_values;
 pub use judge::{Blindness, Clocks, Evidence, Health, Trial, Verdict, judge};
 pub use settings::{Amount, OnFailure, RolloutSettings, Waves};
 pub use state::{
-    Freeze, KeyMove, Member, Past, Promotion, Recall, Rollout, RolloutFacts, RolloutUpdate, Stage, Status,
+    Freeze, KeyMove, Member, NewValues, Past, Promotion, Recall, Rollout, RolloutFacts, RolloutUpdate, Stage, Status,
 };
 pub use versions::{Version, versions};
 
 use super::{Draft, Subject};
 use crate::core::compose::Wanted;
 use crate::core::ids::RolloutId;
-use crate::core::tenant::TenantId;
-use case::Case;
+use crate::core::tenant::{Entry, TenantId};
+use case::{Case, Copies, has_earlier_values};
 use entries::Outcome;
+use waves::Position;
+
+const NO_LONGER_WANTED: &str = "no row asks for its values any more";
 
 /// The rollouts of a plan, while the rules work on it.
 pub(super) struct Staging<'a> {
@@ -51,8 +64,9 @@ pub(super) struct Staging<'a> {
     open: Option<Rollout>,
     /// The one that `open` supersedes.
     ended: Option<Rollout>,
-    /// `Rollout::step`, once the wave that is being released has gone out.
-    next_step: Option<usize>,
+    /// Set if a wave is being released.
+    next_position: Option<Position>,
+    copies: Copies,
     /// Starting a rollout or cutting a wave takes every tenant's row.
     pub needs_everyone: bool,
 }
@@ -65,7 +79,8 @@ pub(super) fn stage<'a>(draft: &mut Draft<'_>, wanted: &Wanted, facts: &'a Rollo
         unseen: HashMap::new(),
         open: facts.open().cloned(),
         ended: None,
-        next_step: None,
+        next_position: None,
+        copies: Copies::default(),
         needs_everyone: false,
     };
     staging.find_cases(draft, wanted);
@@ -73,8 +88,7 @@ pub(super) fn stage<'a>(draft: &mut Draft<'_>, wanted: &Wanted, facts: &'a Rollo
     if !staging.needs_everyone {
         staging.release(draft);
     }
-    let mut reasons = HashSet::new();
-    let rewrite = |case| entries::rewrite(draft, case, staging.open.as_ref(), facts, &mut reasons);
+    let rewrite = |case| entries::rewrite(draft, case, staging.open.as_ref(), facts, &mut staging.copies.reasons);
     staging.outcomes = staging.cases.iter().map(rewrite).collect();
     staging
 }
@@ -83,47 +97,56 @@ impl Staging<'_> {
     fn find_cases(&mut self, draft: &Draft<'_>, wanted: &Wanted) {
         let facts = self.facts;
         let unchanged_members = facts.members.keys().filter(|tenant| draft.candidate(tenant).is_none());
+        self.cases.reserve(draft.candidates.len().max(facts.members.len()));
         for tenant in draft.candidates.keys().chain(unchanged_members) {
+            let stored = facts.members.get(tenant);
             let published = draft.published.entry(tenant);
             let is_held = draft.holds.contains_key(&Subject::Tenant(tenant.clone()));
             let entries = match draft.candidate(tenant) {
-                // A hand edit is no way around a rollout, and putting it right never waits.
-                Some(change) => draft
-                    .facts
-                    .before_hand_edits
-                    .get(tenant)
-                    .or(published)
-                    .zip(change.new.as_ref()),
+                Some(change) => self.last_published(tenant, draft).zip(change.new.as_ref()),
                 None => published.zip(published).filter(|_| !is_held),
             };
-            let stored = facts.members.get(tenant);
             let Some((old, new)) = entries else {
                 let is_gone = published.is_none() && !is_held;
                 self.unseen
                     .extend(stored.map(|it| (tenant.clone(), Some(it.clone()).filter(|_| !is_gone))));
                 continue;
             };
-            let is_current = |it: &&Member| {
-                let is_in_open = facts.open().is_some_and(|open| open.id == it.rollout);
-                is_in_open
-                    || matches!(it.stage, Stage::Waiting | Stage::Barred)
-                    || !it.is_published && it.stage == Stage::Released
-                    || self.has_just_ended(it.rollout, draft)
-            };
-            let member = stored.filter(is_current);
-            match Case::new(
-                tenant,
-                [old, new],
-                member,
-                wanted.pacing(tenant),
-                facts,
-                draft.facts.now,
-            ) {
+            let member = stored.filter(|member| self.still_counts(member, draft));
+            let (pacing, now) = (wanted.pacing(tenant), draft.facts.now);
+            match Case::new(tenant, [old, new], member, pacing, facts, now, &mut self.copies) {
                 Some(case) => self.cases.push(case),
                 None => self.unseen.extend(stored.map(|_| (tenant.clone(), None))),
             }
         }
-        self.cases.sort_by(|a, b| a.tenant.cmp(&b.tenant));
+        self.cases.sort_unstable_by(|a, b| a.tenant.cmp(&b.tenant));
+    }
+
+    /// A hand edit is no way around a rollout, and putting it right never waits.
+    /// But if a person takes a tenant back in git while the rollout stands still, that stays.
+    fn last_published<'d>(&self, tenant: &TenantId, draft: &Draft<'d>) -> Option<&'d Entry> {
+        let facts = self.facts;
+        let published = draft.published.entry(tenant);
+        let Some(before_edit) = draft.facts.before_hand_edits.get(tenant) else {
+            return published;
+        };
+        let stands_still = facts
+            .open()
+            .is_some_and(|open| open.status.has_failed() || facts.freeze.is_some());
+        let member = facts.members.get(tenant).filter(|_| stands_still);
+        let is_taken_back = |entry: &&Entry| member.is_some_and(|member| has_earlier_values(member, entry, facts));
+        published.filter(is_taken_back).or(Some(before_edit))
+    }
+
+    /// Of a rollout that ended long ago, only a member that has yet to get its values does.
+    fn still_counts(&self, member: &Member, draft: &Draft<'_>) -> bool {
+        let is_unserved = match member.stage {
+            Stage::Waiting | Stage::Barred => true,
+            Stage::Released => !member.is_published,
+            Stage::Left => false,
+        };
+        let is_in_open = self.facts.open().is_some_and(|open| open.id == member.rollout);
+        is_unserved || is_in_open || self.has_just_ended(member.rollout, draft)
     }
 
     /// For `guard.window` after a rollout has ended, going back from it still never waits.
@@ -136,17 +159,5 @@ impl Staging<'_> {
             .and_then(|it| it.ended_at);
         let forgotten_at = ended_at.and_then(|time| time.saturating_add(draft.guard.window).ok());
         forgotten_at.is_some_and(|time| draft.facts.now < time)
-    }
-}
-
-fn ended(rollout: Rollout, status: Status, message: String, now: Timestamp) -> Rollout {
-    Rollout {
-        status,
-        message,
-        ended_at: Some(now),
-        coming_waves: Vec::new(),
-        is_wave_due: false,
-        promotion: None,
-        ..rollout
     }
 }

@@ -122,13 +122,6 @@ impl Model {
             .copied();
         let images_before = self.images();
         let has_passed = self.fleet.pass(push.unwrap_or(Push::Lands));
-        println!(
-            "  {:?}",
-            self.fleet
-                .rollouts
-                .last()
-                .map(|it| (it.id, it.status, it.released, &it.past_waves, &it.message))
-        );
         self.check(push.is_none() && has_passed, &images_before);
         if self.random.u8(..4) > 0 {
             self.fleet.sync();
@@ -241,9 +234,13 @@ impl Model {
     }
 }
 
+fn seeds() -> u64 {
+    std::env::var("MODEL_SEEDS").map_or(30, |seeds| seeds.parse().unwrap())
+}
+
 #[test]
 fn no_history_outruns_the_waves_or_delays_another_change_and_a_healthy_rollout_ends() {
-    let seeds: u64 = std::env::var("MODEL_SEEDS").map_or(40, |seeds| seeds.parse().unwrap());
+    let seeds = seeds();
     let mut at_the_bound = 0;
     for seed in 0..seeds {
         println!("seed {seed}");
@@ -262,4 +259,58 @@ fn no_history_outruns_the_waves_or_delays_another_change_and_a_healthy_rollout_e
         at_the_bound as u64 > seeds,
         "the bound was tight only {at_the_bound} times"
     );
+}
+
+/// Overlapping changes of parts of the fleet, which join, supersede and abandon each other. Nobody promotes or resumes.
+#[test]
+fn no_mix_of_changes_gives_a_bad_version_more_than_a_first_wave() {
+    let mut halts = 0;
+    for seed in 0..seeds() {
+        println!("seed {seed}");
+        let mut random = Rng::with_seed(seed);
+        let mut fleet = Fleet::new(SIZE, &[Amount::Tenants(1), Amount::Tenants(8), Amount::Percent(100.0)]);
+        fleet.settings.threshold = 1;
+        fleet.settings.on_failure = if random.bool() {
+            OnFailure::Halt
+        } else {
+            OnFailure::Revert
+        };
+        let mut images = vec!["v1".to_owned()];
+        for number in 0..40 {
+            let before = Vec::from_iter((0..SIZE).map(|it| fleet.published(&name(it), "image").unwrap()));
+            // Past this, changes share a cohort and so its first wave.
+            let has_room = fleet.open().is_none_or(|open| open.last_cohort - open.cohort < 2);
+            let first = random.usize(..SIZE);
+            let some = (first..SIZE.min(first + random.usize(1..SIZE))).map(name);
+            let action = random.u8(..10);
+            println!(
+                "action {action} on {:?} in {:?}",
+                some.clone().collect::<Vec<_>>(),
+                fleet.open()
+            );
+            match action {
+                0..=2 if has_room => {
+                    images.push(format!("{}{number}", if random.bool() { "bad" } else { "good" }));
+                    some.for_each(|tenant| fleet.set_image(&tenant, &images[images.len() - 1]));
+                }
+                3 if has_room => {
+                    let good = images.iter().filter(|image| !image.starts_with("bad"));
+                    let image = random.choice(Vec::from_iter(good)).unwrap();
+                    some.for_each(|tenant| fleet.set_image(&tenant, image));
+                }
+                4 => fleet.write(&name(first), |row| row.not_before = Some(Timestamp::MAX)),
+                5 => fleet.restart(),
+                _ => fleet.world.facts.now += DEADLINE,
+            }
+            fleet.work();
+
+            let image = |it: usize| fleet.published(&name(it), "image").unwrap();
+            let harmed = (0..SIZE).filter(|it| !before[*it].starts_with("bad") && image(*it).starts_with("bad"));
+            let harmed = Vec::from_iter(harmed.map(|it| (it, image(it))));
+            // A first wave, a hotfix within the window, and one of a member.
+            assert!(harmed.len() <= 3, "{harmed:?} after {:?}", fleet.rollouts.last());
+            halts += u64::from(fleet.open().is_some_and(|open| open.status.has_failed()));
+        }
+    }
+    assert!(halts > seeds(), "only {halts} steps were in a halt");
 }

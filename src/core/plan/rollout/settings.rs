@@ -21,7 +21,7 @@ impl Amount {
         }
     }
 
-    fn rounded_down(self, total: u64) -> u64 {
+    pub(super) fn rounded_down(self, total: u64) -> u64 {
         match self {
             Self::Tenants(tenants) => tenants,
             Self::Percent(percent) => (percent * total as f64 / 100.0 + Self::SLACK) as u64,
@@ -97,14 +97,5 @@ pub struct RolloutSettings {
 impl RolloutSettings {
     pub fn is_on(&self) -> bool {
         !self.keys.is_empty()
-    }
-
-    pub(super) fn allowed_failures(&self, step: usize, released: u64) -> u64 {
-        let is_first_wave = step <= 1;
-        if is_first_wave {
-            0
-        } else {
-            self.max_failures.rounded_down(released)
-        }
     }
 }

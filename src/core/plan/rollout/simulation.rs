@@ -216,7 +216,7 @@ impl Fleet {
             Push::LandsUnseen => self.world.git.apply(plan.edits(&self.world.git), HashMap::new()),
             Push::Lands => {
                 self.world.carry_out(&plan);
-                self.settle();
+                self.settle(&plan.rollouts.reverted);
             }
         }
         self.commits.push(self.world.git.clone());
@@ -297,7 +297,14 @@ impl Fleet {
         }
     }
 
-    fn settle(&mut self) {
+    fn settle(&mut self, reverted: &[TenantId]) {
+        for tenant in reverted {
+            let member = self.members.get_mut(tenant).unwrap();
+            if member.stage == Stage::Released {
+                (member.stage, member.is_published) = (Stage::Waiting, false);
+                self.rollouts.last_mut().unwrap().released -= 1;
+            }
+        }
         self.promoted.clear();
         let now = self.now();
         for (tenant, member) in &mut self.members {
@@ -307,6 +314,7 @@ impl Fleet {
                     wave: member.wave.unwrap_or_default(),
                     published_at: now,
                     has_been_well: false,
+                    is_unwell: false,
                     is_witness: member.is_witness,
                     failure: None,
                 };
@@ -333,8 +341,12 @@ impl Fleet {
         };
         let own = || self.members.iter().filter(|(_, it)| it.rollout == rollout.id);
         let released = || own().filter(|(_, it)| it.stage == Stage::Released);
-        let on_trial = released().filter(|(_, it)| it.is_published && it.is_witness && !it.has_failed);
-        let trials = on_trial.map(|(tenant, _)| (self.trials[tenant].clone(), self.health_in_cluster(tenant.as_str())));
+        let on_trial = own().filter(|(_, it)| it.is_published && it.is_witness && !it.has_failed);
+        let health = |tenant: &TenantId, member: &Member| match member.stage {
+            Stage::Left => Health::Withdrawn,
+            _ => self.health_in_cluster(tenant.as_str()),
+        };
+        let trials = on_trial.map(|(tenant, member)| (self.trials[tenant].clone(), health(tenant, member)));
         let evidence = Evidence {
             now: self.now(),
             blindness: self.is_blind.then(|| Blindness {
@@ -370,6 +382,7 @@ impl Fleet {
 
     pub fn pause(&mut self) {
         self.freeze = Some(Freeze { until: None });
+        self.members.values_mut().for_each(|it| it.is_promoted = false);
         self.promoted.clear();
         if let Some(open) = self.steer() {
             open.promotion = None;
@@ -377,12 +390,14 @@ impl Fleet {
     }
 
     pub fn resume(&mut self) {
-        self.freeze = None;
-        self.members.retain(|_, it| it.stage != Stage::Barred);
-        let Some(open) = self.steer().filter(|it| it.status.is_stopped()) else {
+        let has_failed = self.open().is_some_and(|it| it.status.has_failed());
+        if self.freeze.take().is_none() && !has_failed {
+            self.members.retain(|_, it| it.stage != Stage::Barred);
+        }
+        let Some(open) = self.steer().filter(|it| it.status.has_failed()) else {
             return;
         };
-        if open.status == Status::Reverted && open.released == 0 {
+        if open.status == Status::Reverted && open.released < open.past_waves.iter().sum() {
             (open.past_waves, open.step) = (Vec::new(), 0);
         }
         open.status = Status::Running;

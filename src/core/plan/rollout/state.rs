@@ -32,7 +32,7 @@ impl Status {
     }
 
     /// Whether its values were found to be bad.
-    pub fn is_stopped(self) -> bool {
+    pub fn has_failed(self) -> bool {
         matches!(self, Self::Halted | Self::Reverted)
     }
 }
@@ -54,9 +54,12 @@ pub struct Rollout {
     pub patterns: Vec<String>,
     /// The keys that most of its tenants change.
     pub main_keys: Vec<String>,
-    /// Name its new values, so that a tenant that gets them later can be told from a hotfix.
-    pub signatures: Vec<Fingerprint>,
-    /// Its tenants that have got other values.
+    /// So that a tenant that gets them later can be told from a hotfix.
+    pub new_values: Vec<NewValues>,
+    /// The one that is going through the waves.
+    pub cohort: u32,
+    pub last_cohort: u32,
+    /// The tenants of that cohort that have got other values.
     pub diverted: BTreeSet<TenantId>,
     pub tenants: u64,
     pub released: u64,
@@ -65,7 +68,7 @@ pub struct Rollout {
     /// How many tenants each wave had.
     pub past_waves: Vec<u64>,
     pub coming_waves: Vec<u64>,
-    /// How many of `rollout.waves` have begun. A first wave that proved nothing is made again, and counts once.
+    /// How many of `rollout.waves` the cohort has used up.
     pub step: usize,
     /// The last wave has passed, so the next pass that reads everyone releases another, or completes it.
     pub is_wave_due: bool,
@@ -74,7 +77,50 @@ pub struct Rollout {
     pub ended_at: Option<Timestamp>,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NewValues {
+    pub signature: Fingerprint,
+    pub cohort: u32,
+}
+
 impl Rollout {
+    pub(super) fn new(id: RolloutId, facts: &RolloutFacts) -> Self {
+        Self {
+            id,
+            status: Status::Running,
+            summary: String::new(),
+            patterns: facts.patterns.clone(),
+            main_keys: Vec::new(),
+            new_values: Vec::new(),
+            cohort: 0,
+            last_cohort: 0,
+            diverted: BTreeSet::new(),
+            tenants: 0,
+            released: 0,
+            turns: 0,
+            past_waves: Vec::new(),
+            coming_waves: Vec::new(),
+            step: 0,
+            // The gate must first say who is unwell already, and no pass waits for the gate.
+            is_wave_due: !facts.settings.has_gate,
+            promotion: None,
+            message: "waits for its first wave".into(),
+            ended_at: None,
+        }
+    }
+
+    pub(super) fn ended(self, status: Status, message: String, now: Timestamp) -> Self {
+        Self {
+            status,
+            message,
+            ended_at: Some(now),
+            coming_waves: Vec::new(),
+            is_wave_due: false,
+            promotion: None,
+            ..self
+        }
+    }
+
     pub fn wave(&self) -> usize {
         self.past_waves.len()
     }
@@ -85,12 +131,35 @@ impl Rollout {
 }
 
 /// One rollout key of one tenant, on its way to a new value.
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct KeyMove {
     pub key: String,
     pub to: Fingerprint,
     /// Going back to any of these never waits. There are several after a rollout has superseded another.
     pub earlier: Vec<Fingerprint>,
+}
+
+impl KeyMove {
+    /// So that a tenant that keeps changing has a row of bounded size.
+    const MAX_WAYS_BACK: usize = 10;
+
+    /// It takes the place of an unfinished move of the same key, and inherits its ways back.
+    pub(super) fn after(mut self, unfinished: &[Self]) -> Self {
+        for older in unfinished
+            .iter()
+            .filter(|it| it.key == self.key)
+            .flat_map(|it| &it.earlier)
+        {
+            if !self.earlier.contains(older) {
+                self.earlier.push(older.clone());
+            }
+        }
+        // The oldest stays, since it is the last one that is known to be good.
+        if self.earlier.len() > Self::MAX_WAYS_BACK {
+            self.earlier.remove(Self::MAX_WAYS_BACK - 1);
+        }
+        self
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -128,9 +197,10 @@ pub struct Recall {
 pub struct Member {
     pub rollout: RolloutId,
     pub stage: Stage,
-    pub keys: Vec<KeyMove>,
-    /// Earlier turns go first. None for a leftover of a superseded rollout, which goes last.
-    pub turn: Option<u64>,
+    pub keys: Arc<[KeyMove]>,
+    pub cohort: u32,
+    /// `Rollout::turns` when it joined. Earlier ones go first.
+    pub turn: u64,
     pub past: Past,
     /// The wave that released it, from 1.
     pub wave: Option<usize>,
@@ -140,8 +210,10 @@ pub struct Member {
     /// Whether the push that released it is known to have landed.
     pub is_published: bool,
     pub is_pinned: bool,
-    pub recall: Option<Recall>,
-    /// A pass only reads these two.
+    /// It is barred, and its rollout had been reverted. So it is to be without the new values.
+    pub is_reverted: bool,
+    pub recall: Option<Arc<Recall>>,
+    /// The judge and `resume` set these two, so a pass never writes them.
     #[serde(skip_serializing)]
     pub has_failed: bool,
     #[serde(skip_serializing)]
@@ -149,6 +221,12 @@ pub struct Member {
 }
 
 impl Member {
+    /// Whether a revert wants it to have its earlier values.
+    pub fn is_to_be_reverted(&self, open: Option<&Rollout>) -> bool {
+        let is_in_reverted = open.is_some_and(|open| open.status == Status::Reverted && self.is_in(open.id));
+        is_in_reverted || self.stage == Stage::Barred && self.is_reverted
+    }
+
     /// Whether it is one of the tenants that the rollout counts.
     pub fn is_in(&self, rollout: RolloutId) -> bool {
         self.rollout == rollout && matches!(self.stage, Stage::Waiting | Stage::Released)
@@ -202,7 +280,9 @@ pub struct RolloutUpdate {
     pub members: Vec<(TenantId, Member)>,
     pub dropped: Vec<TenantId>,
     pub hotfixes: Vec<(TenantId, Vec<KeyMove>)>,
-    /// Whether the commit changes a rollout key. A freeze or a halt that came meanwhile must then stop it.
+    /// The members that it takes back. They count as released until the push has landed.
+    pub reverted: Vec<TenantId>,
+    /// Whether the commit gives a rollout key a new value. A freeze or a halt that came meanwhile must then stop it.
     pub changes_keys: bool,
     /// For the commit's message.
     pub note: Option<String>,

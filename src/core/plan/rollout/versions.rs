@@ -25,13 +25,14 @@ pub fn versions<'a>(fleet: impl Iterator<Item = &'a Values>, keys: &[String], re
         return Vec::new();
     };
     // A fleet has few versions, so only one tenant of each is taken apart.
-    let mut by_text: HashMap<&str, u64> = HashMap::new();
+    let mut by_members: HashMap<Vec<&str>, u64> = HashMap::new();
     for values in fleet {
-        *by_text.entry(part_with(values.body(), &keys)).or_default() += 1;
+        let members = values.members().filter(|(name, _)| paths.may_lead_into(name));
+        *by_members.entry(members.map(|(_, text)| text).collect()).or_default() += 1;
     }
     let mut by_label: BTreeMap<String, u64> = BTreeMap::new();
-    for (text, tenants) in by_text {
-        *by_label.entry(label(text, &paths, redaction)).or_default() += tenants;
+    for (members, tenants) in by_members {
+        *by_label.entry(label(&members.concat(), &paths, redaction)).or_default() += tenants;
     }
 
     let mut all = Vec::from_iter(by_label);
@@ -43,26 +44,6 @@ pub fn versions<'a>(fleet: impl Iterator<Item = &'a Values>, keys: &[String], re
         .map(|(label, tenants)| (Some(label), tenants));
     let versions = common.chain((rarer > 0).then_some((None, rarer)));
     versions.map(|(values, tenants)| Version { values, tenants }).collect()
-}
-
-/// From the first top-level member that one of the keys may be in, to the end of the last.
-fn part_with<'a>(body: &'a str, keys: &[String]) -> &'a str {
-    let (mut start, mut end, mut at) = (None, 0, 0);
-    let mut is_wanted = false;
-    for line in body.split_inclusive('\n') {
-        if let Some(member) = line.strip_prefix("    ").filter(|rest| !rest.starts_with(' ')) {
-            let name = member.trim_start_matches('"');
-            is_wanted = keys
-                .iter()
-                .any(|key| name.starts_with(key.split('.').next().unwrap_or(key)));
-        }
-        if is_wanted {
-            start.get_or_insert(at);
-            end = at + line.len();
-        }
-        at += line.len();
-    }
-    &body[start.unwrap_or(0)..end]
 }
 
 fn label(text: &str, paths: &KeyPaths, redaction: &Redaction) -> String {

@@ -33,6 +33,7 @@ pub struct Judged {
 pub struct Sighting {
     #[serde(flatten)]
     pub trial: Trial,
+    pub has_left: bool,
     pub is_live: bool,
     pub is_named_by_gate: bool,
     /// Whether its entry has changed again since it got the new values.
@@ -79,16 +80,16 @@ impl ReadTx {
         // A verdict counts only for the very entry that is published, and only if Argo CD was seen after its push.
         let select = records(
             "select * from (
-                 select tenant, wave, m.published_at, has_been_well, is_witness, failure, namespace,
+                 select tenant, wave, m.published_at, has_been_well, is_unwell, is_witness, failure, namespace, stage = 'left' as has_left,
                         state = 'live' as is_live, tenant in (select unnest($2)) as is_named_by_gate,
                         p.published_at > m.published_at as has_changed_since,
                         case when is_current then progress end as progress, case when is_current then message end as message,
                         case when is_current and progress in ('troubled', 'unhealthy') then steps else '[]' end as steps
                  from fleetrender.rollout_tenants m join fleetrender.published p using (tenant) left join fleetrender.tracked t using (tenant),
                  lateral (select t.fingerprint = p.fingerprint and p.published_at <= (select seen_at from fleetrender.tracker)) _ (is_current)
-                 where rollout = $1 and stage = 'released' and m.published_at is not null and is_witness and failure is null
+                 where rollout = $1 and stage in ('released', 'left') and m.published_at is not null and is_witness and failure is null
              ) trials
-             where not has_been_well or not is_live or is_named_by_gate or $3 and progress is distinct from 'healthy'",
+             where not has_been_well or has_left or not is_live or is_named_by_gate or $3 and progress is distinct from 'healthy'",
         );
         self.records(select.bind(rollout.0).bind(named_by_gate).bind(follows_argo))
             .await
@@ -112,8 +113,8 @@ impl LeasedTx {
         for trials in verdict.trials.chunks(CHUNK) {
             let store = query(
                 "update fleetrender.rollout_tenants stored
-                 set (has_been_well, is_witness, failure) = (given.has_been_well, given.is_witness, given.failure)
-                 from jsonb_to_recordset($1) as given (tenant text, has_been_well boolean, is_witness boolean, failure text)
+                 set (has_been_well, is_unwell, is_witness, failure) = (given.has_been_well, given.is_unwell, given.is_witness, given.failure)
+                 from jsonb_to_recordset($1) as given (tenant text, has_been_well boolean, is_unwell boolean, is_witness boolean, failure text)
                  where stored.tenant = given.tenant",
             );
             self.run(store.bind(Json(trials))).await?;

@@ -52,10 +52,10 @@ impl ReadTx {
             "select coalesce(version, 0) as version, coalesce(frozen_until > now(), false) as is_frozen,
                     nullif(frozen_until, 'infinity') as frozen_until, coalesce(promoted, '{}') as promoted, steered_by,
                     (select to_jsonb(r) from (
-                         select id, status, summary, patterns, main_keys, signatures, diverted, tenants, released, turns,
+                         select id, status, summary, patterns, main_keys, new_values, cohort, last_cohort, diverted, tenants, released, turns,
                                 past_waves, coming_waves, step, is_wave_due, promotion, message, ended_at
                          from fleetrender.rollout_states order by id desc limit 1) r) as latest,
-                    -- By its index, whatever the statistics say.
+                    -- min() uses the index, whatever the statistics say. `barred` sorts before `released`.
                     (select min(stage) from fleetrender.rollout_tenants where stage in ('released', 'barred')) is not distinct from 'barred'
                         as has_barred_tenants
              from (select) one left join fleetrender.rollout_control on true",

@@ -14,6 +14,7 @@ use crate::core::tenant::TenantId;
 use crate::outside::postgres::transaction::{CHUNK, records};
 use crate::outside::postgres::{LeasedTx, ReadTx};
 use crate::support::error::Result;
+use crate::support::sharing::shared;
 
 #[derive(Serialize, Deserialize)]
 struct Named<T> {
@@ -33,13 +34,17 @@ impl ReadTx {
     pub async fn rollout_members(&mut self, tenants: Option<&[&TenantId]>) -> Result<HashMap<TenantId, Member>> {
         let select = records(
             "select tenant, (select m from (
-                        select rollout, stage, keys, turn, past, wave, is_witness, is_promoted, is_pinned, recall, is_accepted,
+                        select rollout, stage, keys, cohort, turn, past, wave, is_witness, is_promoted, is_pinned, is_reverted, recall, is_accepted,
                                published_at is not null as is_published, failure is not null as has_failed) m) as it
              from fleetrender.rollout_tenants where $1::text[] is null or tenant = any ($1)",
         );
         let names = tenants.map(|tenants| Vec::from_iter(tenants.iter().map(|tenant| tenant.as_str())));
         let mut members = HashMap::new();
-        let add = |row: Named<Member>| drop(members.insert(row.tenant, row.it));
+        let mut moves = HashSet::new();
+        let add = |mut row: Named<Member>| {
+            row.it.keys = shared(&mut moves, row.it.keys);
+            members.insert(row.tenant, row.it);
+        };
         self.each_record(select.bind(names), add).await?;
         Ok(members)
     }
@@ -102,14 +107,16 @@ impl LeasedTx {
     async fn store_rollout(&mut self, rollout: &Rollout) -> Result<()> {
         let store = query(
             "insert into fleetrender.rollout_states as stored (
-                 id, status, summary, patterns, main_keys, signatures, diverted, tenants, released, turns,
+                 id, status, summary, patterns, main_keys, new_values, cohort, last_cohort, diverted, tenants, released, turns,
                  past_waves, coming_waves, step, is_wave_due, promotion, message, ended_at)
-             select id, status, summary, patterns, main_keys, signatures, diverted, tenants, released, turns,
+             select id, status, summary, patterns, main_keys, new_values, cohort, last_cohort, diverted, tenants, released, turns,
                     past_waves, coming_waves, step, is_wave_due, promotion, message, ended_at
              from jsonb_populate_record(null::fleetrender.rollout_states, $1)
              on conflict (id) do update
-             set (status, diverted, tenants, released, turns, past_waves, coming_waves, step, is_wave_due, promotion, message, ended_at)
-               = (excluded.status, excluded.diverted, excluded.tenants, excluded.released, excluded.turns, excluded.past_waves,
+             set (status, summary, main_keys, new_values, cohort, last_cohort, diverted, tenants, released, turns,
+                  past_waves, coming_waves, step, is_wave_due, promotion, message, ended_at)
+               = (excluded.status, excluded.summary, excluded.main_keys, excluded.new_values, excluded.cohort, excluded.last_cohort,
+                  excluded.diverted, excluded.tenants, excluded.released, excluded.turns, excluded.past_waves,
                   excluded.coming_waves, excluded.step, excluded.is_wave_due, excluded.promotion, excluded.message, excluded.ended_at)",
         );
         self.run(store.bind(Json(rollout))).await.map(drop)
@@ -119,18 +126,19 @@ impl LeasedTx {
     async fn store_members(&mut self, members: &[(TenantId, Member)]) -> Result<()> {
         let store = query(
             "insert into fleetrender.rollout_tenants as stored (
-                 tenant, rollout, stage, keys, turn, past, wave, is_witness, is_promoted, is_pinned, recall, published_at)
-             select tenant, rollout, stage, keys, turn, past, wave, is_witness, is_promoted, is_pinned, recall,
+                 tenant, rollout, stage, keys, cohort, turn, past, wave, is_witness, is_promoted, is_pinned, is_reverted, recall, published_at)
+             select tenant, rollout, stage, keys, cohort, turn, past, wave, is_witness, is_promoted, is_pinned, is_reverted, recall,
                     case when is_published then now() end
              from jsonb_to_recordset($1) as given (tenant text, it jsonb),
-                  jsonb_to_record(it) as m (rollout bigint, stage text, keys jsonb, turn bigint, past text, wave integer,
-                                            is_witness boolean, is_promoted boolean, is_pinned boolean, recall jsonb, is_published boolean)
+                  jsonb_to_record(it) as m (rollout bigint, stage text, keys jsonb, cohort integer, turn bigint, past text, wave integer,
+                                            is_witness boolean, is_promoted boolean, is_pinned boolean, is_reverted boolean, recall jsonb, is_published boolean)
              on conflict (tenant) do update
-             set (rollout, stage, keys, turn, past, wave, is_witness, is_promoted, is_pinned, recall)
-               = (excluded.rollout, excluded.stage, excluded.keys, excluded.turn, excluded.past, excluded.wave,
-                  excluded.is_witness, excluded.is_promoted, excluded.is_pinned, excluded.recall),
+             set (rollout, stage, keys, cohort, turn, past, wave, is_witness, is_promoted, is_pinned, is_reverted, recall)
+               = (excluded.rollout, excluded.stage, excluded.keys, excluded.cohort, excluded.turn, excluded.past, excluded.wave,
+                  excluded.is_witness, excluded.is_promoted, excluded.is_pinned, excluded.is_reverted, excluded.recall),
                  published_at = case when excluded.published_at is not null then stored.published_at end,
                  has_been_well = excluded.published_at is not null and stored.has_been_well,
+                 is_unwell = excluded.published_at is not null and stored.is_unwell,
                  failure = case when stored.rollout = excluded.rollout then stored.failure end,
                  is_accepted = stored.rollout = excluded.rollout and stored.is_accepted",
         );
@@ -155,6 +163,20 @@ impl LeasedTx {
         );
         let promoted = Vec::from_iter(promoted.iter().map(TenantId::as_str));
         self.run(settle.bind(promoted).bind(follows_argo)).await.map(drop)
+    }
+
+    /// Call it after `settle_rollouts`.
+    pub async fn settle_revert(&mut self, tenants: &[TenantId]) -> Result<()> {
+        let settle = query(
+            "with reverted as (
+                 update fleetrender.rollout_tenants set stage = 'waiting', published_at = null, has_been_well = false, is_unwell = false, is_promoted = false
+                 where tenant in (select unnest($1::text[])) and stage = 'released' returning rollout
+             )
+             update fleetrender.rollout_states set released = released - (select count(*) from reverted) where id in (table reverted)",
+        );
+        self.run(settle.bind(Vec::from_iter(tenants.iter().map(TenantId::as_str))))
+            .await
+            .map(drop)
     }
 
     pub async fn store_versions(&mut self, rollout: RolloutId, versions: &[Version]) -> Result<()> {
