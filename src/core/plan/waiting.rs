@@ -77,7 +77,11 @@ impl Waiting {
         }
         for deferral in &plan.deferrals {
             let tenant = &deferral.change.tenant;
-            self.deferrals.insert(tenant.clone(), deferral.into());
+            // Replacing what is the same would scatter it over the memory that the pass is about to free.
+            let stored = StoredDeferral::from(deferral);
+            if self.deferrals.get(tenant) != Some(&stored) {
+                self.deferrals.insert(tenant.clone(), stored);
+            }
             self.set_namespaces(tenant, deferral.awaits.namespace(), Some(&deferral.change));
         }
         self.held_files = self.holds.len() - plan.held_tenants;

@@ -12,6 +12,7 @@ use crate::core::ids::PassId;
 use crate::core::plan::{Name, StoredWriters};
 use crate::core::tenant::TenantId;
 use crate::support::error::Result;
+use crate::support::sharing::shared;
 
 /// Gives `Writes`. It is part of the statement that reads the source, so that it is of the same moment as the rows.
 pub(super) const WRITES: &str = "
@@ -55,8 +56,17 @@ impl ReadTx {
              from fleetrender.waiting_writers where $1::text[] is null or tenant = any ($1)",
         );
         let tenants = tenants.map(|tenants| Vec::from_iter(tenants.iter().map(|tenant| tenant.as_str())));
-        let rows: Vec<Row> = self.records(select.bind(tenants)).await?;
-        Ok(rows.into_iter().map(|row| (row.tenant, row.stored)).collect())
+        let (mut all, mut names) = (HashMap::new(), HashSet::new());
+        let add = |Row { tenant, mut stored }| {
+            stored.writers = stored
+                .writers
+                .iter()
+                .map(|name| shared(&mut names, name.clone()))
+                .collect();
+            all.insert(tenant, stored);
+        };
+        self.each_record(select.bind(tenants), add).await?;
+        Ok(all)
     }
 }
 

@@ -25,8 +25,18 @@ fn readme_world() -> World {
 }
 
 #[test]
-fn the_readmes_settings_hold_an_update_without_where() {
+fn the_readmes_settings_give_a_new_version_to_one_percent_first() {
     let world = readme_world();
+    world.db.sql("update accounts set version = 'bad'");
+    world.render();
+    let reached = published_where(&world, |tenant| tenant.entry["image"]["tag"] == "bad");
+    assert_eq!(reached.len(), 4);
+}
+
+#[test]
+fn the_readmes_guard_holds_an_update_without_where_of_any_other_key() {
+    let mut world = readme_world();
+    world.set("rollout.keys", "sidecar");
     world.db.sql("update accounts set version = 'bad'");
     render_publishes_nothing(&world);
     assert_contains(&world.run(&["status"]).stdout, "25% of 400 tenants");

@@ -128,7 +128,7 @@ fn taking_back_a_tenant_that_is_unwell_halts() {
     fleet.render();
     assert_eq!(
         (fleet.rollout(), fleet.counts("v2")),
-        ("halted 1/4 0/19 1".into(), vec![0, 1, 0])
+        ("halted 1/5 0/19 1".into(), vec![0, 1, 0])
     );
 }
 

@@ -235,7 +235,7 @@ impl Model {
 }
 
 fn seeds() -> u64 {
-    std::env::var("MODEL_SEEDS").map_or(30, |seeds| seeds.parse().unwrap())
+    option_env!("MODEL_SEEDS").map_or(30, |seeds| seeds.parse().unwrap())
 }
 
 #[test]
