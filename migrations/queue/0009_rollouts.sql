@@ -68,6 +68,7 @@ create table fleetrender.rollout_tenants (
 );
 create index on fleetrender.rollout_tenants (stage, published_at) where stage in ('released', 'barred');
 create index on fleetrender.rollout_tenants (rollout) where failure is not null;
+create index on fleetrender.rollout_tenants (rollout) where is_pinned;
 comment on table fleetrender.rollout_tenants is 'Internal: the tenants of the latest rollout, and those that an earlier one has left waiting.';
 comment on column fleetrender.rollout_tenants.keys is 'Hashes, and not the values. A revert reads those from the commit in recall.';
 
@@ -98,7 +99,7 @@ comment on column fleetrender.rollouts.summary is 'What it changes. Values are s
 comment on column fleetrender.rollouts.wave is 'How many waves have been released.';
 comment on column fleetrender.rollouts.waves is 'How many there will be. It can change as tenants join.';
 comment on column fleetrender.rollouts.tenants is 'How many tenants it is for.';
-comment on column fleetrender.rollouts.released is 'How many of them have the new values.';
+comment on column fleetrender.rollouts.released is 'How many of them have the new values, or had them when it ended.';
 comment on column fleetrender.rollouts.failed is 'How many have failed, whether or not a person has accepted that.';
 comment on column fleetrender.rollouts.message is 'What it waits for, or why it stopped or ended.';
 comment on column fleetrender.rollouts.started_at is 'When it began.';
@@ -153,6 +154,7 @@ begin
     update fleetrender.rollout_control set promoted = promoted || hotfixes;
     update fleetrender.rollout_states set promotion = case when is_all or promotion = 'all' then 'all' else 'wave' end where id = open.id;
     return case when is_all then 'released all that waits and is not pinned'
+                when open.promotion is not null then format('released no more of rollout %s, since the last promotion still waits for a pass', open.id)
                 when open.coming_waves = '{}' then format('ended the last wave of rollout %s', open.id)
                 else format('released the next wave of rollout %s', open.id) end;
 end $$;

@@ -139,3 +139,23 @@ fn a_tenant_with_a_bad_row_is_reverted_too_and_resume_starts_with_a_first_wave()
     fleet.run(&["render"]).exits(3);
     assert_eq!(fleet.counts("v2"), [0, 1, 4, 0, 1]);
 }
+
+#[test]
+fn a_tenant_that_waits_for_a_namespace_loses_its_place_in_the_wave() {
+    let query = format!(
+        "select *, (select extra ->> 'home' from accounts where id = tenant) as namespace from ({}) usual",
+        super::QUERY
+    );
+    let fleet = Fleet::new(&[("source.query", &query)]);
+    fleet.db.sql("delete from accounts where id = 't00'");
+    fleet.render();
+    fleet.upgrade("v2");
+    let first = fleet.run(&["diff", "--json"]).json()["changes"][0]["tenant"]
+        .as_str()
+        .unwrap()
+        .to_owned();
+    fleet.update(&format!("id = '{first}'"), r#"extra = '{"home": "tenant-t00"}'"#);
+    fleet.render();
+    assert_eq!(fleet.rollout(), "running 1/4 1/19 0");
+    assert_ne!(fleet.with("v2"), [first]);
+}

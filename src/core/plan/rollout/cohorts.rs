@@ -6,15 +6,16 @@ use std::collections::HashMap;
 
 use super::case::{Admission, Case};
 use super::key_values::graft;
-use super::{NewValues, Rollout, RolloutFacts};
+use super::{Member, NewValues, Rollout, RolloutFacts, Stage};
 use crate::core::ids::Fingerprint;
 use crate::core::plan::{Change, Draft, KeyChange};
-use crate::support::text::count;
+use crate::support::text::{count, one_line};
 
 /// Later changes share the last one, or a trickle of different values would take a soak each.
 const MAX_WAITING_COHORTS: u32 = 3;
 /// Beyond these, later tenants with the same values join by way of the threshold.
 const MAX_NEW_VALUES: usize = 100;
+const MAX_EARLIER_SUMMARY: usize = 600;
 const KEYS_IN_SUMMARY: usize = 3;
 
 pub(super) fn with_values_of(case: &Case, open: &Rollout) -> Option<u32> {
@@ -35,6 +36,25 @@ pub(super) fn behind(open: &mut Rollout, places: u32) -> u32 {
     let cohort = open.cohort + places.min(MAX_WAITING_COHORTS);
     open.last_cohort = open.last_cohort.max(cohort);
     cohort
+}
+
+/// A cohort is skipped if all its tenants are pinned, held or gone. It must not pass for one that has been through.
+pub(super) fn requeue_skipped<'a>(
+    open: &mut Rollout,
+    first_skipped: u32,
+    members: impl Iterator<Item = &'a mut Member>,
+) {
+    let skipped = first_skipped..open.cohort;
+    if skipped.is_empty() {
+        return;
+    }
+    let (id, cohort) = (open.id, add(open));
+    let waiting = members
+        .filter(|it| it.is_in(id) && it.stage == Stage::Waiting)
+        .map(|it| &mut it.cohort);
+    let of_values = open.new_values.iter_mut().map(|it| &mut it.cohort);
+    waiting.filter(|it| skipped.contains(it)).for_each(|it| *it = cohort);
+    of_values.filter(|it| skipped.contains(it)).for_each(|it| *it = cohort);
 }
 
 /// Each signature with the first case that has it, the commonest first.
@@ -66,7 +86,7 @@ pub(super) fn note_values(open: &mut Rollout, cases: &[Case]) {
     }
 }
 
-/// Sums the rollout up by its current cohort, as in `image: "v1" -> "v2"`.
+/// Adds the current cohort to the summary, as in `image: "v1" -> "v2"`.
 pub(super) fn describe(open: &mut Rollout, cases: &[Case], facts: &RolloutFacts, draft: &Draft<'_>) {
     let is_current = |case: &&Case| {
         case.member
@@ -85,7 +105,10 @@ pub(super) fn describe(open: &mut Rollout, cases: &[Case], facts: &RolloutFacts,
     if changed.len() > KEYS_IN_SUMMARY {
         parts.push(count(changed.len() - KEYS_IN_SUMMARY, "more key"));
     }
-    open.summary = parts.join("; ");
+    if !open.summary.is_empty() {
+        open.summary = one_line(&open.summary, MAX_EARLIER_SUMMARY) + "; then ";
+    }
+    open.summary += &parts.join("; ");
     if groups.len() > 1 {
         open.summary += &format!(", and {}", count(groups.len() - 1, "other change"));
     }

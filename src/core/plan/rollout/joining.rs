@@ -17,6 +17,7 @@ pub(super) fn join(case: &mut Case, rollout: &Rollout, cohort: u32, facts: &Roll
     // What a completed rollout brought is simply what the tenant has.
     let unfinished = earlier.as_ref().filter(|_| is_barred || its_open_rollout.is_some());
     let same = unfinished.filter(|it| it.rollout == rollout.id);
+    let has_left = earlier.as_ref().is_some_and(|it| it.stage == Stage::Left);
 
     let mut keys = Keys::clone(&case.keys);
     if unfinished.is_none() {
@@ -43,7 +44,7 @@ pub(super) fn join(case: &mut Case, rollout: &Rollout, cohort: u32, facts: &Roll
         _ => Past::Untouched,
     };
     // A revert must not go back to values that failed.
-    let keeps_recall = same.is_some() || past != Past::Untouched || comes_from_failure;
+    let keeps_recall = same.is_some() && !has_left || past != Past::Untouched || comes_from_failure;
     case.keys = shared(&mut copies.keys, Arc::new(keys));
     case.admission = Admission::Joined;
     case.member = Some(Member {

@@ -32,6 +32,7 @@ pub enum Health {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Trial {
     pub tenant: TenantId,
+    pub cohort: u32,
     pub wave: usize,
     pub published_at: Timestamp,
     /// Since it got the new values, and since it was last unwell.
@@ -74,6 +75,8 @@ pub struct Evidence {
 #[derive(Debug)]
 pub struct Verdict {
     pub status: Status,
+    /// If an earlier one fails the rollout, it is the current one again.
+    pub cohort: u32,
     pub is_wave_due: bool,
     pub message: String,
     pub clocks: Clocks,
@@ -98,6 +101,7 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
     let now = evidence.now;
     let mut verdict = Verdict {
         status: rollout.status,
+        cohort: rollout.cohort,
         is_wave_due: false,
         message: rollout.message.clone(),
         clocks: clocks.clone(),
@@ -116,7 +120,7 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
     }
     verdict.clocks.regain_sight(now);
 
-    let mut failures = evidence.failures;
+    let mut newly_failed_cohorts = Vec::new();
     let mut unready: Vec<(TenantId, String)> = Vec::new();
     for (before, health) in evidence.trials {
         let start = before
@@ -124,7 +128,7 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
             .max(verdict.clocks.sighted_at.unwrap_or(Timestamp::MIN));
         let is_overdue = after(start, settings.deadline) <= now;
         let trial = judge_tenant(before.clone(), &health, is_overdue, rollout.wave(), settings);
-        failures += u64::from(trial.failure.is_some());
+        newly_failed_cohorts.extend(trial.failure.is_some().then_some(trial.cohort));
         if trial.is_witness && trial.failure.is_none() && !trial.has_been_well {
             unready.push((trial.tenant.clone(), health.reason().to_owned()));
         }
@@ -138,12 +142,16 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
 
     let wave = rollout.wave();
     let allowed = settings.max_failures.rounded_down(rollout.released);
-    let has_first_wave_failed = rollout.step <= 1 && failures > evidence.failures;
+    let failures = evidence.failures + newly_failed_cohorts.len() as u64;
+    let has_first_wave_failed = rollout.step <= 1 && newly_failed_cohorts.contains(&rollout.cohort);
     if has_first_wave_failed || failures > allowed {
         verdict.status = match settings.on_failure {
             OnFailure::Halt => Status::Halted,
             OnFailure::Revert => Status::Reverted,
         };
+        if !has_first_wave_failed {
+            verdict.cohort = newly_failed_cohorts.into_iter().fold(rollout.cohort, u32::min);
+        }
         let budget = if has_first_wave_failed {
             "the first wave allows none".to_owned()
         } else {
@@ -165,6 +173,9 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
         verdict.soak_ends = Some(soak_ends).filter(|_| !verdict.is_wave_due);
         verdict.message = match verdict.soak_ends {
             Some(end) => format!("wave {wave} soaks until {}", end.strftime("%F %T UTC")),
+            None if rollout.coming_waves.is_empty() && rollout.released < rollout.tenants => {
+                format!("wave {wave} has passed, and the tenants that are left are held or pinned")
+            }
             None => format!("wave {wave} has passed"),
         };
         if evidence.goes_by_time_alone {

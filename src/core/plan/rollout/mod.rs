@@ -26,6 +26,7 @@ mod settings;
 #[cfg(test)]
 mod simulation;
 mod state;
+mod superseding;
 #[cfg(test)]
 mod tests;
 mod update;

@@ -282,7 +282,7 @@ fn no_mix_of_changes_gives_a_bad_version_more_than_a_first_wave() {
             let has_room = fleet.open().is_none_or(|open| open.last_cohort - open.cohort < 2);
             let first = random.usize(..SIZE);
             let some = (first..SIZE.min(first + random.usize(1..SIZE))).map(name);
-            let action = random.u8(..10);
+            let action = random.u8(..13);
             println!(
                 "action {action} on {:?} in {:?}",
                 some.clone().collect::<Vec<_>>(),
@@ -300,6 +300,16 @@ fn no_mix_of_changes_gives_a_bad_version_more_than_a_first_wave() {
                 }
                 4 => fleet.write(&name(first), |row| row.not_before = Some(Timestamp::MAX)),
                 5 => fleet.restart(),
+                6 if has_room => {
+                    some.for_each(|tenant| fleet.write(&tenant, |row| row.not_before = Some(Timestamp::MAX)))
+                }
+                // Different values that come due together would share a first wave, so only one is let go.
+                7 if has_room => {
+                    let image = fleet.rows[&name(first)].image.clone();
+                    let same = Vec::from_iter((0..SIZE).map(name).filter(|it| fleet.rows[it].image == image));
+                    same.iter()
+                        .for_each(|tenant| fleet.write(tenant, |row| row.not_before = None));
+                }
                 _ => fleet.world.facts.now += DEADLINE,
             }
             fleet.work();

@@ -311,6 +311,7 @@ impl Fleet {
             if member.stage == Stage::Released && !std::mem::replace(&mut member.is_published, true) {
                 let trial = Trial {
                     tenant: tenant.clone(),
+                    cohort: member.cohort,
                     wave: member.wave.unwrap_or_default(),
                     published_at: now,
                     has_been_well: false,
@@ -369,6 +370,7 @@ impl Fleet {
         }
         self.clocks = verdict.clocks;
         let stored = self.rollouts.last_mut().unwrap();
+        stored.cohort = verdict.cohort;
         (stored.status, stored.is_wave_due, stored.message) = (verdict.status, verdict.is_wave_due, verdict.message);
     }
 }

@@ -56,10 +56,10 @@ pub struct Rollout {
     pub main_keys: Vec<String>,
     /// So that a tenant that gets them later can be told from a hotfix.
     pub new_values: Vec<NewValues>,
-    /// The one that is going through the waves.
+    /// The one that is going through the waves, or that has failed.
     pub cohort: u32,
     pub last_cohort: u32,
-    /// The tenants of that cohort that have got other values.
+    /// Its tenants that have got other values.
     pub diverted: BTreeSet<TenantId>,
     pub tenants: u64,
     pub released: u64,
@@ -223,7 +223,9 @@ pub struct Member {
 impl Member {
     /// Whether a revert wants it to have its earlier values.
     pub fn is_to_be_reverted(&self, open: Option<&Rollout>) -> bool {
-        let is_in_reverted = open.is_some_and(|open| open.status == Status::Reverted && self.is_in(open.id));
+        // An earlier cohort has passed all its waves, and another's failure says nothing of it.
+        let reverted = open.filter(|open| open.status == Status::Reverted);
+        let is_in_reverted = reverted.is_some_and(|open| self.is_in(open.id) && self.cohort >= open.cohort);
         is_in_reverted || self.stage == Stage::Barred && self.is_reverted
     }
 

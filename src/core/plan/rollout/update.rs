@@ -24,6 +24,8 @@ struct Tally {
     in_new_wave: u64,
     /// They wait, and neither a pin nor a hold stands in their way.
     in_line: u64,
+    /// They wait, and the guard or a namespace keeps them back.
+    kept_back: u64,
 }
 
 impl Staging<'_> {
@@ -36,7 +38,6 @@ impl Staging<'_> {
             let is_new_cohort = next.cohort != position.cohort;
             (next.cohort, next.step) = (position.cohort, position.step);
             if is_new_cohort {
-                next.diverted.clear();
                 cohorts::describe(next, &self.cases, self.facts, draft);
             }
         }
@@ -46,12 +47,16 @@ impl Staging<'_> {
         if let Some(mut open) = self.open.take() {
             // The guard may have held the whole wave.
             if let Some(next) = next.filter(|_| tally.in_new_wave > 0) {
-                let diverted = if next.cohort == open.cohort {
-                    open.diverted
-                } else {
-                    next.diverted
+                let first_skipped = open.cohort + u32::from(open.step > 0);
+                open = Rollout {
+                    diverted: open.diverted,
+                    ..next
                 };
-                open = Rollout { diverted, ..next };
+                cohorts::requeue_skipped(
+                    &mut open,
+                    first_skipped,
+                    members.iter_mut().flat_map(|(_, member)| member),
+                );
             }
             self.recount(&mut open, &members, draft);
             let open = self.advance(open, &tally, draft, &mut update);
@@ -119,6 +124,7 @@ impl Staging<'_> {
                 let is_in_new_wave = case.is_released_now && member.wave == Some(open.wave() + 1);
                 tally.in_new_wave += u64::from(is_released && is_in_new_wave);
                 tally.in_line += u64::from(!is_released && !member.is_pinned && !is_kept_back);
+                tally.kept_back += u64::from(!is_released && !member.is_pinned && is_kept_back);
             }
             members.push((case.tenant, member));
         }
@@ -142,7 +148,8 @@ impl Staging<'_> {
     fn member_after(&self, case: &mut Case, outcome: &Outcome, draft: &Draft<'_>) -> Option<Member> {
         let mut member = case.member.take()?;
         let open = self.open.as_ref().filter(|open| open.id == member.rollout);
-        let is_remembered = open.is_some() || self.has_just_ended(member.rollout, draft);
+        let is_ending = self.ended.as_ref().is_some_and(|it| it.id == member.rollout);
+        let is_remembered = open.is_some() || is_ending || self.has_just_ended(member.rollout, draft);
 
         // It stays in its rollout until its other values, or its way back, have really gone out.
         let hotfix_waits = case.keys.is_diverted && !case.keys.fresh.is_empty() && !outcome.releases_fresh;
@@ -154,7 +161,10 @@ impl Staging<'_> {
 
         // One that a person releases from a failed rollout is out of it, or the revert would take it back.
         let is_let_out = outcome.releases_carried && self.facts.promoted.contains(&case.tenant);
-        if !case.is_on_course() || is_let_out && open.is_none_or(|open| open.status.has_failed()) {
+        if member.stage == Stage::Left
+            || !case.is_on_course()
+            || is_let_out && open.is_none_or(|open| open.status.has_failed())
+        {
             let has_had_new_values = member.recall.is_some() || is_let_out;
             member.stage = Stage::Left;
             return Some(member).filter(|_| has_had_new_values && is_remembered);
@@ -228,10 +238,10 @@ impl Staging<'_> {
                 open.wave(),
                 open.waves()
             ));
-        } else if is_due && tally.in_line == 0 && open.released > 0 && !update.changes_keys {
+        } else if is_due && tally.in_line + tally.kept_back == 0 && open.released > 0 && !update.changes_keys {
             let message = match open.tenants - open.released {
                 0 => "every tenant has it".to_owned(),
-                rest => format!("all have it but {} with a pin or a hold", count(rest, "tenant")),
+                rest => format!("all have it but {} with a pin or a bad row", count(rest, "tenant")),
             };
             return open.ended(Status::Complete, message, now);
         } else if is_due && (update.changes_keys || tally.in_line > 0 && self.facts.freeze.is_none()) {

@@ -76,7 +76,7 @@ impl Staging<'_> {
             if is_running && facts.promoted.contains(&case.tenant) {
                 progress.entry(member.cohort).or_default().released += 1;
                 release(case, open.wave().max(1), true, facts);
-            } else if draft.stored_hold(&case.tenant).is_none() {
+            } else if !was_kept_back(&case.tenant, draft) {
                 lines
                     .entry(cohort)
                     .or_default()
@@ -136,6 +136,12 @@ impl Staging<'_> {
         current.has_witness = current.step > 0 && released.iter().any(is_last_witness);
         all
     }
+}
+
+/// It would be again, and each pass would pick it and release nobody.
+fn was_kept_back(tenant: &TenantId, draft: &Draft<'_>) -> bool {
+    let deferral = draft.facts.waiting.deferrals().get(tenant);
+    draft.stored_hold(tenant).is_some() || deferral.is_some_and(|it| !it.is_for_rollout)
 }
 
 fn is_witness(case: &Case, member: &Member, facts: &RolloutFacts) -> bool {

@@ -80,7 +80,7 @@ impl ReadTx {
         // A verdict counts only for the very entry that is published, and only if Argo CD was seen after its push.
         let select = records(
             "select * from (
-                 select tenant, wave, m.published_at, has_been_well, is_unwell, is_witness, failure, namespace, stage = 'left' as has_left,
+                 select tenant, cohort, wave, m.published_at, has_been_well, is_unwell, is_witness, failure, namespace, stage = 'left' as has_left,
                         state = 'live' as is_live, tenant in (select unnest($2)) as is_named_by_gate,
                         p.published_at > m.published_at as has_changed_since,
                         case when is_current then progress end as progress, case when is_current then message end as message,
@@ -128,7 +128,7 @@ impl LeasedTx {
              )
              update fleetrender.rollout_states r
              set (status, is_wave_due, message, well_since, blind_since, sighted_at, named_by_gate, failed) = (table given),
-                 promotion = case when status = $3::jsonb #>> '{}' then promotion end
+                 promotion = case when status = $3::jsonb #>> '{}' then promotion end, cohort = $7
              where id = $1
                and (status, is_wave_due, message, well_since, blind_since, sighted_at, named_by_gate, failed) is distinct from (
                    select given from given)",
@@ -138,8 +138,8 @@ impl LeasedTx {
             .bind(Json(&verdict.clocks))
             .bind(Json(verdict.status));
         let message = self.storable(&verdict.message);
-        self.run(store.bind(verdict.is_wave_due).bind(message).bind(named_by_gate))
-            .await?;
+        let store = store.bind(verdict.is_wave_due).bind(message).bind(named_by_gate);
+        self.run(store.bind(i64::from(verdict.cohort))).await?;
         if (verdict.status, verdict.is_wave_due) != (rollout.status, rollout.is_wave_due) {
             let count = query(
                 "update fleetrender.rollout_control set version = version + 1, steered_by = case when $1 then steered_by end",
