@@ -107,6 +107,7 @@ class Bench:
                     without, with_it = quiet_daemon.mebibytes(field), rolling_daemon.mebibytes(field)
                     judge(f"{name}, {with_it:.0f} MiB / {without:.0f} MiB", with_it / without, 1.5)
                 show("a full pass with the rollout", interleaved(3, rolling.time_full_pass)[0])
+                print(f"  {'peak memory after those':<58} {rolling_daemon.mebibytes():>8.0f} MiB", flush=True)
                 show("a full pass on a quiet fleet", interleaved(3, quiet.time_full_pass)[0])
 
     def part_history(self) -> None:

@@ -1,6 +1,5 @@
 //! Small helpers for text that people read.
 
-use std::fmt::Write;
 use std::time::Duration;
 
 /// Makes outside text safe for one line of a terminal, a log or a commit message.
@@ -89,12 +88,12 @@ pub fn short(commit: &str) -> &str {
 }
 
 pub fn hex(bytes: &[u8]) -> String {
-    bytes
-        .iter()
-        .fold(String::with_capacity(2 * bytes.len()), |mut hex, byte| {
-            let _ = write!(hex, "{byte:02x}");
-            hex
-        })
+    const DIGITS: &[u8; 16] = b"0123456789abcdef";
+    let mut hex = String::with_capacity(2 * bytes.len());
+    for byte in bytes {
+        hex.extend([byte >> 4, byte & 15].map(|half| char::from(DIGITS[usize::from(half)])));
+    }
+    hex
 }
 
 /// The candidate that `word` is most likely a misspelling of.

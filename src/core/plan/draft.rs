@@ -30,6 +30,9 @@ pub struct Draft<'a> {
     pub candidates: BTreeMap<TenantId, Candidate>,
     pub holds: BTreeMap<Subject, Hold>,
     pub deferrals: BTreeMap<TenantId, Deferral>,
+    /// The rollout keys that wait, in the order of their tenants.
+    /// A list, since it may have the whole fleet.
+    pub deferred_keys: Vec<Deferral>,
 }
 
 impl<'a> Draft<'a> {
@@ -48,6 +51,7 @@ impl<'a> Draft<'a> {
             candidates: BTreeMap::new(),
             holds: BTreeMap::new(),
             deferrals: BTreeMap::new(),
+            deferred_keys: Vec::new(),
         };
         let mut candidates = Vec::new();
         for (tenant, want) in wanted.tenants() {
@@ -181,7 +185,12 @@ impl<'a> Draft<'a> {
         stored.map(|hold| hold.lasting.clone()).unwrap_or_default()
     }
 
-    pub fn finish(self) -> Plan {
+    pub fn finish(mut self) -> Plan {
+        // A tenant that waits whole has no other answer.
+        let waits_whole = |tenant: &TenantId| {
+            self.deferrals.contains_key(tenant) || self.holds.contains_key(&Subject::Tenant(tenant.clone()))
+        };
+        self.deferred_keys.retain(|it| !waits_whole(&it.change.tenant));
         let mut plan = Plan {
             ended_holds: self.ended_holds(),
             ended_deferrals: self.ended_deferrals(),
@@ -210,7 +219,8 @@ impl<'a> Draft<'a> {
             plan.changes.push(change);
         }
         plan.holds = self.holds.into_values().collect();
-        plan.deferrals = self.deferrals.into_values().collect();
+        plan.deferrals = self.deferred_keys;
+        plan.deferrals.extend(self.deferrals.into_values());
         plan
     }
 
@@ -231,7 +241,13 @@ impl<'a> Draft<'a> {
             None => stored.keys().cloned().collect(),
             Some(tenants) => tenants.iter().cloned().collect(),
         };
+        let has_deferred_keys = |tenant: &TenantId| {
+            self.deferred_keys
+                .binary_search_by(|it| it.change.tenant.cmp(tenant))
+                .is_ok()
+        };
         judged.retain(|tenant| stored.contains_key(tenant) && !self.deferrals.contains_key(tenant));
+        judged.retain(|tenant| !has_deferred_keys(tenant));
         judged.sort();
         judged
     }

@@ -21,10 +21,9 @@ pub(super) struct Outcome {
     pub releases_fresh: bool,
     pub goes_back: bool,
     pub is_reverted: bool,
-    pub deferral: Option<Deferral>,
 }
 
-/// Replaces the tenant's candidate with one that has only what may go now.
+/// Replaces the tenant's candidate with one that has only what may go now, and defers the rest.
 pub(super) fn rewrite(
     draft: &mut Draft<'_>,
     case: &Case,
@@ -89,7 +88,7 @@ pub(super) fn rewrite(
             Some(entry),
             Some(case.wanted.clone()),
         );
-        outcome.deferral = Some(Deferral {
+        draft.deferred_keys.push(Deferral {
             change,
             reason: shared(reasons, reason.into()),
             awaits,

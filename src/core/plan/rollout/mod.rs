@@ -89,6 +89,7 @@ pub(super) fn stage<'a>(draft: &mut Draft<'_>, wanted: &Wanted, facts: &'a Rollo
     if !staging.needs_everyone {
         staging.release(draft);
     }
+    draft.deferred_keys.reserve_exact(staging.cases.len());
     let rewrite = |case| entries::rewrite(draft, case, staging.open.as_ref(), facts, &mut staging.copies.reasons);
     staging.outcomes = staging.cases.iter().map(rewrite).collect();
     staging

@@ -29,7 +29,6 @@ struct Tally {
 }
 
 impl Staging<'_> {
-    /// Also adds the deferrals of the tenants whose keys wait.
     pub fn finish(mut self, draft: &mut Draft<'_>) -> RolloutUpdate {
         let mut update = RolloutUpdate::default();
         let mut members = self.finish_unseen(draft, &mut update);
@@ -68,6 +67,7 @@ impl Staging<'_> {
                 .extend(Some(open).filter(|open| Some(open) != self.facts.latest.as_ref()));
         }
 
+        update.members.reserve_exact(members.len());
         for (tenant, member) in members {
             match member {
                 _ if member.as_ref() == self.facts.members.get(&tenant) => {}
@@ -105,9 +105,6 @@ impl Staging<'_> {
             if is_kept_back {
                 outcome = held::take_back(draft, &case, self.open.as_ref(), self.facts);
             }
-            draft
-                .deferrals
-                .extend(outcome.deferral.take().map(|it| (case.tenant.clone(), it)));
             update.changes_keys |= outcome.releases_carried || outcome.releases_fresh;
             update.reverted.extend(outcome.is_reverted.then(|| case.tenant.clone()));
             if outcome.releases_fresh {
