@@ -19,8 +19,8 @@ pub fn section(rollout: &RolloutRow) -> Markup {
                     li class=(state) { b { "Wave " (wave) } span { (count(tenants, "tenant")) } span.dim { (state) } }
                 }
             }
-            @if !rollout.failures.is_empty() { (table(["Failed", "Wave", "Why"], rollout.failures.iter().enumerate().map(failure))) }
             @if !rollout.versions.is_empty() { (versions(&rollout.versions)) }
+            @if !rollout.failures.is_empty() { (table(["Failed", "Wave", "Why"], rollout.failures.iter().enumerate().map(failure))) }
         }
     }
 }

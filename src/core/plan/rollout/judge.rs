@@ -166,7 +166,11 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
         verdict.message = format!("wave {wave} waits for {tenants} to be healthy, such as {tenant}: {reason}");
     } else if wave == 0 || rollout.released == 0 {
         verdict.is_wave_due = true;
-        verdict.message = "waits to release a tenant that is neither pinned nor held".into();
+        verdict.message = if rollout.coming_waves.is_empty() {
+            "waits for a tenant that is neither pinned nor held".into()
+        } else {
+            "a first wave is due".into()
+        };
     } else {
         let soak_ends = after(*verdict.clocks.well_since.get_or_insert(now), settings.soak);
         verdict.is_wave_due = soak_ends <= now;
