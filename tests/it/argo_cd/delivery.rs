@@ -143,11 +143,11 @@ fn a_refusal_behind_a_healthy_application_is_stuck_until_mended(pipeline: &Pipel
     let world = &pipeline.world;
     pipeline.add_refused_object(-2);
     world.db.add_tenant("late");
-    let objects = pipeline.wait_for("late to be stuck", |_| {
-        world
-            .db
-            .count("fleetrender.deliveries where tenant = 'late' and status = 'stuck' and object is not null")
-            == 1
+    // The cluster is read before the database, and a new attempt starts with no result. So both must show the refusal.
+    let objects = pipeline.wait_for("late to be stuck", |objects| {
+        let operation = &objects.get("Application/argocd/cluster-0-networking")["status"]["operationState"];
+        let stuck = "fleetrender.deliveries where tenant = 'late' and status = 'stuck' and object is not null";
+        operation["syncResult"].to_string().contains(REFUSAL) && world.db.count(stuck) == 1
     });
     assert_eq!(
         objects.get("Application/argocd/cluster-0-networking")["status"]["health"]["status"],
