@@ -3,6 +3,7 @@
 use std::collections::HashSet;
 use std::time::Duration;
 
+use super::rollout::Amount;
 use super::{Cause, Window};
 use crate::core::tenant::{Entry, TenantId};
 use crate::support::text;
@@ -27,8 +28,7 @@ impl Budget {
             Self::Unlimited => None,
             Self::Tenants(limit) => (total > limit).then(|| limit.to_string()),
             Self::Percent(percent) => {
-                // The small number makes up for decimals, such as 0.29, that a float is just short of.
-                let limit = (percent * fleet as f64 / 100.0 + 1e-9) as u64;
+                let limit = Amount::Percent(percent).rounded_down(fleet);
                 (total > limit.max(1)).then(|| format!("{percent}% of {}", text::count(fleet, "tenant")))
             }
         }

@@ -21,7 +21,7 @@ impl Amount {
         }
     }
 
-    pub(super) fn rounded_down(self, total: u64) -> u64 {
+    pub fn rounded_down(self, total: u64) -> u64 {
         match self {
             Self::Tenants(tenants) => tenants,
             Self::Percent(percent) => (percent * total as f64 / 100.0 + Self::SLACK) as u64,
