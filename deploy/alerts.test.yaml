@@ -105,6 +105,16 @@ tests:
       - {eval_time: 15m, expr: *firing, exp_samples: []}
       - {eval_time: 25m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderArgoUnreachable"}', value: 1}]}
 
+  - name: a move is slow for a moment, and later stuck
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'fleetrender_stuck_moves{job="fleetrender/fleetrender", pod="a"}', values: 0 1 1 0x6 1x9 0x10}
+    promql_expr_test:
+      - {eval_time: 2m, expr: *firing, exp_samples: []}
+      - {eval_time: 17m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderStuckMoves"}', value: 1}]}
+      - {eval_time: 25m, expr: *firing, exp_samples: []}
+
   - name: a rollout runs, halts, is reverted, and leaves barred tenants behind
     interval: 1m
     input_series:

@@ -12,6 +12,8 @@ rollout:
   deadline: 2s
   # There is no Argo CD here, so this view stands for your monitoring. It names whoever has version 2.12.
   gate: select tenant from errors
+removal:
+  grace: 3d
 guard:
   max_changes: 25%
   max_additions: 200

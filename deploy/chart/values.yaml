@@ -62,6 +62,7 @@ alerts:
   haltedRollout: {enabled: true, severity: critical, for: 1m}
   stalledRollout: {enabled: true, severity: warning, for: 15m}
   stuckTenants: {enabled: true, severity: critical, for: 1m}
+  stuckMoves: {enabled: true, severity: warning, for: 5m}
   slowDelivery: {enabled: true, severity: warning, for: 5m, seconds: 900}
   argoUnreachable: {enabled: true, severity: warning, for: 10m}
   pausedForLong: {enabled: true, severity: warning, for: 1h}

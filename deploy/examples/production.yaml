@@ -9,6 +9,8 @@ settings:
     github_app: {id: 1234567, installation_id: 87654321}
   rollout:
     keys: [image]
+  removal:
+    grace: 3d
   guard:
     max_changes: 10%
     max_additions: 200

@@ -12,6 +12,8 @@ settings:
     keys: [image]
     waves: [1, 100%]
     soak: 2m
+  removal:
+    grace: 1h
   guard:
     max_changes: 25%
     max_additions: 200

@@ -1,5 +1,4 @@
 use std::collections::{BTreeMap, BTreeSet, HashSet};
-use std::io::{IsTerminal, Write};
 use std::num::NonZeroUsize;
 use std::process::ExitCode;
 
@@ -10,7 +9,7 @@ use crate::core::tenant::TenantId;
 use crate::inspect::history::requesters;
 use crate::outside::postgres::holds::HoldRow;
 use crate::outside::postgres::{Db, Slot};
-use crate::support::error::{Context, Error, Result};
+use crate::support::error::{Error, Result};
 use crate::support::text::{count, one_line};
 
 /// Under each reason. More are summed up.
@@ -126,7 +125,7 @@ impl Args {
             say!("It was {words}.");
         }
         let summary = summary(&chosen);
-        if !self.yes && !confirm(&summary)? {
+        if !self.yes && !output::confirm(&summary)? {
             return Err(Error::failed("nothing was approved").hint("answer y, or pass --yes"));
         }
         let mut tx = db.write().await?;
@@ -135,14 +134,7 @@ impl Args {
         let released = tx.approve(&fingerprints).await?;
         let slot = tx.slot_state(Slot::HelmRender).await?;
         tx.commit().await?;
-        let next = if slot.is_paused {
-            "Publishing is paused, so it waits for `fleetrender resume`."
-        } else if slot.is_leased() {
-            "The daemon's next pass publishes it."
-        } else {
-            "No daemon is running, so run `fleetrender render` to publish it."
-        };
-        say!("Approved: {summary}. {next}");
+        say!("Approved: {summary}. {}", output::who_publishes(&slot));
         if released < chosen.len() {
             let changed = chosen.len() - released;
             say!("Not released, since they have changed meanwhile: {changed} of them.");
@@ -263,16 +255,4 @@ fn line(hold: &HoldRow) -> String {
 
 fn summary(holds: &[&HoldRow]) -> String {
     HoldRow::effect_of(holds.iter().copied()).to_string()
-}
-
-fn confirm(summary: &str) -> Result<bool> {
-    let _ = write!(std::io::stderr(), "This will {summary}. Go ahead? [y/N] ");
-    let mut answer = String::new();
-    std::io::stdin()
-        .read_line(&mut answer)
-        .context("cannot read the answer")?;
-    if !std::io::stdin().is_terminal() {
-        note("");
-    }
-    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
 }

@@ -9,8 +9,8 @@ use super::attention;
 use super::output::{self, STRONG, busy, say};
 use crate::core::ids::RolloutId;
 use crate::core::plan::rollout::Status;
-use crate::core::plan::{Action, Cause, Change, Deferral, Effect, Hold, KeyChange, Tally};
-use crate::core::tenant::{Redaction, TenantId};
+use crate::core::plan::{Action, Cause, Change, Deferral, Effect, Hold, KeyChange, Plan, Tally};
+use crate::core::tenant::{ClusterName, Redaction, TenantId};
 use crate::outside::git::unified_diff;
 use crate::outside::postgres::{Db, Time};
 use crate::pass::preview::{FileChange, Preview, preview};
@@ -42,6 +42,9 @@ struct Report<'a> {
     changes: Vec<ChangeReport<'a>>,
     scheduled: Vec<DeferralReport<'a>>,
     holds: Vec<HoldReport<'a>>,
+    /// As they would be after the pass.
+    leaving: Vec<DepartureReport<'a>>,
+    moving: Vec<DepartureReport<'a>>,
     /// The one that would be open after the pass.
     rollout: Option<RolloutReport<'a>>,
     files: Vec<&'a str>,
@@ -75,6 +78,15 @@ struct DeferralReport<'a> {
     reason: &'a str,
     until: Option<Timestamp>,
     change: ChangeReport<'a>,
+}
+
+#[derive(Serialize)]
+struct DepartureReport<'a> {
+    tenant: &'a TenantId,
+    cluster: &'a ClusterName,
+    namespace: &'a str,
+    /// None while it still serves there.
+    until: Option<Timestamp>,
 }
 
 #[derive(Serialize)]
@@ -115,14 +127,10 @@ impl Args {
 
 fn print(preview: &Preview, patch: &str, redaction: &Redaction) {
     let Preview { plan, files, .. } = preview;
-    let line = |change: &Change| {
-        format!(
-            "{} {}: {}",
-            change.action.as_str(),
-            change.tenant,
-            change.describe(redaction)
-        )
+    let line_as = |action: Action, change: &Change| {
+        format!("{} {}: {}", action.as_str(), change.tenant, change.describe(redaction))
     };
+    let line = |change: &Change| line_as(change.action, change);
     if let Some(rollout) = rollout_report(preview) {
         print_rollout(&rollout);
     }
@@ -155,8 +163,14 @@ fn print(preview: &Preview, patch: &str, redaction: &Redaction) {
             say!("  and {more} more, which --json lists");
         }
     }
+    let (leaving, moving) = departure_reports(plan);
+    print_departures("leaving:", "stopped, and kept until the grace ends", &leaving);
+    print_departures("moving:", "live in the old place until the new one is ready", &moving);
     if !plan.holds.is_empty() {
-        let held = |hold: &Hold| hold.change.as_ref().map_or_else(|| hold.subject.to_string(), line);
+        let held = |hold: &Hold| match &hold.change {
+            Some(change) => line_as(change.action.eventual(), change),
+            None => hold.subject.to_string(),
+        };
         say!(
             "{}",
             output::holds(
@@ -178,7 +192,10 @@ fn print(preview: &Preview, patch: &str, redaction: &Redaction) {
 
 fn report<'a>(preview: &'a Preview, patch: &'a str, redaction: &Redaction) -> Report<'a> {
     let plan = &preview.plan;
+    let (leaving, moving) = departure_reports(plan);
     Report {
+        leaving,
+        moving,
         tip: preview.tip.as_deref(),
         counts: Tally::of(&plan.changes),
         changes: plan
@@ -195,6 +212,40 @@ fn report<'a>(preview: &'a Preview, patch: &'a str, redaction: &Redaction) -> Re
         rollout: rollout_report(preview),
         files: preview.files.iter().map(|file| file.path.as_str()).collect(),
         patch,
+    }
+}
+
+/// The places that are leaving, the first to go first; and those that still serve.
+fn departure_reports(plan: &Plan) -> (Vec<DepartureReport<'_>>, Vec<DepartureReport<'_>>) {
+    let mut reports = Vec::from_iter(plan.departures.kept.iter().map(|it| DepartureReport {
+        tenant: &it.tenant,
+        cluster: &it.namespace.cluster,
+        namespace: &it.namespace.name,
+        until: it.until,
+    }));
+    reports.sort_by_key(|it| it.until);
+    reports.into_iter().partition(|it| it.until.is_some())
+}
+
+fn print_departures(heading: &str, meaning: &str, departures: &[DepartureReport<'_>]) {
+    if !departures.is_empty() {
+        say!("{STRONG}{heading}{STRONG:#} {meaning}");
+    }
+    for departure in departures.iter().take(MAX_SCHEDULED) {
+        let DepartureReport {
+            tenant,
+            cluster,
+            namespace,
+            until,
+        } = departure;
+        let end = until.map(|until| format!("; goes {}", Time(until).relative()));
+        say!(
+            "  {tenant}: namespace {namespace} on {cluster}{}",
+            end.unwrap_or_default()
+        );
+    }
+    if let more @ 1.. = departures.len().saturating_sub(MAX_SCHEDULED) {
+        say!("  and {more} more, which --json lists");
     }
 }
 
@@ -253,7 +304,10 @@ fn change_report<'a>(change: &'a Change, redaction: &Redaction) -> ChangeReport<
 }
 
 fn hold_report<'a>(hold: &'a Hold, redaction: &Redaction) -> HoldReport<'a> {
-    let change = hold.change.as_ref().map(|change| change_report(change, redaction));
+    let change = hold.change.as_ref().map(|change| ChangeReport {
+        action: change.action.eventual(),
+        ..change_report(change, redaction)
+    });
     HoldReport {
         subject: hold.subject.text(),
         is_file: hold.subject.is_file(),

@@ -15,6 +15,7 @@ mod layers;
 mod migrate;
 mod output;
 mod patch;
+mod purge;
 mod render;
 mod rollout;
 mod slot;
@@ -108,6 +109,7 @@ enum FleetCommand {
     Wait(wait::Args),
     Doctor(doctor::Args),
     Approve(approve::Args),
+    Purge(purge::Args),
     #[command(subcommand)]
     Rollout(rollout::Command),
     /// Ask for a full pass
@@ -190,6 +192,7 @@ impl FleetCommand {
             Self::Wait(args) => Box::pin(args.run(settings, db)),
             Self::Doctor(args) => Box::pin(args.run(settings, db)),
             Self::Approve(args) => Box::pin(args.run(db)),
+            Self::Purge(args) => Box::pin(args.run(settings, db)),
             Self::Rollout(command) => Box::pin(command.run(settings, db)),
             Self::Request(args) => Box::pin(args.request(db)),
             Self::Pause(args) => Box::pin(args.pause(db)),

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fmt::{Arguments, Display};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, IsTerminal, Write};
 use std::process::ExitCode;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ use indicatif::ProgressBar;
 use crate::inspect::history::story;
 use crate::inspect::{Finding, Level};
 use crate::outside::postgres::changes::ChangeRow;
+use crate::outside::postgres::queue::SlotState;
 use crate::support::error::{Context, Error, Kind, Result};
 use crate::support::text::{one_line, short};
 
@@ -155,5 +156,29 @@ pub fn findings(findings: &[Finding]) {
         if let Some(fix) = fix {
             say!("{:indent$}{STRONG}fix:{STRONG:#} {fix}", "", indent = width + 11);
         }
+    }
+}
+
+/// Asks on stderr. `summary` follows "This will".
+pub fn confirm(summary: &str) -> Result<bool> {
+    let _ = write!(std::io::stderr(), "This will {summary}. Go ahead? [y/N] ");
+    let mut answer = String::new();
+    std::io::stdin()
+        .read_line(&mut answer)
+        .context("cannot read the answer")?;
+    if !std::io::stdin().is_terminal() {
+        note("");
+    }
+    Ok(matches!(answer.trim().to_lowercase().as_str(), "y" | "yes"))
+}
+
+/// What comes next for something that a person has just released.
+pub fn who_publishes(slot: &SlotState) -> &'static str {
+    if slot.is_paused {
+        "Publishing is paused, so it waits for `fleetrender resume`."
+    } else if slot.is_leased() {
+        "The daemon's next pass publishes it."
+    } else {
+        "No daemon is running, so run `fleetrender render` to publish it."
     }
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::layout::Published;
-use super::tenant::ClusterName;
+use super::tenant::{ClusterName, Entry, Placement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 pub struct Capacity {
@@ -28,6 +28,8 @@ pub struct ClusterCounts {
     /// How many tenants are in each state.
     pub states: BTreeMap<Arc<str>, usize>,
     pub overfull_batches: usize,
+    /// The tenants that serve here only until they are ready elsewhere.
+    pub moving_away: usize,
 }
 
 impl ClusterCounts {
@@ -38,8 +40,11 @@ impl ClusterCounts {
             if capacity.is_exceeded_by(batch, file.tenants.len() as u64) {
                 counts.overfull_batches += 1;
             }
-            for listing in file.tenants.iter().filter_map(|tenant| published.listing(tenant, path)) {
-                *counts.states.entry(listing.state).or_default() += 1;
+            let entries = file.tenants.iter().filter_map(|tenant| published.entry(tenant));
+            let is_here = |it: &&Placement| it.place.batch == Some(batch) && it.place.cluster() == cluster;
+            for placement in entries.flat_map(Entry::placements).filter(is_here) {
+                *counts.states.entry(placement.state.clone()).or_default() += 1;
+                counts.moving_away += usize::from(placement.is_moving_away());
             }
         }
         counts

@@ -290,8 +290,10 @@ impl Comparison {
     fn expected_of(&self, tenant: &TenantId) -> Vec<Expected> {
         if let Some(entry) = self.revisions.published.entry(tenant) {
             let listings = layout::listings(entry).into_iter();
+            let has_moved = entry.has_left_a_place() && !entry.main().is_left();
             return listings
                 .map(|it| Expected {
+                    is_old_place: has_moved && it.file.cluster() != entry.cluster(),
                     file: it.file.clone(),
                     listing: Some(it),
                 })
@@ -302,6 +304,7 @@ impl Comparison {
             .map(|file| Expected {
                 file: file.clone(),
                 listing: None,
+                is_old_place: false,
             })
             .collect()
     }

@@ -14,6 +14,8 @@ pub struct Expected {
     pub file: FilePath,
     /// None if the tenant has left it.
     pub listing: Option<Listing>,
+    /// Whether the tenant has moved from this file's cluster.
+    pub is_old_place: bool,
 }
 
 impl Expected {
@@ -131,6 +133,7 @@ fn step(
         progress,
         message: obstacle.as_ref().map(|it| one_line(&it.message, 1000)),
         object: obstacle.and_then(|it| it.object).map(|object| one_line(&object, 400)),
+        is_old_place: expected.is_old_place,
     }
 }
 

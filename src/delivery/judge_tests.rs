@@ -11,6 +11,7 @@ fn expected(image: &str) -> Expected {
         format!("{{cluster: east, batch: 0, tenants: {{acme: {{namespace: acme, state: live, image: {image}}}}}}}");
     let (_, listing) = format::parse(&file, text.as_bytes()).unwrap().remove(0);
     Expected {
+        is_old_place: false,
         file,
         listing: Some(listing),
     }

@@ -12,6 +12,8 @@ mod readers;
 mod revisions;
 mod tracker;
 
+use std::collections::HashSet;
+
 use metrics::gauge;
 use tokio::sync::watch;
 use tokio::task::JoinSet;
@@ -22,7 +24,7 @@ use crate::outside::postgres::Db;
 use crate::outside::postgres::lease::Claim;
 use crate::settings::Settings;
 use crate::support::error::{Error, Result};
-use crate::support::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, STUCK};
+use crate::support::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, STUCK, STUCK_MOVES};
 use tracker::Tracker;
 
 /// Owns the tracker's task.
@@ -50,6 +52,7 @@ impl Tracking {
                 redaction: settings.redaction.clone(),
                 claim: claim.clone(),
                 tips,
+                stuck_moves: HashSet::new(),
             };
             task.spawn(tracker.run());
         }
@@ -67,7 +70,7 @@ impl Tracking {
 
     pub async fn stop(mut self) {
         self.task.shutdown().await;
-        for name in [STUCK, OLDEST_ON_ITS_WAY, ARGO_LOST] {
+        for name in [STUCK, STUCK_MOVES, OLDEST_ON_ITS_WAY, ARGO_LOST] {
             gauge!(name).set(0);
         }
     }

@@ -1,6 +1,6 @@
 //! The tracker's loop. It gathers news from Argo CD and git, and stores what the comparison makes of it.
 
-use std::collections::VecDeque;
+use std::collections::{HashSet, VecDeque};
 use std::convert::Infallible;
 use std::time::Duration;
 
@@ -13,13 +13,13 @@ use tracing::{debug, info, warn};
 
 use super::comparison::Comparison;
 use super::connectivity::{Connectivity, Report, Round};
-use crate::core::tenant::Redaction;
+use crate::core::tenant::{Redaction, TenantId};
 use crate::outside::argo::{Api, ArgoSettings, Event, Name};
 use crate::outside::git::{GitSettings, Oid};
 use crate::outside::postgres::Db;
 use crate::outside::postgres::lease::Claim;
 use crate::support::error::{Context, Error, Kind, Result};
-use crate::support::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, REQUEST_TO_APPLIED, STUCK};
+use crate::support::telemetry::metrics::{ARGO_LOST, OLDEST_ON_ITS_WAY, REQUEST_TO_APPLIED, STUCK, STUCK_MOVES};
 use crate::worker::backoff;
 
 /// How often the tracker shows that it is alive, counts what is stuck, frees namespaces and polls the unhealthy.
@@ -27,6 +27,7 @@ const TICK: Duration = Duration::from_secs(5);
 /// Lets a burst of events make one write.
 const GATHER: Duration = Duration::from_millis(100);
 const MAX_EVENTS: usize = 1024;
+const MAX_LOGGED: usize = 10;
 const POLLED_PER_TICK: usize = 5;
 /// A tracker that has worked for this long starts its back-off afresh.
 const STEADY: Duration = Duration::from_secs(60);
@@ -40,6 +41,8 @@ pub struct Tracker {
     pub redaction: Redaction,
     pub claim: Claim,
     pub tips: watch::Receiver<Option<Oid>>,
+    /// Those that the log has been told of.
+    pub stuck_moves: HashSet<TenantId>,
 }
 
 /// All that a failure of the database throws away.
@@ -208,6 +211,7 @@ impl Tracker {
             verdicts = block_in_place(|| comparison.next_verdicts(&mut unjudged, &self.redaction));
         }
         tx.report_tracking(self.argo.stuck_after, None).await?;
+        tx.request_ready_moves().await?;
         tx.commit().await?;
         waits
             .into_iter()
@@ -222,6 +226,8 @@ impl Tracker {
         let applied = Vec::from_iter(vacancies.iter().filter(|vacancy| comparison.has_applied(vacancy)));
         tx.end_vacancies(&applied).await?;
         tx.request_freed_deferrals().await?;
+        // Again, since a verdict can come before its commit is settled.
+        tx.request_ready_moves().await?;
         tx.commit().await
     }
 
@@ -232,13 +238,24 @@ impl Tracker {
         tx.commit().await
     }
 
-    async fn report(&self, error: Option<&str>) -> Result<()> {
+    async fn report(&mut self, error: Option<&str>) -> Result<()> {
         gauge!(ARGO_LOST).set(u8::from(error.is_some()));
         let mut tx = self.db.leased(&self.claim).await?;
         tx.report_tracking(self.argo.stuck_after, error).await?;
         let (stuck, oldest) = tx.undelivered().await?;
         gauge!(STUCK).set(stuck as f64);
         gauge!(OLDEST_ON_ITS_WAY).set(oldest);
+
+        let moves = tx.stuck_moves().await?;
+        gauge!(STUCK_MOVES).set(moves.len() as f64);
+        for stuck in moves
+            .iter()
+            .filter(|it| !self.stuck_moves.contains(&it.tenant))
+            .take(MAX_LOGGED)
+        {
+            warn!(tenant = %stuck.tenant, cluster = %stuck.to_cluster, reason = stuck.message, "the new place is not ready; the old one stays live");
+        }
+        self.stuck_moves = moves.into_iter().map(|it| it.tenant).collect();
         tx.commit().await
     }
 }

@@ -119,6 +119,10 @@ pub(super) fn steps(delivery: &DeliveryRow, is_live: bool) -> (Verdict, Vec<Find
             Progress::Unknown => (Level::Warning, "unknown"),
         };
         let name = step.application.as_deref().unwrap_or("no Application");
+        if step.is_old_place {
+            let words = format!("{} ({name}), of the old place: {what}", step.role);
+            return Finding::new("argo", level.min(Level::Warning), words);
+        }
         Finding::new("argo", level, format!("{} ({name}): {what}", step.role))
     };
     let mut findings = Vec::from_iter(delivery.steps.iter().map(step));

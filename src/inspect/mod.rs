@@ -2,6 +2,7 @@
 
 mod clusters;
 mod delivery;
+pub mod departures;
 pub mod doctor;
 pub mod history;
 pub mod rollout;

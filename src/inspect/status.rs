@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde::Serialize;
 
+use super::departures::{Departures, departures};
 use super::rollout::{Rollouts, rollouts};
 use super::{Finding, Level};
 use crate::core::capacity::Capacity;
@@ -32,6 +33,7 @@ pub struct Status {
     /// None if nothing follows Argo CD.
     pub deliveries: Option<Deliveries>,
     pub rollout: Rollouts,
+    pub departures: Departures,
 }
 
 #[derive(Debug, Serialize)]
@@ -70,6 +72,7 @@ impl Status {
         let is_lost_trigger = |finding: &Finding| finding.topic == "triggers" && finding.level == Level::Problem;
         !self.holds.is_empty()
             || self.rollout.wants_attention()
+            || self.departures.counts.stuck_moves > 0
             || self.findings.iter().any(is_lost_trigger)
             || self.deliveries.as_ref().is_some_and(|deliveries| deliveries.stuck > 0)
             || self.queue.iter().any(|slot| slot.last_error.is_some())
@@ -116,6 +119,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let (queue, holds, batches) = (tx.queue().await?, tx.hold_groups().await?, tx.batches().await?);
     let deliveries = tx.deliveries().await?;
     let rollout = rollouts(&mut tx).await?;
+    let departures = departures(&mut tx).await?;
     let counts = tx.waiting_counts().await?;
     let faulty_watches = tx.faulty_watches().await?;
     let stopped_states = tx.stopped_states().await?;
@@ -126,6 +130,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     findings.extend(queue.iter().filter_map(super::clusters::latest_build));
     findings.extend(hold_finding(&counts));
     findings.extend(rollout.findings());
+    findings.extend(departures.findings());
     findings.extend(faulty_watches.iter().map(super::triggers::finding));
     let states = stopped_states
         .iter()
@@ -158,6 +163,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
         hold_reasons: counts.reasons,
         deliveries,
         rollout,
+        departures,
         fleet,
     })
 }

@@ -21,7 +21,7 @@ pub struct Exported {
 }
 
 /// The folder stands in for git: a tenant with a bad row keeps the entry that it has there.
-/// There are no budgets, and a file of ours that can't be read is replaced.
+/// There are no budgets and no graces, and a file of ours that can't be read is replaced.
 pub async fn export(settings: &Settings, db: &Db, folder: &Path, checkout: Option<&Path>) -> Result<Exported> {
     let mut composer = Composer::new(current_recipe(settings, checkout).await?);
     let mut published = read_folder(folder).context(format!("cannot read {}", folder.display()))?;
@@ -30,7 +30,9 @@ pub async fn export(settings: &Settings, db: &Db, folder: &Path, checkout: Optio
 
     let snapshot = db.snapshot(&settings.query, Scope::RowsOnly, &composer).await?;
     let wanted = composer.compose(snapshot.rows, &snapshot.looked_for, &published)?;
-    let mut plan = plan(&published, wanted, &Facts::default(), &Guard::OFF);
+    let mut facts = Facts::default();
+    facts.places.tenants_per_batch = settings.places.tenants_per_batch;
+    let mut plan = plan(&published, wanted, &facts, &Guard::OFF);
     plan.rewrites.extend(unreadable);
     let edits = plan.edits(&published);
 

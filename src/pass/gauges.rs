@@ -8,8 +8,10 @@ use tracing::warn;
 use crate::core::capacity::{Capacity, ClusterCounts};
 use crate::core::layout::Published;
 use crate::core::plan::Waiting;
-use crate::core::tenant::ClusterName;
-use crate::support::telemetry::metrics::{CAPACITY, HELD_FILES, HELD_TENANTS, OVERFULL, SCHEDULED, TENANTS};
+use crate::core::tenant::{self, ClusterName};
+use crate::support::telemetry::metrics::{
+    CAPACITY, HELD_FILES, HELD_TENANTS, LEAVING, MOVING, OVERFULL, SCHEDULED, TENANTS,
+};
 
 pub struct FleetGauges {
     capacity: Capacity,
@@ -54,12 +56,10 @@ impl FleetGauges {
             }
         }
         gauge!(CAPACITY).set((self.clusters.len() as u64 * self.capacity.tenants_per_cluster()) as f64);
-        gauge!(OVERFULL).set(
-            self.clusters
-                .values()
-                .map(|counts| counts.overfull_batches)
-                .sum::<usize>() as f64,
-        );
+        let sum = |count: fn(&ClusterCounts) -> usize| self.clusters.values().map(count).sum::<usize>() as f64;
+        gauge!(OVERFULL).set(sum(|it| it.overfull_batches));
+        gauge!(LEAVING).set(sum(|it| it.states.get(tenant::LEAVING).copied().unwrap_or_default()));
+        gauge!(MOVING).set(sum(|it| it.moving_away));
         gauge!(HELD_TENANTS).set(waiting.held_tenants() as f64);
         gauge!(HELD_FILES).set(waiting.held_files() as f64);
         gauge!(SCHEDULED).set(waiting.deferrals().len() as f64);
@@ -76,7 +76,8 @@ impl Drop for FleetGauges {
         for (cluster, counts) in &self.clusters {
             counts.states.keys().for_each(|state| tenants(cluster, state).set(0));
         }
-        gauge!(CAPACITY).set(0);
-        gauge!(OVERFULL).set(0);
+        for name in [CAPACITY, OVERFULL, LEAVING, MOVING] {
+            gauge!(name).set(0);
+        }
     }
 }

@@ -11,7 +11,9 @@ use super::rollouts;
 use crate::core::compose::{Layering, Want, Wanted};
 use crate::core::ids::ApprovalId;
 use crate::core::layout::Published;
-use crate::core::plan::{Corrections, Facts, Ownership, People, Questions, Waiting, Writers};
+use crate::core::plan::{
+    Approver, Corrections, Facts, Ownership, People, Questions, StoredDeparture, Waiting, Writers,
+};
 use crate::core::tenant::TenantId;
 use crate::outside::postgres::columns::Shape;
 use crate::outside::postgres::rollouts::ControlVersion;
@@ -127,6 +129,8 @@ pub async fn read_facts(
     let (window, now) = tx.window(position, settings.guard.window).await?;
     let befores = tx.befores(position, settings.guard.window, &questions.changing).await?;
     let vacancies = tx.vacancies_of(&questions.claimed).await?;
+    let looked_for = (!wanted.is_everyone()).then(|| Vec::from_iter(wanted.tenants().keys()));
+    let departures = tx.departures(looked_for.as_deref(), &questions.claimed).await?;
     let (waiting, approvals) = match source_read.waiting {
         // Each approval comes with a request for a full pass, and is left for that.
         Some(waiting) => (waiting, Vec::new()),
@@ -172,6 +176,7 @@ pub async fn read_facts(
         people: People {
             writers,
             approvers,
+            purgers: purgers(&departures),
             steerer: rollouts.as_ref().and_then(|it| it.steered_by.clone()),
         },
         rollout_version,
@@ -188,6 +193,8 @@ pub async fn read_facts(
         corrections,
         follows_argo,
         rollouts,
+        places: settings.places,
+        departures,
         ..Facts::default()
     };
     if facts.ownership == Ownership::Extended {
@@ -196,6 +203,14 @@ pub async fn read_facts(
     }
     rollouts::recall(mirror, &mut facts).await?;
     Ok(Some((facts, served)))
+}
+
+fn purgers(departures: &HashMap<TenantId, Vec<StoredDeparture>>) -> HashMap<TenantId, Approver> {
+    let purger = |stored: &[StoredDeparture]| stored.iter().find_map(|it| it.purged_by.clone());
+    let departures = departures.iter();
+    departures
+        .filter_map(|(tenant, stored)| Some((tenant.clone(), purger(stored)?)))
+        .collect()
 }
 
 async fn read_writers(

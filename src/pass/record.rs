@@ -88,6 +88,7 @@ impl Attempt<'_> {
         tx.propose_changes(&changes).await?;
         self.store_holds(&mut tx, planned).await?;
         tx.store_vacancies(&plan.vacated).await?;
+        tx.propose_departures(&plan.departures).await?;
         tx.commit_before_push(Some(&branch.position.lineage)).await.map(Some)
     }
 
@@ -239,6 +240,7 @@ impl Attempt<'_> {
         let changed = Vec::from_iter(plan.deferrals.iter().filter(|deferral| !is_stored(deferral)));
         tx.store_deferrals(&changed, &self.settings.redaction).await?;
         tx.end_deferrals(&plan.ended_deferrals).await?;
+        tx.settle_departures(&plan.departures).await?;
         // Again, so that each counts from when the remote had the commit.
         tx.store_vacancies(&plan.vacated).await
     }

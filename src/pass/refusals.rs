@@ -46,7 +46,7 @@ impl Refusals {
             refused.retain(|change| !is_new_secret || is_owner(change));
             for change in refused {
                 let refusal = Refusal {
-                    entry: change.new.clone(),
+                    entry: change.row.clone(),
                     problem: problem.clone(),
                     blocked_by: (!is_new_secret).then(|| (file.clone(), blob_of(published, file))),
                     at: Instant::now(),

@@ -9,7 +9,7 @@ use super::attempt::Attempt;
 use super::commit::Commit;
 use super::record::Planned;
 use crate::core::plan::rollout::Rollout;
-use crate::core::plan::{Awaited, Change, Correction};
+use crate::core::plan::{Awaited, Change, Correction, Departure, Start};
 use crate::core::tenant::TenantId;
 use crate::outside::argo::Pushed;
 use crate::support::error::Result;
@@ -87,6 +87,13 @@ impl Attempt<'_> {
         if let more @ 1.. = holds.count() {
             warn!(more, "more are held; `fleetrender status` lists them");
         }
+        for departure in plan.departures.starting(Start::Now).into_iter().take(MAX_LOGGED) {
+            let Departure { tenant, namespace, .. } = departure;
+            match departure.until {
+                Some(until) => info!(%tenant, place = %namespace, %until, "leaving"),
+                None => info!(%tenant, place = %namespace, "moving; the old place stays live"),
+            }
+        }
         let deferrals = plan
             .deferrals
             .iter()
@@ -124,6 +131,7 @@ fn unannounced(
     let Some(requested) = requested else { return 0 };
     let is_explained = |change: &Change| {
         requested.contains(&change.tenant)
+            || change.is_sequel
             || facts.waiting.has(&change.tenant)
             || change.files().any(|file| commit.drifted.contains(&file))
     };

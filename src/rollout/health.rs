@@ -24,7 +24,7 @@ fn in_argo_cd(sighting: &Sighting) -> Health {
         .message
         .clone()
         .unwrap_or_else(|| "Argo CD has not seen the commit yet".into());
-    let steps = || sighting.steps.iter();
+    let steps = || sighting.steps.iter().filter(|step| !step.is_old_place);
     match sighting.progress {
         Some(Progress::Healthy) => Health::Well,
         Some(Progress::Unknown) => Health::Unknown(message),

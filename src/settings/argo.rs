@@ -34,6 +34,10 @@ pub struct Section {
 }
 
 impl Section {
+    pub fn has_url(&self) -> bool {
+        self.url.is_some()
+    }
+
     /// None unless there is an Argo CD to call, and a branch to call it about.
     pub fn resolve(self, sources: &Sources, git: Option<&GitSettings>) -> Result<Option<ArgoSettings>> {
         let webhook_secret = sources.secret("argo.webhook_secret", self.webhook_secret, self.webhook_secret_file)?;

@@ -21,8 +21,8 @@ use std::time::Duration;
 use crate::core::capacity::Capacity;
 use crate::core::compose::{EntrySchema, LayerSettings};
 use crate::core::ids::SetupId;
-use crate::core::plan::Guard;
 use crate::core::plan::rollout::RolloutSettings;
+use crate::core::plan::{Guard, PlaceSettings};
 use crate::core::tenant::Redaction;
 use crate::outside::argo::ArgoSettings;
 use crate::outside::git::GitSettings;
@@ -53,6 +53,7 @@ pub struct Settings {
     pub layers: Option<LayerSettings>,
     pub hierarchy_dir: Option<String>,
     pub guard: Guard,
+    pub places: PlaceSettings,
     pub rollout: RolloutSettings,
     pub rollout_gate: Option<SourceQuery>,
     pub history_keep: Keep,
@@ -96,6 +97,9 @@ impl Settings {
         let hierarchy_dir = sections.hierarchy.resolve(&sources, &sections.git.path)?;
         let git = sections.git.resolve(&sources, environment)?;
         let (rollout, rollout_gate) = sections.rollout.resolve(&sources)?;
+        sections
+            .moves
+            .check(&sources, &sections.removal, sections.argo.has_url())?;
         Ok(Self {
             database: sections.database.resolve(&sources, &sections.lease)?,
             argo: sections.argo.resolve(&sources, git.as_ref())?,
@@ -106,6 +110,11 @@ impl Settings {
             layers,
             hierarchy_dir,
             guard: sections.guard.resolve(),
+            places: PlaceSettings {
+                tenants_per_batch: sections.fleet.tenants_per_batch,
+                grace: sections.removal.grace,
+                overlap: sections.moves.overlap,
+            },
             rollout,
             rollout_gate,
             history_keep: sections.history.keep,

@@ -30,6 +30,8 @@ pub struct Sections {
     pub render: Render,
     pub lease: Lease,
     pub guard: Guard,
+    pub removal: Removal,
+    pub moves: Moves,
     pub rollout: rollout::Section,
     pub history: History,
     #[serde(default, deserialize_with = "fields::redaction")]
@@ -196,6 +198,31 @@ impl Guard {
             max_fraction: self.max_fraction,
             protects_namespaces: true,
         }
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Removal {
+    #[serde(deserialize_with = "fields::duration_or_zero")]
+    pub grace: Duration,
+}
+
+#[derive(Deserialize)]
+pub struct Moves {
+    #[serde(deserialize_with = "fields::boolean")]
+    pub overlap: bool,
+}
+
+impl Moves {
+    pub fn check(&self, sources: &Sources, removal: &Removal, has_argo_url: bool) -> Result<()> {
+        let wrong = |problem| Err(sources.wrong("moves.overlap", problem));
+        if self.overlap && removal.grace.is_zero() {
+            return wrong("the old place would be deleted as soon as the new one is ready; set removal.grace too");
+        }
+        if self.overlap && !has_argo_url {
+            return wrong("only Argo CD can say when the new place is ready; set argo.url too");
+        }
+        Ok(())
     }
 }
 

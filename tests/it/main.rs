@@ -31,6 +31,7 @@ mod install;
 mod journal;
 mod layered_fleet;
 mod layers;
+mod leaving;
 mod limits;
 mod migrate;
 mod observability;

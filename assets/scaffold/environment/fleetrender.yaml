@@ -7,6 +7,8 @@ source:
   schema: entry.schema.json
 rollout:
   keys: [image]
+removal:
+  grace: 3d
 guard:
   max_changes: 25%
   max_additions: 200

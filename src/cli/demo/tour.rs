@@ -5,7 +5,7 @@ pub struct Step {
     pub sql: &'static str,
 }
 
-pub const CHANGES: [Step; 4] = [
+pub const CHANGES: [Step; 5] = [
     Step {
         title: "A customer signs up",
         sql: "\
@@ -24,8 +24,12 @@ select groudon.allocate('acme');",
         sql: "update groudon.honcho_instances set status = 'stopped' where tenant_id = 'acme';",
     },
     Step {
-        title: "It is removed",
+        title: "It is deleted, and so kept for its grace",
         sql: "delete from groudon.tenants where id = 'acme';",
+    },
+    Step {
+        title: "It is purged",
+        sql: "select fleetrender.purge('acme');",
     },
 ];
 

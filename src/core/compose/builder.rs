@@ -64,11 +64,15 @@ impl<'a> EntryBuilder<'a> {
         Ok(Entry::from(Placement {
             place: Place {
                 namespace: Namespace { cluster, name },
-                batch: Some(row.batch),
+                batch: row.batch,
             },
             state: shared(&mut self.states, row.state.into()),
             values: Some(written),
-            route: Some(Route { values: route, policy }),
+            route: Some(Route {
+                values: route,
+                policy,
+                is_moving_away: false,
+            }),
         }))
     }
 }

@@ -7,13 +7,16 @@ use super::memo::{Composed, Memo, RowHash};
 use super::row::Row;
 use super::{LookedFor, MAX_ENTRY_BYTES, Pacing, Problem, Recipe, Want, Wanted, too_large};
 use crate::core::layout::Published;
-use crate::support::error::Result;
+use crate::core::tenant::{Entry, TenantId};
+use crate::support::error::{Error, Result};
 
 /// The rows of one statement, each a JSON object of its columns.
 #[derive(Default)]
 pub struct Rows {
     /// What needs no composing: rows that have been composed before, and bad ones.
     settled: Wanted,
+    /// Rows that have been composed before, and whose batches git may have changed since.
+    without_batch: Vec<RowHash>,
     new: VecDeque<(RowHash, Box<str>)>,
 }
 
@@ -51,9 +54,12 @@ impl Composer {
     /// Quick, and runs no template.
     pub fn set_aside(&self, rows: &mut Rows, json: &str) -> Result<()> {
         let hash = self.memo.hash(json);
-        if let Some(Composed { tenant, entry, pacing }) = self.memo.get(hash) {
-            rows.settled.add_pacing(tenant, pacing.as_deref());
-            rows.settled.add_row(tenant.clone(), Want::Entry(entry.clone()));
+        if let Some(composed) = self.memo.get(hash) {
+            if composed.takes_batch_from_git {
+                rows.without_batch.push(hash);
+            } else {
+                add_composed(&mut rows.settled, composed);
+            }
         } else if is_too_large(json)? {
             // Not kept, or one careless UPDATE could fill the memory.
             rows.add_bad(json, too_large())?;
@@ -65,7 +71,14 @@ impl Composer {
 
     pub fn compose(&mut self, rows: Rows, looked_for: &LookedFor, published: &Published) -> Result<Wanted> {
         let mut wanted = rows.settled;
-        wanted.tenants.reserve(rows.new.len());
+        wanted.tenants.reserve(rows.without_batch.len() + rows.new.len());
+        for hash in rows.without_batch {
+            // Skipping a row would read as "this tenant is gone".
+            let forgotten = || Error::failed("a row was forgotten before it was composed");
+            let composed = self.memo.get_mut(hash).ok_or_else(forgotten)?;
+            composed.entry = in_published_batch(&composed.tenant, &composed.entry, published);
+            add_composed(&mut wanted, composed);
+        }
         // Under a broken hierarchy an entry depends on what is published too.
         let can_remember = self.recipe.warning().is_none();
         let mut builder = EntryBuilder::new(&self.recipe, published);
@@ -74,7 +87,11 @@ impl Composer {
             let known = published.tenants().get_key_value(&tenant);
             let pacing = row.as_ref().map(|row| row.pacing).unwrap_or_default();
             let pacing = (pacing != Pacing::default()).then(|| Box::new(pacing));
-            let entry = row.and_then(|row| builder.build(&tenant, row));
+            let takes_batch_from_git = row.as_ref().is_ok_and(|row| row.batch.is_none());
+            let mut entry = row.and_then(|row| builder.build(&tenant, row));
+            if takes_batch_from_git {
+                entry = entry.map(|entry| in_published_batch(&tenant, &entry, published));
+            }
             // Most rows give what is published. Sharing it keeps one copy of the fleet in memory.
             let tenant = known.map_or(tenant, |(known, _)| known.clone());
             let want = match (entry, known) {
@@ -86,7 +103,15 @@ impl Composer {
             match &want {
                 Want::Entry(entry) if can_remember => {
                     let (tenant, entry) = (tenant.clone(), entry.clone());
-                    self.memo.remember(hash, Composed { tenant, entry, pacing });
+                    self.memo.remember(
+                        hash,
+                        Composed {
+                            tenant,
+                            entry,
+                            pacing,
+                            takes_batch_from_git,
+                        },
+                    );
                 }
                 _ => self.memo.forget(&tenant),
             }
@@ -126,6 +151,25 @@ impl Composer {
     pub(super) fn remembered_rows(&self) -> usize {
         self.memo.len()
     }
+}
+
+fn add_composed(
+    wanted: &mut Wanted,
+    Composed {
+        tenant, entry, pacing, ..
+    }: &Composed,
+) {
+    wanted.add_pacing(tenant, pacing.as_deref());
+    wanted.add_row(tenant.clone(), Want::Entry(entry.clone()));
+}
+
+/// A tenant that git does not have on its cluster is left without a batch. The plan gives it one.
+fn in_published_batch(tenant: &TenantId, entry: &Entry, published: &Published) -> Entry {
+    let Some(in_git) = published.entry(tenant) else {
+        return entry.in_batch(None);
+    };
+    let entry = entry.in_batch(in_git.on(entry.cluster()).and_then(|it| it.place.batch));
+    if entry == *in_git { in_git.clone() } else { entry }
 }
 
 /// Whether the row's own values are over the limit, whatever the layers would add.

@@ -10,7 +10,7 @@ use crate::core::tenant::TenantId;
 use crate::support::text::one_line;
 use crate::support::tree::Tree;
 use crate::values::layers::Layers;
-use crate::values::yaml::{Map, Value};
+use crate::values::yaml::{Map, Number, Value};
 
 /// The variables that each tenant has. A label `tier` is `labels.tier`.
 const FROM_THE_ROW: [&str; 4] = ["tenant", "cluster", "batch", "group"];
@@ -111,7 +111,7 @@ impl Layering {
             let value = match (name, name.strip_prefix("labels.")) {
                 ("tenant", _) => Some(tenant.as_str().to_owned()),
                 ("cluster", _) => Some(row.cluster.clone()),
-                ("batch", _) => Some(row.batch.to_string()),
+                ("batch", _) => row.batch.map(|batch| batch.to_string()),
                 ("group", _) => row.group.clone(),
                 (_, Some(label)) => row.label(label)?,
                 _ => self.fixed.get(name).cloned(),
@@ -138,13 +138,11 @@ impl Layering {
 /// What a template sees as `.row`.
 fn context(tenant: &TenantId, row: &Row) -> Value {
     let mut context = row.entry_values();
+    let batch = row.batch.and_then(|batch| Number::parse(&batch.to_string()));
     context.extend([
         ("tenant".to_owned(), tenant.as_str().into()),
         ("cluster".to_owned(), row.cluster.as_str().into()),
-        (
-            "batch".to_owned(),
-            crate::values::yaml::Number::parse(&row.batch.to_string()).map_or(Value::Null, Value::Number),
-        ),
+        ("batch".to_owned(), batch.map_or(Value::Null, Value::Number)),
         ("namespace".to_owned(), row.namespace.as_str().into()),
         ("state".to_owned(), row.state.as_str().into()),
         ("group".to_owned(), row.group.as_deref().unwrap_or_default().into()),

@@ -14,6 +14,8 @@ pub struct Composed {
     pub entry: Entry,
     /// Boxed, because most fleets have none.
     pub pacing: Option<Box<Pacing>>,
+    /// Its row names no batch, so `entry` has the one that git last had for it, if any.
+    pub takes_batch_from_git: bool,
 }
 
 /// It has at most one row for each tenant, so it does not grow with the number of writes.
@@ -35,6 +37,10 @@ impl Memo {
 
     pub fn get(&self, hash: RowHash) -> Option<&Composed> {
         self.entries.get(&hash)
+    }
+
+    pub fn get_mut(&mut self, hash: RowHash) -> Option<&mut Composed> {
+        self.entries.get_mut(&hash)
     }
 
     pub fn remember(&mut self, hash: RowHash, composed: Composed) {

@@ -54,10 +54,7 @@ impl Recipe {
 /// Refuses a source whose columns could never make a fleet.
 pub fn check_columns(columns: &[&str]) -> Result<()> {
     let refuse = |problem: String, fix: &str| Err(Error::failed(format!("source.query {problem}")).hint(fix));
-    if let Some(missing) = ["tenant", "cluster", "batch"]
-        .iter()
-        .find(|name| !columns.contains(name))
-    {
+    if let Some(missing) = ["tenant", "cluster"].iter().find(|name| !columns.contains(name)) {
         return refuse(
             format!("has no column `{missing}`"),
             &format!("select one `as {missing}`"),

@@ -16,7 +16,8 @@ const DNS_LABEL: &str = "a DNS label (1 to 63 of a-z, 0-9 and -, with no - at ei
 
 pub struct Row {
     pub cluster: String,
-    pub batch: u64,
+    /// None if the source has no such column, and so has its tenants placed for it.
+    pub batch: Option<u64>,
     pub namespace: String,
     pub state: String,
     /// The columns that have no meaning of their own, nested at their dots.
@@ -99,17 +100,7 @@ impl Row {
             });
         }
         let cluster = columns.cluster()?;
-        let batch = columns.take("batch")?;
-        let batch = match &batch {
-            Some(Value::Number(number)) => number.as_u64(),
-            _ => None,
-        }
-        .ok_or_else(|| {
-            format!(
-                "`batch` is {}; make it an integer that is not negative",
-                shown(batch.as_ref())
-            )
-        })?;
+        let batch = columns.batch()?;
         let state = columns.text("state")?.unwrap_or_else(|| LIVE.into());
         if !(1..=63).contains(&state.len()) || state.contains(char::is_control) {
             return Err(
@@ -148,6 +139,19 @@ impl Columns<'_> {
             }
         };
         Ok(cluster)
+    }
+
+    fn batch(&mut self) -> Result<Option<u64>, Problem> {
+        if !self.0.contains_key("batch") {
+            return Ok(None);
+        }
+        match self.take("batch")? {
+            Some(Value::Number(batch)) if batch.as_u64().is_some() => Ok(batch.as_u64()),
+            other => Err(format!(
+                "`batch` is {}; make it an integer that is not negative",
+                shown(other.as_ref())
+            )),
+        }
     }
 
     fn namespace(&mut self, tenant: &TenantId) -> Result<String, Problem> {

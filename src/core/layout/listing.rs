@@ -15,6 +15,8 @@ pub struct Listing {
     pub values: Values,
     /// Only a networking file has any.
     pub policy: Option<Arc<Policy>>,
+    /// Only a networking file says so.
+    pub is_moving_away: bool,
 }
 
 fn listing_of(placement: &Placement, file: &FilePath) -> Option<Listing> {
@@ -35,6 +37,7 @@ fn listing_of(placement: &Placement, file: &FilePath) -> Option<Listing> {
         state: placement.state.clone(),
         values: values.clone(),
         policy,
+        is_moving_away: file.is_networking() && placement.is_moving_away(),
     })
 }
 
@@ -76,7 +79,11 @@ pub fn fingerprint(entry: &Entry) -> Fingerprint {
         .iter()
         .zip(&listings)
         .flat_map(|(path, it)| [path, it.values.text()]);
-    Fingerprint::of(parts.chain(entry.policy().map(|policy| policy.id())))
+    let policy = entry.policy().map(|policy| policy.id());
+    let unplaced = entry.values().next().filter(|_| entry.main().needs_batch());
+    let moving_away = listings.iter().filter(|it| it.is_moving_away);
+    let moving_away = moving_away.map(|it| it.file.cluster().as_str());
+    Fingerprint::of(parts.chain(policy).chain(unplaced.map(Values::text)).chain(moving_away))
 }
 
 /// Each batch listing is a placement. A route joins the first one that it agrees with, or else is one of its own.
@@ -106,6 +113,7 @@ fn placement_of(listing: Listing) -> Placement {
         let route = Route {
             values: listing.values,
             policy: listing.policy,
+            is_moving_away: listing.is_moving_away,
         };
         (None, Some(route))
     } else {

@@ -6,9 +6,7 @@ use std::sync::Arc;
 use crate::core::tenant::{Policy, TenantId};
 use crate::values::yaml::{Map, Value, write};
 
-pub const KEY: &str = "fleetrender";
-
-/// Appends the section, unless no tenant inherits anything.
+/// Appends its three keys, unless no tenant inherits anything.
 pub(super) fn render(out: &mut String, heirs: &[(&TenantId, &Policy)]) {
     if heirs.is_empty() {
         return;
@@ -16,7 +14,7 @@ pub(super) fn render(out: &mut String, heirs: &[(&TenantId, &Policy)]) {
     let policies: BTreeMap<&str, &Policy> = heirs.iter().map(|(_, policy)| (policy.id(), *policy)).collect();
     let objects: BTreeMap<&String, &String> = policies.values().flat_map(|policy| policy.objects()).collect();
 
-    out.extend([KEY, ":\n  inherits:\n"]);
+    out.push_str("  inherits:\n");
     for (tenant, policy) in heirs {
         write::member(out, 4, tenant.as_str(), &policy.id().into());
     }

@@ -108,14 +108,22 @@ impl Published {
         let running = self.files_on(cluster).flat_map(|(_, file)| &file.tenants);
         let unrouted: BTreeSet<&TenantId> = running.filter(|it| routed.binary_search(it).is_err()).collect();
         let restore = |tenant: &TenantId| {
-            let entry = self.entry(tenant)?;
-            let placement = entry.placements().iter().find(|it| it.place.cluster() == cluster)?;
-            let route = self.route(tenant, cluster);
-            let mut listings = listings(entry);
-            listings.push(route.unwrap_or_else(|| bare_route(tenant, placement)));
-            Some((tenant.clone(), entry_of(listings)?))
+            let entry = self.with_route_restored(tenant, self.entry(tenant)?, cluster);
+            Some((tenant.clone(), entry))
         };
         unrouted.into_iter().filter_map(restore).collect()
+    }
+
+    /// The entry, with a route on the cluster if it runs there without one.
+    pub fn with_route_restored(&self, tenant: &TenantId, entry: &Entry, cluster: &ClusterName) -> Entry {
+        let has_route = listing_in(entry, &FilePath::networking(cluster)).is_some();
+        let Some(placement) = entry.on(cluster).filter(|_| !has_route) else {
+            return entry.clone();
+        };
+        let route = self.route(tenant, cluster);
+        let mut listings = listings(entry);
+        listings.push(route.unwrap_or_else(|| bare_route(tenant, placement)));
+        entry_of(listings).unwrap_or_else(|| entry.clone())
     }
 
     /// The tenants of `earlier` that have since been taken out of some files and not otherwise changed.
@@ -244,5 +252,6 @@ fn bare_route(tenant: &TenantId, placement: &Placement) -> Listing {
         state: placement.state.clone(),
         values: Values::new(tenant, &Value::Map(values)),
         policy: None,
+        is_moving_away: false,
     }
 }

@@ -6,7 +6,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::{Cause, Draft, Subject};
+use super::{Cause, Change, Draft, Subject};
 use crate::core::tenant::TenantId;
 
 const FIX: &str = "put the rows right, or run `fleetrender approve`";
@@ -31,7 +31,7 @@ pub(super) fn keep_held(draft: &mut Draft<'_>) -> BTreeSet<Cause> {
             .collect();
         let Some(&first) = kinds.first() else { continue };
         closed.extend(&kinds);
-        if draft.candidate(tenant).is_some_and(|change| change.new.is_none()) {
+        if draft.candidate(tenant).is_some_and(Change::is_removal) {
             closed.extend(stored.lasting.iter().filter(|cause| cause.is_budget()));
         }
         if kinds.contains(&stored.cause) && draft.guard.is_outdated(stored.cause, &stored.reason) {

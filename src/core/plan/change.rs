@@ -4,7 +4,7 @@ use serde::Serialize;
 
 use crate::core::ids::{Fingerprint, RolloutId};
 use crate::core::layout::{self, FilePath, Published};
-use crate::core::tenant::{Entry, Namespace, Place, Placement, TenantId};
+use crate::core::tenant::{ClusterName, Entry, Namespace, Place, Placement, TenantId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -14,6 +14,9 @@ pub enum Action {
     Update,
     /// It leaves `live`.
     Stop,
+    /// Its row is gone, and its grace begins. People see a stop, and later the removal.
+    #[serde(rename = "stop")]
+    Leave,
     /// Another namespace, cluster or batch.
     Move,
     Remove,
@@ -24,10 +27,15 @@ impl Action {
         match self {
             Self::Add => "add",
             Self::Update => "update",
-            Self::Stop => "stop",
+            Self::Stop | Self::Leave => "stop",
             Self::Move => "move",
             Self::Remove => "remove",
         }
+    }
+
+    /// What it comes to in the end, which is what an approver must be told.
+    pub fn eventual(self) -> Self {
+        if self == Self::Leave { Self::Remove } else { self }
     }
 }
 
@@ -37,7 +45,13 @@ pub struct Change {
     pub action: Action,
     pub old: Option<Entry>,
     pub new: Option<Entry>,
+    /// What its row gives. `new` may have less of that, and places that it has left.
+    pub row: Option<Entry>,
     pub is_approved: bool,
+    /// Whether it only ends an overlap or a grace that an earlier change began.
+    pub is_sequel: bool,
+    /// Whether the plan chose the batch of `new`.
+    pub was_placed: bool,
     /// The rollout that releases or reverts it.
     pub rollout: Option<RolloutId>,
     /// Whether a promotion or a revert sends it out.
@@ -51,10 +65,10 @@ impl Change {
     }
 
     pub(super) fn between(tenant: TenantId, published: &Published, old: Option<Entry>, new: Option<Entry>) -> Self {
-        let action = match (&old, &new) {
+        let action = match present(old.as_ref(), new.as_ref()) {
             (None, _) => Action::Add,
             (_, None) => Action::Remove,
-            (Some(old), Some(new)) if has_moved(published, old, new) => Action::Move,
+            (Some(old), Some(new)) if has_moved(published, &old, &new) => Action::Move,
             (Some(old), Some(new)) if old.is_live() && !new.is_live() => Action::Stop,
             _ => Action::Update,
         };
@@ -62,8 +76,11 @@ impl Change {
             tenant,
             action,
             old,
+            row: new.clone(),
             new,
             is_approved: false,
+            is_sequel: false,
+            was_placed: false,
             rollout: None,
             is_steered: false,
         }
@@ -72,14 +89,47 @@ impl Change {
     /// Names exactly this change, so that an approval can't release another.
     pub fn fingerprint(&self) -> Fingerprint {
         let old = self.old.as_ref().map(layout::fingerprint);
-        let new = self.new.as_ref().map(layout::fingerprint);
+        let as_judged = |new: &Entry| {
+            if self.was_placed {
+                new.in_batch(None)
+            } else {
+                new.clone()
+            }
+        };
+        let new = self.new.as_ref().map(|new| layout::fingerprint(&as_judged(new)));
         let [old, new] = [&old, &new].map(|side| side.as_ref().map_or("", Fingerprint::as_str));
         Fingerprint::of([self.tenant.as_str(), old, new])
+    }
+
+    /// `old` and `new`, without the places that the tenant has left.
+    pub fn present(&self) -> (Option<Entry>, Option<Entry>) {
+        present(self.old.as_ref(), self.new.as_ref())
+    }
+
+    /// Whether it removes the tenant, at once or after a grace.
+    pub fn is_removal(&self) -> bool {
+        self.action.eventual() == Action::Remove
+    }
+
+    /// Whether git has the tenant as leaving in this namespace.
+    pub fn was_leaving(&self, namespace: &Namespace) -> bool {
+        let mut placements = self.old.iter().flat_map(Entry::placements);
+        placements.any(|it| it.place.namespace == *namespace && it.is_leaving())
     }
 
     /// The files that list the tenant, before or after.
     pub fn files(&self) -> impl Iterator<Item = FilePath> {
         self.old.iter().chain(&self.new).flat_map(layout::files_of)
+    }
+
+    /// The clusters on which it changes something. One may come twice.
+    pub fn clusters(&self) -> impl Iterator<Item = &ClusterName> {
+        let one_way = [(&self.old, &self.new), (&self.new, &self.old)].into_iter();
+        one_way.flat_map(|(one, other)| {
+            let differs = |it: &&Placement| other.as_ref().is_none_or(|other| !other.placements().contains(it));
+            let placements = one.iter().flat_map(Entry::placements);
+            placements.filter(differs).map(|it| it.place.cluster())
+        })
     }
 
     /// The namespace that it wants, if it does not have it yet.
@@ -89,7 +139,7 @@ impl Change {
         (!has_it).then_some(wanted)
     }
 
-    /// The places whose namespace it gives up.
+    /// The places whose namespace leaves the files, or passes to another tenant.
     pub fn places_left(&self) -> impl Iterator<Item = &Place> {
         let places = self
             .old
@@ -97,6 +147,14 @@ impl Change {
             .flat_map(Entry::placements)
             .map(|placement| &placement.place);
         places.filter(|place| self.new.as_ref().is_none_or(|new| !new.has_namespace(&place.namespace)))
+    }
+
+    /// The same namespaces, and those that stay only for an overlap or a grace.
+    pub fn namespaces_given_up(&self) -> impl Iterator<Item = &Namespace> {
+        let in_use = self.new.as_ref().filter(|_| !self.is_removal());
+        let in_use = in_use.map(|new| &new.main().place.namespace);
+        let namespaces = self.old.iter().flat_map(Entry::namespaces);
+        namespaces.filter(move |namespace| Some(*namespace) != in_use)
     }
 
     pub fn leaves(&self, namespace: &Namespace) -> bool {
@@ -116,11 +174,21 @@ impl Change {
             }
             shown
         };
-        match (&self.old, &self.new) {
+        match &self.present() {
             (Some(old), Some(new)) if self.action == Action::Move => format!("{} -> {}", show(old), show(new)),
             (old, new) => new.as_ref().or(old.as_ref()).map(show).unwrap_or_default(),
         }
     }
+}
+
+/// Where one side has left all its places, the place that the other side is in stands for it.
+pub(super) fn present(old: Option<&Entry>, new: Option<&Entry>) -> (Option<Entry>, Option<Entry>) {
+    let mut sides = new.into_iter().chain(old);
+    let Some(guide) = sides.clone().find(|it| !it.main().is_left()).or_else(|| sides.next()) else {
+        return (None, None);
+    };
+    let present = |entry: &Entry| entry.present(guide.cluster());
+    (old.map(present), new.map(present))
 }
 
 fn has_moved(published: &Published, old: &Entry, new: &Entry) -> bool {

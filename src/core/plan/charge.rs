@@ -1,5 +1,6 @@
 //! Which budgets a change counts against.
 
+use super::change::present;
 use super::{Action, Before, Cause, Change, Facts, Guard, Ownership, Spending};
 use crate::core::layout;
 use crate::core::tenant::{Entry, TenantId};
@@ -17,16 +18,31 @@ impl Charge {
         let befores = facts.befores.get(&change.tenant).map_or(&[][..], Vec::as_slice);
         // Putting back what a person deleted is free. Only what the rows change beyond that counts.
         let deleted = facts.deleted_by_hand.get(&change.tenant);
+        let (old, new) = present(deleted.or(change.old.as_ref()), change.new.as_ref());
         let mut charge = Self::default();
 
         let is_elsewhere = |(old, new): (&Entry, &Entry)| old.main().place != new.main().place;
-        let has_moved = change.action == Action::Move || deleted.zip(change.new.as_ref()).is_some_and(is_elsewhere);
-        // Going back from a move deletes a Namespace again, so that is never free.
-        if has_moved || change.action == Action::Remove {
+        let is_put_back_elsewhere = deleted.is_some() && old.as_ref().zip(new.as_ref()).is_some_and(is_elsewhere);
+        let has_moved = change.action == Action::Move || is_put_back_elsewhere;
+        // A place counts when it starts to leave, and not again when it goes.
+        let deletes_a_place = change
+            .places_left()
+            .any(|it| !facts.has_left(&change.tenant, &it.namespace));
+        // Going back from a move deletes a Namespace again, so that is free only while the old place still serves.
+        if has_moved && !returns_in_mid_move(change) || deletes_a_place || change.action == Action::Leave {
             charge.kinds.push(Cause::Disruptions);
         }
-        let Some(new) = &change.new else { return charge };
-        match deleted.or(change.old.as_ref()) {
+        let Some(new) = new.as_ref().filter(|_| !change.is_removal()) else {
+            return charge;
+        };
+        match &old {
+            // Coming back is free for as long as the grace lasts.
+            Some(old) if old.main().is_leaving() && facts.places.has_grace() => {
+                charge.is_way_back = true;
+                if !old.has_same_values(new) {
+                    charge.add(Cause::Changes, had_values(befores, new));
+                }
+            }
             Some(old) => charge.add_differences(old, new, befores),
             None if facts.ownership == Ownership::Unused && facts.lost.is_empty() => {}
             None if is_as_last_published(&change.tenant, new, facts) => {}
@@ -59,6 +75,14 @@ impl Charge {
             self.kinds.push(kind);
         }
     }
+}
+
+fn returns_in_mid_move(change: &Change) -> bool {
+    let (Some(old), Some(new)) = (&change.old, &change.new) else {
+        return false;
+    };
+    let mut old_places = old.placements().iter();
+    old_places.any(|it| it.is_moving_away() && it.place == new.main().place)
 }
 
 fn had_values(befores: &[Before], new: &Entry) -> bool {

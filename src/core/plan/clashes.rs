@@ -9,7 +9,7 @@ use crate::core::tenant::{ClusterName, Namespace, TenantId};
 #[derive(Default)]
 pub(super) struct Claim {
     pub claimants: Vec<TenantId>,
-    /// Those that have it in git. Only a hand edit makes that more than one.
+    /// Those that have it in git, and have not left it. Only a hand edit makes that more than one.
     pub owners: BTreeSet<TenantId>,
 }
 
@@ -35,7 +35,12 @@ pub(super) fn contested(draft: &Draft<'_>) -> BTreeMap<Namespace, Claim> {
     for cluster in clusters {
         for (tenant, entry) in draft.published.tenants_on(cluster) {
             for namespace in entry.namespaces() {
-                if let Some(claim) = claims.get_mut(namespace) {
+                if let Some(claim) = claims.get_mut(namespace)
+                    && draft
+                        .kept_namespaces
+                        .get(namespace)
+                        .is_none_or(|kept| kept.tenant != *tenant)
+                {
                     claim.owners.insert(tenant.clone());
                 }
             }

@@ -5,13 +5,14 @@ use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
 use jiff::Timestamp;
 
 use super::charge::Charge;
+use super::departures::{self, Kept, Leavers};
 use super::{
-    Awaited, Before, Cause, Change, Deferral, Facts, Guard, Hold, Ownership, Plan, StoredHold, Subject, gone_branch,
-    restore, unreadable,
+    Action, Awaited, Before, Cause, Change, Deferral, Facts, Guard, Hold, Ownership, Plan, StoredHold, Subject,
+    gone_branch, placing, restore, unreadable,
 };
 use crate::core::compose::{Want, Wanted};
 use crate::core::layout::{Condition, FilePath, Published};
-use crate::core::tenant::{Namespace, Place, TenantId};
+use crate::core::tenant::{Entry, Namespace, Place, Placement, TenantId};
 
 /// A change that no rule has stopped yet.
 pub struct Candidate {
@@ -27,6 +28,9 @@ pub struct Draft<'a> {
     pub lost_namespaces: HashMap<&'a Namespace, &'a TenantId>,
     /// None if everyone was looked for.
     looked_for: Option<HashSet<TenantId>>,
+    pub leavers: Leavers,
+    /// Those that tenants have left, and that git still has.
+    pub kept_namespaces: HashMap<Namespace, Kept>,
     pub candidates: BTreeMap<TenantId, Candidate>,
     pub holds: BTreeMap<Subject, Hold>,
     pub deferrals: BTreeMap<TenantId, Deferral>,
@@ -48,6 +52,8 @@ impl<'a> Draft<'a> {
                 .map(|(tenant, it)| (&it.place.namespace, tenant))
                 .collect(),
             looked_for: (!wanted.is_everyone()).then(|| wanted.tenants().keys().cloned().collect()),
+            leavers: Leavers::find(published, wanted, facts),
+            kept_namespaces: HashMap::new(),
             candidates: BTreeMap::new(),
             holds: BTreeMap::new(),
             deferrals: BTreeMap::new(),
@@ -65,15 +71,46 @@ impl<'a> Draft<'a> {
                     continue;
                 }
             };
-            if new != published.entry(tenant) {
-                let mut change = Change::new(tenant.clone(), published, new.cloned());
-                change.is_approved = facts.has_approved(&change);
-                let charge = Charge::of(&change, facts);
-                candidates.push((tenant.clone(), Candidate { change, charge }));
-            }
+            candidates.extend(draft.candidate_for(tenant, new));
+        }
+        for tenant in departures::cut_by_hand(wanted, facts) {
+            candidates.extend(draft.candidate_for(tenant, published.entry(tenant)));
         }
         draft.candidates = candidates.into_iter().collect();
+        draft.kept_namespaces = departures::kept_namespaces(&draft);
         draft
+    }
+
+    fn candidate_for(&self, tenant: &TenantId, row: Option<&Entry>) -> Option<(TenantId, Candidate)> {
+        let placed = row.map(|row| placing::in_earlier_batch(self, tenant, row));
+        let mut change = self.change_to(tenant, placed.as_ref())?;
+        change.row = row.cloned();
+        change.is_approved = self.facts.has_approved(&change);
+        let charge = Charge::of(&change, self.facts);
+        Some((tenant.clone(), Candidate { change, charge }))
+    }
+
+    /// What must happen for the tenant to be as `wanted`, or for none to go. None if git has that already.
+    pub fn change_to(&self, tenant: &TenantId, wanted: Option<&Entry>) -> Option<Change> {
+        let old = self.published.entry(tenant);
+        let new = departures::with_places_left(self, tenant, wanted);
+        if new.as_ref() == old {
+            return None;
+        }
+        let mut change = Change::new(tenant.clone(), self.published, new);
+        let Some(old) = old else { return Some(change) };
+        let has_left_everywhere = old.placements().iter().all(Placement::is_leaving);
+        if wanted.is_none() && change.new.is_some() && !has_left_everywhere {
+            change.action = Action::Leave;
+        }
+        let was_stored = self.facts.departures.contains_key(tenant);
+        change.is_sequel =
+            was_stored && wanted.map_or(has_left_everywhere, |wanted| old.present(wanted.cluster()) == *wanted);
+        // Not a move, although another of its places may now stand for it.
+        if change.is_sequel && change.new.is_some() {
+            change.action = Action::Update;
+        }
+        Some(change)
     }
 
     pub fn is_for_everyone(&self) -> bool {
@@ -155,7 +192,7 @@ impl<'a> Draft<'a> {
     pub fn hold_for_budgets(&mut self, tenant: TenantId, cause: Cause, reason: String, kinds: BTreeSet<Cause>) {
         let hold = self.hold(tenant, cause, reason);
         // A removal says nothing of the values that the row may come back with.
-        let is_removal = hold.change.as_ref().is_some_and(|change| change.new.is_none());
+        let is_removal = hold.change.as_ref().is_some_and(Change::is_removal);
         hold.lasting.retain(|cause| is_removal && cause.is_budget());
         hold.lasting.extend(kinds);
     }
@@ -186,6 +223,7 @@ impl<'a> Draft<'a> {
     }
 
     pub fn finish(mut self) -> Plan {
+        placing::place_newcomers(&mut self);
         // A tenant that waits whole has no other answer.
         let waits_whole = |tenant: &TenantId| {
             self.deferrals.contains_key(tenant) || self.holds.contains_key(&Subject::Tenant(tenant.clone()))
@@ -200,6 +238,7 @@ impl<'a> Draft<'a> {
             ..Plan::default()
         };
         plan.restored = restore::waiting_tenants(&self, &plan.rewrites);
+        plan.departures = departures::update(&self, &plan.restored);
         plan.held_tenants = self.held_tenants(&plan.ended_holds);
         if self.facts.ownership == Ownership::Unused {
             plan.harmed_by_refill = gone_branch::judge(&self, &mut plan.spending);
@@ -210,9 +249,9 @@ impl<'a> Draft<'a> {
                 plan.spending.add(&change.tenant, kind, self.guard);
             }
             // There is no free way back from a way back, or a bad change could be made again and again.
-            if let Some(old) = &change.old
+            if let (Some(old), new) = &change.present()
                 && !charge.is_way_back
-                && self.guard.needs_before(Some(old), change.new.as_ref())
+                && self.guard.needs_before(Some(old), new.as_ref())
             {
                 plan.befores.push((change.tenant.clone(), Before::of(old)));
             }

@@ -37,7 +37,7 @@ impl Effect {
 
     pub fn of_holds(holds: &[Hold]) -> Self {
         let approvable = holds.iter().filter(|hold| hold.fingerprint.is_some());
-        Self::of(approvable.map(|hold| hold.change.as_ref().map(|change| change.action.as_str())))
+        Self::of(approvable.map(|hold| hold.change.as_ref().map(|change| change.action.eventual().as_str())))
     }
 
     pub fn is_empty(&self) -> bool {

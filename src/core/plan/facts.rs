@@ -7,7 +7,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::rollout::RolloutFacts;
-use super::{Change, Corrections, Guard, Waiting};
+use super::{Change, Corrections, Guard, PlaceSettings, StoredDeparture, Waiting};
 use crate::core::compose::{Want, Wanted};
 use crate::core::ids::Fingerprint;
 use crate::core::layout::Published;
@@ -38,11 +38,26 @@ pub struct Facts {
     pub follows_argo: bool,
     /// None while rollouts are off.
     pub rollouts: Option<RolloutFacts>,
-    /// For rollouts: what our last commit had of each tenant that people have changed or deleted since.
+    pub places: PlaceSettings,
+    /// The places that were left by the tenants that were looked for, and those among `Questions::claimed`.
+    pub departures: HashMap<TenantId, Vec<StoredDeparture>>,
+    /// What our last commit had of each tenant that people have changed or deleted since.
     pub before_hand_edits: HashMap<TenantId, Entry>,
 }
 
 impl Facts {
+    pub(super) fn departure(&self, tenant: &TenantId, namespace: &Namespace) -> Option<&StoredDeparture> {
+        self.departures
+            .get(tenant)?
+            .iter()
+            .find(|it| it.namespace == *namespace)
+    }
+
+    /// Whether a pass has seen on the branch that the tenant has left this namespace.
+    pub(super) fn has_left(&self, tenant: &TenantId, namespace: &Namespace) -> bool {
+        self.departure(tenant, namespace).is_some_and(|it| it.since.is_some())
+    }
+
     pub(super) fn has_approved(&self, change: &Change) -> bool {
         !self.approvals.is_empty() && self.approvals.contains(&change.fingerprint())
     }

@@ -41,7 +41,12 @@ pub(super) fn judge(draft: &Draft<'_>, spending: &mut Spending) -> usize {
             .deferrals()
             .get(tenant)
             .is_some_and(|it| it.is_for_rollout);
-        if is_left_out || was_waiting || was_held(tenant) || awaited.contains(&old.place.namespace) {
+        if is_left_out
+            || was_waiting
+            || would_end_a_grace(draft, tenant, old, new)
+            || was_held(tenant)
+            || awaited.contains(&old.place.namespace)
+        {
             harmed.insert(tenant);
         }
         for kind in kinds(old, new) {
@@ -63,6 +68,15 @@ pub(super) fn judge(draft: &Draft<'_>, spending: &mut Spending) -> usize {
             .for_each(|tenant| spending.add(tenant, kind, draft.guard));
     }
     harmed.len()
+}
+
+/// The copy has no values, so a place that must stay can't be written again.
+fn would_end_a_grace(draft: &Draft<'_>, tenant: &TenantId, old: &Footprint, new: Option<&Entry>) -> bool {
+    let is_dropped = |namespace: &Namespace| new.is_none_or(|new| !new.has_namespace(namespace));
+    let mut departures = draft.facts.departures.get(tenant).into_iter().flatten();
+    let was_present = !draft.facts.has_left(tenant, &old.place.namespace);
+    departures.any(|it| it.purged_by.is_none() && is_dropped(&it.namespace))
+        || draft.facts.places.has_grace() && was_present && is_dropped(&old.place.namespace)
 }
 
 /// The copy has no values, so whatever differs counts as a change too.

@@ -82,7 +82,11 @@ impl Guard {
             Cause::Stops => over_either(self.max_stops, &spent.stopped),
             Cause::Changes => over_budget(self.max_changes, spent.changes),
             Cause::Additions => over_budget(self.max_additions, spent.additions),
-            Cause::BadRow | Cause::NamespaceReuse | Cause::Unreadable | Cause::UnknownCommit => None,
+            Cause::BadRow
+            | Cause::NamespaceReuse
+            | Cause::NamespaceChange
+            | Cause::Unreadable
+            | Cause::UnknownCommit => None,
         }
     }
 
@@ -96,7 +100,11 @@ impl Guard {
             Cause::Stops => self.max_stops,
             Cause::Changes => self.max_changes,
             Cause::Additions => self.max_additions,
-            Cause::BadRow | Cause::NamespaceReuse | Cause::Unreadable | Cause::UnknownCommit => return false,
+            Cause::BadRow
+            | Cause::NamespaceReuse
+            | Cause::NamespaceChange
+            | Cause::Unreadable
+            | Cause::UnknownCommit => return false,
         };
         let Some((_, cited)) = reason.split_once(&format!("guard.max_{} (", kind.as_str())) else {
             return false;

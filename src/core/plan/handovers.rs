@@ -6,7 +6,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::clashes::contested;
 use super::{Cause, Change, Draft, Hold, Subject, reservations};
-use crate::core::tenant::{Namespace, TenantId};
+use crate::core::tenant::{Namespace, Place, TenantId};
 
 /// The namespaces that the candidates would give from one tenant to another.
 #[derive(Default)]
@@ -121,7 +121,9 @@ fn hold_lone_leavers_if(draft: &mut Draft<'_>, may_hold: fn(&Draft<'_>, &TenantI
     }
     let mut leavers: HashMap<Namespace, Vec<TenantId>> = HashMap::new();
     for change in draft.changes().filter(|change| may_hold(draft, &change.tenant)) {
-        for place in change.places_left() {
+        // The end of a grace waits for nobody.
+        let is_in_use = |place: &&Place| !draft.facts.has_left(&change.tenant, &place.namespace);
+        for place in change.places_left().filter(is_in_use) {
             leavers
                 .entry(place.namespace.clone())
                 .or_default()

@@ -58,18 +58,20 @@ pub enum Cause {
     Changes,
     Additions,
     NamespaceReuse,
+    NamespaceChange,
     Unreadable,
     UnknownCommit,
 }
 
 impl Cause {
-    const ALL: [Self; 8] = [
+    const ALL: [Self; 9] = [
         Self::BadRow,
         Self::Disruptions,
         Self::Stops,
         Self::Changes,
         Self::Additions,
         Self::NamespaceReuse,
+        Self::NamespaceChange,
         Self::Unreadable,
         Self::UnknownCommit,
     ];
@@ -82,6 +84,7 @@ impl Cause {
             Self::Changes => "changes",
             Self::Additions => "additions",
             Self::NamespaceReuse => "namespace_reuse",
+            Self::NamespaceChange => "namespace_change",
             Self::Unreadable => "unreadable",
             Self::UnknownCommit => "unknown_commit",
         }

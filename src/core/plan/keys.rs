@@ -1,12 +1,12 @@
 //! The keys that a change touches, for people to read.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
 use super::Change;
-use crate::core::tenant::{Entry, KeyPaths, Redaction, Values};
+use crate::core::tenant::{ClusterName, Entry, KeyPaths, Placement, Redaction, Values};
 use crate::support::text::one_line;
 use crate::values::yaml::write::{Leaf, leaves};
 
@@ -31,7 +31,7 @@ impl fmt::Display for KeyChange {
 impl Change {
     /// The keys that differ. Those of the route start with `routing.`.
     pub fn keys(&self, redaction: &Redaction) -> Vec<KeyChange> {
-        let (Some(old), Some(new)) = (&self.old, &self.new) else {
+        let (Some(old), Some(new)) = &self.present() else {
             return Vec::new();
         };
         let mut changes = differences(old.values().next(), new.values().next(), "", redaction);
@@ -46,7 +46,26 @@ impl Change {
         }
         changes.extend(of_route);
         changes.extend(policy_changes(old, new));
+        changes.extend(self.changes_of_places_left(new.cluster()));
         changes
+    }
+
+    /// The state of each place that the tenant has left, under the key `left.<cluster>`.
+    fn changes_of_places_left(&self, present: &ClusterName) -> Vec<KeyChange> {
+        let sides = [&self.old, &self.new].map(Option::as_ref);
+        let placements = sides.into_iter().flatten().flat_map(Entry::placements);
+        let left = placements.filter(|it| it.is_left()).map(|it| it.place.cluster());
+        let clusters = BTreeSet::from_iter(left.filter(|cluster| *cluster != present));
+        let change = |cluster: &ClusterName| {
+            let state = |placement: &Placement| match placement.is_moving_away() {
+                true => "live until the new place is ready".to_owned(),
+                false => one_line(&placement.state, MAX_SHOWN),
+            };
+            let [from, to] = sides.map(|side| side?.on(cluster).map(state));
+            let key = format!("left.{cluster}");
+            (from != to).then_some(KeyChange { key, from, to })
+        };
+        clusters.into_iter().filter_map(change).collect()
     }
 
     /// One line for a person who is deciding whether this should happen.

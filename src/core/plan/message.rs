@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Write;
 
-use super::{Action, Plan, Record};
+use super::{Action, Change, Plan, Record};
 use crate::core::layout::FilePath;
-use crate::core::tenant::{ClusterName, Entry, TenantId};
+use crate::core::tenant::{ClusterName, TenantId};
 use crate::support::text::{count, one_line};
 
 const MAX_SUBJECT: usize = 72;
@@ -27,6 +27,7 @@ pub fn message(plan: &Plan, records: &[Record], drifted: &BTreeSet<FilePath>, pr
             Action::Add => "Added",
             Action::Update => "Updated",
             Action::Stop => "Stopped",
+            Action::Leave => "Stopped until the grace ends, and then removed",
             Action::Move => "Moved",
             Action::Remove => "Removed",
         };
@@ -80,11 +81,7 @@ pub fn message(plan: &Plan, records: &[Record], drifted: &BTreeSet<FilePath>, pr
 }
 
 fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Record>>, drifted: &BTreeSet<FilePath>, room: usize) -> String {
-    let entries = plan
-        .changes
-        .iter()
-        .flat_map(|change| change.old.iter().chain(&change.new));
-    let changed = entries.flat_map(Entry::namespaces).map(|namespace| &namespace.cluster);
+    let changed = plan.changes.iter().flat_map(Change::clusters);
     let rewritten = plan.rewrites.iter().map(FilePath::cluster);
     let clusters: BTreeSet<&ClusterName> = changed.chain(rewritten).collect();
     let attempt = |max_names: usize, max_clusters: usize| {
@@ -104,7 +101,12 @@ fn subject(plan: &Plan, groups: &BTreeMap<Action, Vec<&Record>>, drifted: &BTree
             } else {
                 count(changes.len(), "tenant")
             };
-            parts.push(format!("{} {who}", action.as_str()));
+            let verb = if *action == Action::Leave {
+                "start to remove"
+            } else {
+                action.as_str()
+            };
+            parts.push(format!("{verb} {who}"));
         }
         let place = if clusters.len() <= max_clusters {
             Vec::from_iter(clusters.iter().map(ToString::to_string)).join(", ")

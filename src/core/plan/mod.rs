@@ -2,13 +2,15 @@
 //!
 //! Every difference starts as a candidate for publishing. The rules can only take candidates away.
 //! A tenant that is taken away keeps the entry that git has. Only a rollout splits a tenant's change: its keys are
-//! deferred, and the rest stays a candidate.
+//! deferred, and the rest stays a candidate. A candidate's entry also has the places that its tenant has left, for as
+//! long as those must stay.
 
 mod budgets;
 mod change;
 mod charge;
 mod clashes;
 mod corrections;
+mod departures;
 mod draft;
 mod effect;
 mod facts;
@@ -18,6 +20,7 @@ mod handovers;
 mod hold;
 mod keys;
 pub mod message;
+mod placing;
 #[cfg(test)]
 mod properties;
 mod record;
@@ -38,6 +41,7 @@ use std::collections::BTreeSet;
 
 pub use change::{Action, Change};
 pub use corrections::{Correction, Corrections};
+pub use departures::{Departure, DepartureUpdate, PlaceSettings, Start, StoredDeparture};
 pub use effect::Effect;
 pub use facts::{Before, Facts, Footprint, Ownership, Questions, Spending, Vacancy, Window};
 pub use guard::{Budget, Guard};
@@ -79,11 +83,14 @@ pub fn plan(published: &Published, wanted: Wanted, facts: &Facts, guard: &Guard)
     // What can't be published anyway goes first, so that it does not count against the budgets.
     clashes::hold_clashes(&mut draft);
     let handovers = handovers::find(&draft);
+    let early_deletions = departures::early_deletions(&draft);
+    departures::keep_held(&mut draft, &early_deletions);
     handovers::keep_held(&mut draft, &handovers);
     let closed_budgets = budgets::keep_held(&mut draft);
     reservations::defer_newcomers(&mut draft, &handovers);
     budgets::hold_excess(&mut draft, &closed_budgets);
     // After the budgets, or reusing some namespaces would get the rest of a mass deletion past them.
+    departures::hold_all(&mut draft, early_deletions);
     handovers::hold_unasked(&mut draft, &handovers);
 
     // A tenant that stays where it is may now be in another's way, or be missing from a handover.
@@ -133,6 +140,7 @@ pub struct Plan {
     /// For a branch that is gone: how many tenants filling it would harm. Unless that is 0, nothing may be published.
     pub harmed_by_refill: usize,
 
+    pub departures: DepartureUpdate,
     pub rollouts: RolloutUpdate,
     /// Nothing could be decided, because that takes every tenant's row.
     pub needs_everyone: bool,

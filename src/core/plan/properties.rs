@@ -1,11 +1,11 @@
 //! What holds of every plan, over random histories of a small, crowded fleet.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
-use super::simulation::{World, outcome};
+use super::simulation::{World, outcome, waiting};
 use super::{Action, Budget, Plan, Subject};
 use crate::core::tenant::{Namespace, TenantId};
 
@@ -91,13 +91,6 @@ fn owners(world: &World) -> BTreeMap<&Namespace, &TenantId> {
         }
     }
     owners
-}
-
-fn waiting(world: &World) -> BTreeSet<String> {
-    let waiting = &world.facts.waiting;
-    let held = waiting.holds().keys().map(|subject| format!("held {subject}"));
-    held.chain(waiting.deferrals().keys().map(|tenant| format!("deferred {tenant}")))
-        .collect()
 }
 
 fn has_row(rows: &str, tenant: &TenantId) -> bool {

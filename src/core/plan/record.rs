@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::{Change, KeyChange, Name, Plan, Waiting, Writers};
 use crate::core::ids::{Fingerprint, RolloutId};
 use crate::core::layout::Published;
-use crate::core::tenant::Redaction;
+use crate::core::tenant::{Redaction, TenantId};
 
 /// Who released a hold, and why.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
@@ -26,6 +26,8 @@ pub struct People {
     pub approvers: HashMap<Fingerprint, Approver>,
     /// Who last promoted or reverted a rollout.
     pub steerer: Option<Approver>,
+    /// Who has ended a tenant's grace.
+    pub purgers: HashMap<TenantId, Approver>,
 }
 
 /// The part of a record that is the same for most tenants of a large change.
@@ -72,7 +74,14 @@ impl Plan {
             let approved = change.is_approved.then(|| change.fingerprint());
             let approver = approved.and_then(|fingerprint| people.approvers.get(&fingerprint));
             let approver = approver.or(people.steerer.as_ref().filter(|_| change.is_steered));
-            let requested_by = people.writers.of(change, waiting);
+            let purger = people.purgers.get(&change.tenant);
+            let approver = approver.or(purger.filter(|_| change.places_left().next().is_some()));
+            // The history gives a sequel the writers of the change that it follows.
+            let requested_by = if change.is_sequel {
+                Vec::new()
+            } else {
+                people.writers.of(change, waiting)
+            };
             add(change.clone(), requested_by, approver.cloned());
         }
         // These only undo a hand edit. Their writers' changes still wait.

@@ -28,9 +28,7 @@ fn deleted_entries(draft: &Draft<'_>) -> Vec<(TenantId, Entry)> {
     let mut restored = Vec::new();
     for (tenant, entry) in &draft.facts.deleted_by_hand {
         let hold = draft.holds.get(&Subject::Tenant(tenant.clone()));
-        let is_held_removal = hold
-            .and_then(|it| it.change.as_ref())
-            .is_some_and(|change| change.new.is_none());
+        let is_held_removal = hold.and_then(|it| it.change.as_ref()).is_some_and(Change::is_removal);
         // One that waits only with its rollout keys is put back by its own change.
         let is_waiting = (hold.is_some() || draft.deferrals.contains_key(tenant)) && draft.candidate(tenant).is_none();
         if is_waiting && !is_held_removal && !entry.namespaces().any(|it| claimed.contains(it)) {

@@ -1,16 +1,17 @@
 //! Git and the database in memory, for tests that make several passes.
 //!
 //! Rows are written as `id:cluster:batch:namespace:state:image`. All but the id may be empty or left out.
+//! The batch `-` stands for a source with no such column.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Budget, Facts, Guard, Ownership, Plan, Vacancy, plan};
+use super::{Approver, Budget, DepartureUpdate, Facts, Guard, Ownership, Plan, Start, StoredDeparture, Vacancy, plan};
 use crate::core::compose::{Composer, LookedFor, Wanted};
-use crate::core::layout::Published;
-use crate::core::tenant::TenantId;
+use crate::core::layout::{self, Edits, Published};
+use crate::core::tenant::{Entry, Namespace, Placement, TenantId};
 
 pub const GUARD: Guard = Guard {
     max_disruptions: Budget::Tenants(2),
@@ -110,6 +111,7 @@ impl World {
                 .push(vacancy);
         }
         facts.waiting.update(plan);
+        store_departures(facts, &plan.departures, true);
         facts.approvals.clear();
         facts.ownership = Ownership::Ours;
         facts.now += Duration::from_millis(1);
@@ -125,6 +127,46 @@ impl World {
         }
     }
 
+    /// As `fleetrender.purge` does. Returns the namespaces.
+    pub fn purge(&mut self, tenant: &str) -> Vec<Namespace> {
+        let stored = self.facts.departures.get_mut(tenant).into_iter().flatten();
+        let purge = |stored: &mut StoredDeparture| {
+            stored.purged_by = Some(Approver {
+                approved_by: "dana".into(),
+                reason: None,
+            });
+            stored.namespace.clone()
+        };
+        stored
+            .filter(|it| it.since.is_some() && it.grace.is_some())
+            .map(purge)
+            .collect()
+    }
+
+    /// Argo CD says that what git has now for the tenant is healthy.
+    pub fn report_healthy(&mut self, tenant: &str) {
+        for stored in self.facts.departures.get_mut(tenant).into_iter().flatten() {
+            stored.healthy_entry = self.git.tenants().get(tenant).map(layout::fingerprint);
+        }
+    }
+
+    /// Such as "cluster-1/0 live, cluster-0/0 leaving".
+    pub fn places(&self, tenant: &str) -> String {
+        let show = |it: &Placement| format!("{}/{} {}", it.place.cluster(), it.place.batch.unwrap(), it.state);
+        let placements = self.git.tenants().get(tenant).into_iter().flat_map(Entry::placements);
+        Vec::from_iter(placements.map(show)).join(", ")
+    }
+
+    /// What a new leader would read from the files.
+    pub fn read_back(&self) -> Published {
+        let edits = Edits::new(&self.git, HashMap::new(), self.git.files().keys().cloned());
+        let mut read = Published::default();
+        for file in edits.files() {
+            read.load(file.clone(), None, edits.render(&self.git, file).unwrap().as_bytes());
+        }
+        read
+    }
+
     pub fn let_the_window_pass(&mut self) {
         self.facts.now += self.guard.window;
         self.facts.window = Default::default();
@@ -132,11 +174,50 @@ impl World {
     }
 }
 
+/// As the database does with a proposal or, if `is_settled`, once the remote has the commit.
+pub fn store_departures(facts: &mut Facts, update: &DepartureUpdate, is_settled: bool) {
+    for departure in &update.kept {
+        let all = facts.departures.entry(departure.tenant.clone()).or_default();
+        if departure.start == Start::Now {
+            all.retain(|it| it.namespace != departure.namespace);
+            all.push(StoredDeparture {
+                namespace: departure.namespace.clone(),
+                grace: departure.grace,
+                since: is_settled.then_some(facts.now),
+                is_overdue: false,
+                purged_by: None,
+                healthy_entry: None,
+            });
+        } else if departure.start == Start::EarlierWithChanges && is_settled {
+            let stored = all.iter_mut().find(|it| it.namespace == departure.namespace).unwrap();
+            (stored.grace, stored.is_overdue) = (departure.grace, departure.is_overdue);
+        }
+    }
+    for (tenant, namespace) in update.ended.iter().filter(|_| is_settled) {
+        let all = facts.departures.get_mut(tenant).unwrap();
+        all.retain(|it| it.namespace != *namespace);
+    }
+    facts.departures.retain(|_, all| !all.is_empty());
+}
+
+/// The tenants for which a timer or a purge asks for a pass.
+pub fn due_departures(facts: &Facts) -> Vec<String> {
+    let is_due = |it: &StoredDeparture| {
+        let has_ended = it
+            .since
+            .zip(it.grace)
+            .is_some_and(|(since, grace)| since + grace <= facts.now);
+        !it.is_overdue && (has_ended || it.purged_by.is_some())
+    };
+    let due = facts.departures.iter().filter(|(_, stored)| stored.iter().any(is_due));
+    due.map(|(tenant, _)| tenant.as_str().to_owned()).collect()
+}
+
 fn row_json(row: &str) -> String {
     let parts = Vec::from_iter(row.split(':'));
     let part = |index: usize| parts.get(index).filter(|part| !part.is_empty());
-    let number = |index: usize| part(index).map_or(0, |number| number.parse::<u64>().unwrap());
-    let row = json!({
+    let number = |index: usize| part(index).and_then(|number| number.parse::<u64>().ok()).unwrap_or(0);
+    let mut row = json!({
         "tenant": parts[0],
         "cluster": number(1),
         "batch": number(2),
@@ -144,6 +225,9 @@ fn row_json(row: &str) -> String {
         "state": part(4),
         "values": {"image": part(5).unwrap_or(&"v1")},
     });
+    if part(2) == Some(&"-") {
+        row.as_object_mut().unwrap().remove("batch");
+    }
     row.to_string()
 }
 
@@ -159,4 +243,15 @@ pub fn outcome(plan: &Plan) -> String {
         .iter()
         .map(|it| format!("{} {}", it.cause.as_str(), it.subject));
     Vec::from_iter(changes.chain(deferrals).chain(holds)).join(", ")
+}
+
+pub fn waiting(world: &World) -> BTreeSet<String> {
+    let waiting = &world.facts.waiting;
+    let held = waiting.holds().keys().map(|subject| format!("held {subject}"));
+    held.chain(waiting.deferrals().keys().map(|tenant| format!("deferred {tenant}")))
+        .collect()
+}
+
+pub fn seeds() -> u64 {
+    option_env!("MODEL_SEEDS").map_or(30, |seeds| seeds.parse().unwrap())
 }

@@ -20,7 +20,7 @@ impl Tally {
             *match change.action {
                 Action::Add => &mut tally.added,
                 Action::Update => &mut tally.changed,
-                Action::Stop => &mut tally.stopped,
+                Action::Stop | Action::Leave => &mut tally.stopped,
                 Action::Move => &mut tally.moved,
                 Action::Remove => &mut tally.removed,
             } += 1;

@@ -58,7 +58,7 @@ fn hold_files<'a>(
     let is_accounted_for = |tenant: &TenantId| {
         draft
             .candidate(tenant)
-            .is_some_and(|it| it.new.is_some() || it.is_approved)
+            .is_some_and(|it| !it.is_removal() || it.is_approved)
     };
     let loses_nobody = hidden
         .as_ref()

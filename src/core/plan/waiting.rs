@@ -96,10 +96,7 @@ impl Waiting {
                 }
             }
         }
-        let left = change
-            .into_iter()
-            .flat_map(Change::places_left)
-            .map(|place| &place.namespace);
+        let left = change.into_iter().flat_map(Change::namespaces_given_up);
         for namespace in claimed.into_iter().chain(left) {
             self.tenants
                 .entry(namespace.clone())

@@ -2,15 +2,17 @@
 
 use std::sync::Arc;
 
-use super::{ClusterName, Namespace, Policy, Values};
+use super::{ClusterName, Namespace, Policy, TenantId, Values};
 use crate::core::ids::Fingerprint;
 
 pub const LIVE: &str = "live";
+/// The state of a place that is kept, stopped, until its grace ends.
+pub const LEAVING: &str = "leaving";
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     pub namespace: Namespace,
-    /// None if only its route is known.
+    /// None if only its route is known, or if it has yet to be given a batch.
     pub batch: Option<u64>,
 }
 
@@ -26,6 +28,8 @@ pub struct Route {
     pub values: Values,
     /// The objects that its Namespace inherits.
     pub policy: Option<Arc<Policy>>,
+    /// It serves only until the tenant is ready on another cluster.
+    pub is_moving_away: bool,
 }
 
 /// A tenant in one place. A row gives both `values` and `route`. After a hand edit git may lack one.
@@ -38,7 +42,55 @@ pub struct Placement {
     pub route: Option<Route>,
 }
 
-/// One or more placements. A row gives exactly one.
+impl Placement {
+    pub fn is_live(&self) -> bool {
+        &*self.state == LIVE
+    }
+
+    pub fn is_leaving(&self) -> bool {
+        &*self.state == LEAVING
+    }
+
+    pub fn is_moving_away(&self) -> bool {
+        self.route.as_ref().is_some_and(|route| route.is_moving_away)
+    }
+
+    /// Whether the tenant has left it, or is about to.
+    pub fn is_left(&self) -> bool {
+        self.is_leaving() || self.is_moving_away()
+    }
+
+    /// Whether it has values, and no batch to put them in yet.
+    pub fn needs_batch(&self) -> bool {
+        self.values.is_some() && self.place.batch.is_none()
+    }
+
+    /// The same, but stopped until its grace ends.
+    pub fn leaving(&self, tenant: &TenantId) -> Self {
+        let stop = |values: &Values| values.with_state(tenant, LEAVING);
+        Self {
+            place: self.place.clone(),
+            state: LEAVING.into(),
+            values: self.values.as_ref().map(stop),
+            route: self.route.as_ref().map(|route| Route {
+                values: stop(&route.values),
+                policy: route.policy.clone(),
+                is_moving_away: false,
+            }),
+        }
+    }
+
+    /// The same, but serving only until the tenant is ready elsewhere.
+    pub fn moving_away(&self) -> Self {
+        let mut placement = self.clone();
+        if let Some(route) = &mut placement.route {
+            route.is_moving_away = true;
+        }
+        placement
+    }
+}
+
+/// One or more placements, with those that the tenant has left last. A row gives exactly one.
 #[derive(Clone, Debug, Eq)]
 pub struct Entry(Arc<[Placement]>);
 
@@ -57,7 +109,10 @@ impl From<Placement> for Entry {
 
 impl Entry {
     /// None if there are no placements.
-    pub fn new(placements: Vec<Placement>) -> Option<Self> {
+    pub fn new(mut placements: Vec<Placement>) -> Option<Self> {
+        if placements.len() > 1 {
+            placements.sort_by_key(|it| (it.is_leaving(), it.is_moving_away(), it.place.cluster().clone()));
+        }
         (!placements.is_empty()).then(|| Self(placements.into()))
     }
 
@@ -70,8 +125,40 @@ impl Entry {
         &self.0[0]
     }
 
+    /// Without the places that it has left. If it has left them all, the one on `cluster`, or else the first.
+    pub fn present(&self, cluster: &ClusterName) -> Self {
+        if self.0.len() == 1 {
+            return self.clone();
+        }
+        let present = self.0.iter().filter(|it| !it.is_left()).cloned().collect();
+        Self::new(present).unwrap_or_else(|| self.on(cluster).unwrap_or(self.main()).clone().into())
+    }
+
+    pub fn on(&self, cluster: &ClusterName) -> Option<&Placement> {
+        self.0.iter().find(|it| it.place.cluster() == cluster)
+    }
+
+    /// The cluster of its main placement.
+    pub fn cluster(&self) -> &ClusterName {
+        self.main().place.cluster()
+    }
+
+    pub fn has_left_a_place(&self) -> bool {
+        self.0.iter().any(Placement::is_left)
+    }
+
+    /// The same, with its main placement in this batch.
+    pub fn in_batch(&self, batch: Option<u64>) -> Self {
+        if self.main().place.batch == batch {
+            return self.clone();
+        }
+        let mut placements = self.0.to_vec();
+        placements[0].place.batch = batch;
+        Self(placements.into())
+    }
+
     pub fn is_live(&self) -> bool {
-        self.0.iter().any(|placement| &*placement.state == LIVE)
+        self.0.iter().any(Placement::is_live)
     }
 
     pub fn namespaces(&self) -> impl Iterator<Item = &Namespace> {

@@ -7,7 +7,7 @@ mod policy;
 mod redaction;
 mod values;
 
-pub use entry::{Entry, LIVE, Place, Placement, Route};
+pub use entry::{Entry, LEAVING, LIVE, Place, Placement, Route};
 pub use key_paths::KeyPaths;
 pub use names::{ClusterName, Namespace, TenantId};
 pub use policy::Policy;

@@ -35,6 +35,14 @@ impl Values {
         yaml::read(self.body(), Scalars::Typed).unwrap_or(Value::Null)
     }
 
+    pub(super) fn with_state(&self, tenant: &TenantId, state: &str) -> Self {
+        let mut values = self.parse();
+        if let Value::Map(map) = &mut values {
+            map.insert("state".into(), state.into());
+        }
+        Self::new(tenant, &values)
+    }
+
     /// The lines that a move or a stop leaves as they are: all but `namespace` and `state`.
     pub(super) fn other_lines(&self) -> impl Iterator<Item = &str> {
         self.body()

@@ -7,7 +7,7 @@ use serde::Deserialize;
 use tokio::sync::Semaphore;
 use tokio::time::timeout;
 
-use super::{fleet, queue, rollout, tenant};
+use super::{departures, fleet, queue, rollout, tenant};
 use crate::inspect::Level;
 use crate::inspect::history::timeline;
 use crate::inspect::status::{Status, status};
@@ -83,6 +83,7 @@ impl Content {
             (queue::summary(&status))
             @if !status.holds.is_empty() { (queue::holds(&status)) }
             @if let Some(latest) = &status.rollout.latest { (rollout::section(latest)) }
+            @if !status.departures.is_empty() { (departures::section(&status.departures)) }
             (queue::slots(&status.queue))
             (queue::passes(&passes))
             (fleet::grid(&status))

@@ -1,6 +1,7 @@
 //! What a browser, a probe and Prometheus see.
 
 mod content;
+mod departures;
 mod fleet;
 mod page;
 mod parts;

@@ -9,7 +9,7 @@ use super::applications::Application;
 use super::setup::{Setup, values_file};
 use crate::core::compose::{Composer, LookedFor};
 use crate::core::layout::{self, Condition, Edits, FilePath, Published};
-use crate::core::tenant::Entry;
+use crate::core::tenant::{Entry, Placement};
 use crate::support::error::Result;
 
 /// `are_all_known` is false if a generator could not be followed, and so may use any file.
@@ -68,21 +68,43 @@ pub fn check(setup: &Setup, applications: &[Application], are_all_known: bool, f
             ));
         }
         for (tenant, entry) in fleet.tenants().iter().collect::<BTreeMap<_, _>>() {
-            let cluster = entry.main().place.cluster();
-            if let Some(problem) = disagreement(entry).filter(|_| !blind.contains(cluster)) {
-                let finding = Finding::new(
-                    "files-disagree",
-                    &format!("{folder}{}", FilePath::networking(cluster)),
-                    format!("{tenant} {problem}"),
-                    "revert the edit, or let fleetrender write the files again",
-                );
-                findings.push(Finding {
-                    object: Some(format!("tenant {tenant}")),
-                    ..finding
-                });
+            for place in places(entry) {
+                let cluster = place.cluster();
+                if let Some(problem) = disagreement(&place).filter(|_| !blind.contains(cluster)) {
+                    let finding = Finding::new(
+                        "files-disagree",
+                        &format!("{folder}{}", FilePath::networking(cluster)),
+                        format!("{tenant} {problem}"),
+                        "revert the edit, or let fleetrender write the files again",
+                    );
+                    findings.push(Finding {
+                        object: Some(format!("tenant {tenant}")),
+                        ..finding
+                    });
+                }
             }
         }
     }
+}
+
+/// A place that a tenant has moved from is meant to be there, beside its new one.
+fn places(entry: &Entry) -> Vec<Entry> {
+    let placements = entry.placements().iter();
+    let shares_cluster = |one: &Placement| {
+        placements
+            .clone()
+            .filter(|it| it.place.cluster() == one.place.cluster())
+            .count()
+            > 1
+    };
+    let (left, present): (Vec<_>, Vec<_>) = placements
+        .clone()
+        .cloned()
+        .partition(|it| it.is_left() && !shares_cluster(it));
+    Entry::new(present)
+        .into_iter()
+        .chain(left.into_iter().map(Entry::from))
+        .collect()
 }
 
 fn disagreement(entry: &Entry) -> Option<String> {

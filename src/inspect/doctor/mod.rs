@@ -12,7 +12,7 @@ use crate::outside::postgres::Db;
 use crate::rollout;
 use crate::settings::Settings;
 use crate::support::error::{Error, Result};
-use crate::support::text::count;
+use crate::support::text::{count, duration};
 
 /// A check that others depend on stops them when it fails, and only them.
 pub async fn doctor(settings: &Settings, db: &Db) -> Vec<Finding> {
@@ -49,6 +49,13 @@ fn check_recommended(settings: &Settings, report: &mut Report) {
     } else if !settings.follows_argo() && !settings.rollout.has_gate {
         let message = "waves go by time alone, so a bad version is not noticed";
         report.found("rollout", Level::Info, message, "set argo.url or rollout.gate");
+    }
+    if settings.places.has_grace() {
+        let grace = duration(settings.places.grace);
+        report.ok("grace", format!("a tenant whose row is deleted is kept for {grace}"));
+    } else {
+        let message = "removal.grace is off, so one wrong DELETE deletes a Namespace and its volumes within seconds";
+        report.found("recommended", Level::Info, message, "set it, for example to 3d");
     }
     let guard = &settings.guard;
     for (budget, key, risk, example) in [

@@ -7,7 +7,7 @@ use super::triggers::Source;
 use super::{Report, triggers};
 use crate::core::compose::{Composer, NOT_BEFORE, Want, Wanted};
 use crate::core::layout::{self, FilePath, Published};
-use crate::core::tenant::{Entry, LIVE, Placement, TenantId};
+use crate::core::tenant::{ClusterName, Entry, LIVE, Placement, TenantId};
 use crate::inspect::{Level, states};
 use crate::outside::postgres::source::Scope;
 use crate::outside::postgres::{Db, ReadTx};
@@ -130,6 +130,19 @@ async fn check_capacity(settings: &Settings, tx: &mut ReadTx, wanted: &Wanted, r
         .flat_map(layout::files_of);
     for file in files.filter(|file| !file.is_networking()) {
         *batches.entry(file).or_default() += 1;
+    }
+    // Without a column `batch`, they fill the batches one after another.
+    let mut unplaced: BTreeMap<&ClusterName, u64> = BTreeMap::new();
+    for entry in wanted
+        .tenants()
+        .values()
+        .filter_map(Want::entry)
+        .filter(|it| it.main().needs_batch())
+    {
+        let before = unplaced.entry(entry.cluster()).or_default();
+        let batch = *before / u64::from(capacity.tenants_per_batch);
+        *batches.entry(FilePath::batch(entry.cluster(), batch)).or_default() += 1;
+        *before += 1;
     }
     batches.retain(|path, tenants| capacity.is_exceeded_by(path.batch_number().unwrap_or_default(), *tenants));
     let limits = format!(

@@ -8,10 +8,11 @@ use serde::Serialize;
 use super::{Finding, Level};
 use crate::core::compose::Explanation;
 use crate::core::layout::FilePath;
-use crate::core::tenant::{LIVE, TenantId};
+use crate::core::tenant::{LIVE, Namespace, TenantId};
 use crate::outside::postgres::changes::ChangeRow;
 use crate::outside::postgres::deferrals::DeferralRow;
 use crate::outside::postgres::deliveries::DeliveryRow;
+use crate::outside::postgres::departures::{LeavingRow, MoveRow};
 use crate::outside::postgres::holds::HoldRow;
 use crate::outside::postgres::reports::{Namesake, PublishedRow, QueueRow};
 use crate::outside::postgres::{Db, Time};
@@ -37,6 +38,8 @@ pub enum Verdict {
     /// Published, and Argo CD can't be seen.
     Unknown,
     NotInSource,
+    /// Its row is gone, and it stays in the files until its grace ends.
+    Leaving,
     Held,
     /// Its change waits for a time or a condition, and needs no person.
     Scheduled,
@@ -60,6 +63,10 @@ pub struct Why {
     pub waiting_since: Option<Time>,
     pub hold: Option<HoldRow>,
     pub scheduled: Option<DeferralRow>,
+    /// The places that it has left, and that are kept until their graces end.
+    pub leaving: Vec<LeavingRow>,
+    /// The places that serve until it is ready in its new one.
+    pub moves: Vec<MoveRow>,
     pub file: Option<String>,
     pub published: Option<PublishedRow>,
     /// How far the published entry, or its removal, has come.
@@ -68,6 +75,12 @@ pub struct Why {
     pub entry: Option<serde_json::Value>,
     /// Its last ones, the newest first.
     pub changes: Vec<ChangeRow>,
+    /// False too if that is not known.
+    #[serde(skip)]
+    pub has_row: bool,
+    /// The one that its row asks for, if that is a good one.
+    #[serde(skip)]
+    pub row_namespace: Option<Namespace>,
     /// Why its row can't be read.
     #[serde(skip)]
     pub row_error: Option<Error>,
@@ -76,6 +89,12 @@ pub struct Why {
 }
 
 impl Why {
+    /// Whether it has no row, git does not have it, and Argo CD has been seen to apply its last change.
+    pub fn is_gone(&self) -> bool {
+        let was_applied = self.changes.first().is_some_and(|it| it.applied_at.is_some());
+        self.verdict == Verdict::NotInSource && was_applied
+    }
+
     /// Whether its present row has been seen applied and healthy, even if Argo CD can't be seen now.
     pub fn has_arrived(&self) -> bool {
         let was_healthy = self.delivery.as_ref().is_some_and(|it| it.healthy_since.is_some());
@@ -98,6 +117,8 @@ struct Stored {
     waiting_since: Option<Time>,
     hold: Option<HoldRow>,
     deferral: Option<DeferralRow>,
+    leaving: Vec<LeavingRow>,
+    moves: Vec<MoveRow>,
     published: Option<PublishedRow>,
     delivery: Option<DeliveryRow>,
     /// Tenants that may have been meant, if there is no such tenant.
@@ -148,6 +169,16 @@ pub async fn follow(settings: &Settings, db: &Db, id: &str, read: RowRead) -> Re
     if is_cut && let Some(hold) = &stored.hold {
         row = Row::Bad(hold.reason.clone());
     }
+    if let (Row::Good(entry), Some(published)) = (&mut row, &stored.published)
+        && entry.main().needs_batch()
+        && published.cluster == *entry.cluster()
+    {
+        *entry = entry.in_batch(published.batch);
+    }
+    let row_namespace = match &row {
+        Row::Good(entry) => Some(entry.main().place.namespace.clone()),
+        _ => None,
+    };
 
     let file = stored.published.as_ref().map(|published| {
         let file = &FilePath::of_batch(&published.cluster, published.batch)[0];
@@ -173,11 +204,15 @@ pub async fn follow(settings: &Settings, db: &Db, id: &str, read: RowRead) -> Re
         waiting_since: stored.waiting_since,
         hold: stored.hold,
         scheduled: stored.deferral,
+        leaving: stored.leaving,
+        moves: stored.moves,
         file,
         published: stored.published,
         delivery: stored.delivery,
         entry,
         changes: stored.changes,
+        has_row: matches!(row, Row::Good(_) | Row::Bad(_)),
+        row_namespace,
         row_error: match row {
             Row::Unknown(error) => Some(error),
             _ => None,
@@ -199,6 +234,8 @@ async fn read_stored(db: &Db, tenant: &TenantId, row: &Row) -> Result<Stored> {
         slot: tx.queue().await?.swap_remove(0),
         hold: tx.holds(Some(tenant.as_str())).await?.pop(),
         deferral: tx.deferral(tenant).await?,
+        leaving: tx.leaving(Some(tenant), u32::MAX).await?,
+        moves: tx.moves(Some(tenant), u32::MAX).await?,
         published: tx.published_row(tenant.as_str()).await?,
         delivery: tx.delivery(tenant.as_str()).await?,
         namesakes: Vec::new(),

@@ -8,14 +8,21 @@ use crate::inspect::history::requesters;
 use crate::inspect::status::trouble;
 use crate::inspect::{Finding, Level, delivery};
 use crate::outside::postgres::deferrals::DeferralRow;
+use crate::outside::postgres::departures::LeavingRow;
 use crate::outside::postgres::holds::HoldRow;
 use crate::outside::postgres::reports::PublishedRow;
 use crate::support::text::short;
 
 /// Returns the verdict, the steps from the row to the cluster, and the index of the one that gives the verdict.
 pub(super) fn trace(row: &Row, stored: &Stored, file: Option<&str>) -> (Verdict, Vec<Finding>, usize) {
+    let is_leaving = stored.leaving.iter().any(|it| it.moved_to.is_none());
     let is_current = match (row, &stored.published) {
-        (Row::Good(entry), Some(published)) => layout::fingerprint(entry) == published.fingerprint,
+        (Row::Good(entry), Some(published)) => {
+            let has_left_a_place = !stored.leaving.is_empty() || !stored.moves.is_empty();
+            let present = published.present_fingerprint.as_ref().filter(|_| has_left_a_place);
+            layout::fingerprint(entry) == *present.unwrap_or(&published.fingerprint)
+        }
+        (Row::Absent(_), Some(_)) => is_leaving && stored.hold.is_none(),
         (Row::Absent(_), None) => true,
         _ => false,
     };
@@ -36,7 +43,7 @@ pub(super) fn trace(row: &Row, stored: &Stored, file: Option<&str>) -> (Verdict,
         steps.push(unready.clone());
     }
 
-    let (verdict, decisive) = match (stop, &stored.delivery) {
+    let (mut verdict, mut decisive) = match (stop, &stored.delivery) {
         (Some(stop), _) => stop,
         (None, Some(delivery)) => {
             let (verdict, further) = delivery::steps(delivery, stored.is_live());
@@ -46,6 +53,19 @@ pub(super) fn trace(row: &Row, stored: &Stored, file: Option<&str>) -> (Verdict,
         (None, None) if stored.published.is_some() => (Verdict::Published, steps.len() - 1),
         (None, None) => (Verdict::NotInSource, 0),
     };
+
+    for moving in &stored.moves {
+        if stop.is_none() && !matches!(verdict, Verdict::Serving | Verdict::Unknown) {
+            verdict = if moving.is_stuck { Verdict::Stuck } else { verdict };
+            decisive = steps.len();
+        }
+        steps.push(moving.finding());
+    }
+    // The last of them to end is when the tenant is gone.
+    steps.extend(stored.leaving.iter().map(LeavingRow::finding));
+    if is_leaving && is_current && matches!(row, Row::Absent(_)) {
+        (verdict, decisive) = (Verdict::Leaving, steps.len() - 1);
+    }
     (verdict, steps, decisive)
 }
 
@@ -81,14 +101,14 @@ fn row_step(row: &Row) -> Finding {
     match row {
         Row::Good(entry) => {
             let Placement { place, state, .. } = entry.main();
-            let batch = place.batch.unwrap_or_default();
+            let batch = place.batch.map(|batch| format!(", batch {batch}")).unwrap_or_default();
             let meaning = if entry.is_live() || &**state == "stopped" {
                 ""
             } else {
                 " (which counts as stopped)"
             };
             let message = format!(
-                "wanted as {state}{meaning} on {}, batch {batch}, namespace {}",
+                "wanted as {state}{meaning} on {}{batch}, namespace {}",
                 place.cluster(),
                 place.namespace.name
             );

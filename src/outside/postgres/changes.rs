@@ -139,10 +139,16 @@ impl LeasedTx {
             Some(entry) => layout::fingerprint(entry).as_str().to_owned(),
             None => String::new(),
         };
+        // Whoever deleted the row or moved the tenant has asked for the end of its grace too.
         let insert = query(
             "insert into fleetrender.change_log (commit_number, tenant, action, place, awaited, keys, requested_by, approved_by, reason, rollout)
-             select $1, tenant, action, place, awaited, keys, requested_by, approved_by, reason, rollout
-             from unnest($2, $3, $4, $5, $6) given (tenant, action, place, awaited, ordinality)
+             select $1, tenant, action, place, awaited, keys,
+                    coalesce(case when is_sequel then (
+                        select requested_by from fleetrender.changes earlier
+                        where earlier.tenant = given.tenant and (earlier.action = 'move' or earlier.action = 'stop' and given.action = 'remove')
+                        order by commit_number desc limit 1) end, requested_by),
+                    approved_by, reason, rollout
+             from unnest($2, $3, $4, $5, $6, $8) given (tenant, action, place, awaited, ordinality, is_sequel)
              join rows from (jsonb_to_recordset($7) as (keys jsonb, requested_by text[], approved_by text, reason text, rollout bigint))
                   with ordinality details using (ordinality)",
         )
@@ -152,7 +158,8 @@ impl LeasedTx {
         .bind(Vec::from_iter(records.iter().map(|it| encoding.storable(&it.change.place()))))
         .bind(Vec::from_iter(records.iter().map(|it| follows_argo.then(|| awaited(it)))))
         .bind(details)
-        .bind(all_details);
+        .bind(all_details)
+        .bind(Vec::from_iter(records.iter().map(|it| it.change.is_sequel)));
         self.run(insert).await.map(drop)
     }
 

@@ -98,7 +98,8 @@ impl Shape {
         self.0.iter().map(item).collect::<Vec<_>>().join(", ")
     }
 
-    /// Replaces `json` with the row, and returns what makes it a bad one. Nulls are left out.
+    /// Replaces `json` with the row, and returns what makes it a bad one. Nulls are left out,
+    /// but for a `batch`: a row without that key is from a source that has its tenants placed for it.
     /// Of a row that is too large, only `tenant` is written.
     pub(super) fn write_json(&self, row: &PgRow, json: &mut String) -> sqlx::Result<Option<Problem>> {
         let problem = self.write_columns(row, json, |_| true)?;
@@ -120,14 +121,16 @@ impl Shape {
         json.push('{');
         for (index, column) in self.0.iter().enumerate().filter(|(_, column)| is_wanted(column)) {
             let value = row.try_get_raw(index)?;
-            if value.is_null() {
+            if value.is_null() && column.name != "batch" {
                 continue;
             }
             if json.len() > 1 {
                 json.push(',');
             }
             json.push_str(&column.json_key);
-            if let Some(fault) = column.kind.push(json, value.as_bytes().map_err(sqlx::Error::Decode)?) {
+            if value.is_null() {
+                json.push_str("null");
+            } else if let Some(fault) = column.kind.push(json, value.as_bytes().map_err(sqlx::Error::Decode)?) {
                 problem.get_or_insert(format!("`{}` {fault}", one_line(&column.name, 80)));
             }
         }

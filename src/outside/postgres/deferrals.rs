@@ -93,6 +93,8 @@ impl LeasedTx {
              where until is null and awaits = 'namespace'
                and not exists (select from fleetrender.vacancies v
                                where (v.cluster, v.namespace) = (d.cluster, d.namespace) and v.tenant <> d.tenant)
+               and not exists (select from fleetrender.departures l
+                               where (l.cluster, l.namespace) = (d.cluster, d.namespace) and l.tenant <> d.tenant)
                and not exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant = d.tenant)
                and not exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant is null)",
         );

@@ -41,6 +41,9 @@ pub struct Step {
     pub progress: Progress,
     pub message: Option<String>,
     pub object: Option<String>,
+    /// It is of a place that the tenant has moved from. That holds up nothing, since the cluster may be dead.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_old_place: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -54,7 +57,7 @@ pub struct Tracked {
 #[derive(Debug, PartialEq, Eq)]
 pub struct Removal {
     id: i64,
-    /// Those that it was in.
+    /// Those that it was in, on every cluster that may still have it.
     pub files: Vec<FilePath>,
 }
 
@@ -195,14 +198,22 @@ impl ReadTx {
 impl LeasedTx {
     /// Also deletes those of tenants that have come back.
     pub async fn removals(&mut self) -> Result<HashMap<TenantId, Removal>> {
-        let removal = |(tenant, cluster, batch, id): (String, String, Option<i64>, i64)| {
-            let files = FilePath::of_batch(&ClusterName::new(&cluster), batch.map(i64::unsigned_abs));
-            (TenantId::new(&tenant), Removal { id, files })
-        };
         let select = "with undone as (delete from fleetrender.removals r using fleetrender.published p where p.tenant = r.tenant)
-                      select tenant, cluster, batch, id from fleetrender.open_removals";
-        let rows = self.all(query(select)).await?;
-        Ok(rows.into_iter().map(removal).collect())
+                      select tenant, cluster, batch, id from fleetrender.open_removals
+                      union
+                      select tenant, v.cluster, v.batch, id from fleetrender.open_removals join fleetrender.vacancies v using (tenant)
+                      order by cluster, batch";
+        let rows: Vec<(String, String, Option<i64>, i64)> = self.all(query(select)).await?;
+        let mut removals = HashMap::new();
+        for (tenant, cluster, batch, id) in rows {
+            let removal = removals
+                .entry(TenantId::new(&tenant))
+                .or_insert(Removal { id, files: Vec::new() });
+            let files = FilePath::of_batch(&ClusterName::new(&cluster), batch.map(i64::unsigned_abs));
+            removal.files.retain(|file| !files.contains(file));
+            removal.files.extend(files);
+        }
+        Ok(removals)
     }
 
     /// By their ids too, since a tenant may have come back and left again.
@@ -240,7 +251,10 @@ impl LeasedTx {
                 Row {
                     tenant,
                     fingerprint: tracked.as_ref().and_then(|it| it.fingerprint.as_ref()),
-                    worst: steps.iter().min_by_key(|step| step.progress).cloned(),
+                    worst: steps
+                        .iter()
+                        .min_by_key(|step| (step.is_old_place, step.progress))
+                        .cloned(),
                     steps,
                 }
             });

@@ -189,7 +189,7 @@ impl LeasedTx {
             .bind(column(&|hold| Some(encoding.storable(&hold.reason))))
             .bind(column(&|hold| Some(hold.cluster.as_ref()?.as_str().into())))
             .bind(column(&|hold| Some(hold.fingerprint.as_ref()?.as_str().into())))
-            .bind(column(&|hold| Some(hold.change.as_ref()?.action.as_str().into())))
+            .bind(column(&|hold| Some(hold.change.as_ref()?.action.eventual().as_str().into())))
             .bind(column(&|hold| Some(encoding.storable(&hold.change.as_ref()?.describe(redaction)))));
             self.run(store).await?;
         }

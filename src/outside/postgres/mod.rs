@@ -8,6 +8,7 @@ pub mod columns;
 mod connection;
 pub mod deferrals;
 pub mod deliveries;
+pub mod departures;
 mod error;
 pub mod holds;
 pub mod journal;

@@ -85,9 +85,13 @@ impl LeasedTx {
             let column = |value: fn(&Entry) -> &str| Vec::from_iter(entries().map(|entry| entry.map(value)));
             let batches = entries().map(|entry| i64::try_from(entry?.main().place.batch?).ok());
             let fingerprints = Vec::from_iter(entries().map(|entry| entry.map(layout::fingerprint)));
+            let of_present = |entry: &Entry| {
+                (entry.placements().len() > 1).then(|| layout::fingerprint(&entry.present(entry.cluster())))
+            };
+            let present = Vec::from_iter(entries().map(|entry| entry.and_then(of_present)));
             let copy = query(
-                "with given (tenant, cluster, batch, namespace, state, fingerprint) as (
-                     select * from unnest($1, $2, $3, $4, $5, $6)
+                "with given (tenant, cluster, batch, namespace, state, fingerprint, present_fingerprint) as (
+                     select * from unnest($1, $2, $3, $4, $5, $6, $8)
                  ), gone as (
                      delete from fleetrender.published where tenant = any (array(select tenant from given where cluster is null))
                      returning tenant, cluster, batch
@@ -97,13 +101,14 @@ impl LeasedTx {
                  ), asked as (
                      select tenant, min(requested_at) as since from fleetrender.requests where slot = 'helm_render' group by tenant
                  )
-                 insert into fleetrender.published (tenant, cluster, batch, namespace, state, fingerprint, commit, requested_at)
+                 insert into fleetrender.published (tenant, cluster, batch, namespace, state, fingerprint, present_fingerprint, commit, requested_at)
                  select given.*, $7, least(since, (select since from asked where tenant is null)) from given left join asked using (tenant)
                  where cluster is not null
                    and fingerprint is distinct from (select fingerprint from fleetrender.published where tenant = given.tenant)
                  on conflict (tenant) do update
                  set (cluster, batch, namespace, state, fingerprint, commit, published_at, requested_at) = (excluded.cluster, excluded.batch,
-                      excluded.namespace, excluded.state, excluded.fingerprint, excluded.commit, excluded.published_at, excluded.requested_at)",
+                      excluded.namespace, excluded.state, excluded.fingerprint, excluded.commit, excluded.published_at, excluded.requested_at),
+                     present_fingerprint = excluded.present_fingerprint",
             )
             .bind(Vec::from_iter(tenants.iter().map(|(tenant, _)| tenant.as_str())))
             .bind(column(|entry| entry.main().place.cluster().as_str()))
@@ -111,7 +116,8 @@ impl LeasedTx {
             .bind(column(|entry| &entry.main().place.namespace.name))
             .bind(column(|entry| &entry.main().state))
             .bind(Vec::from_iter(fingerprints.iter().map(|it| it.as_ref().map(Fingerprint::as_str))))
-            .bind(commit);
+            .bind(commit)
+            .bind(Vec::from_iter(present.iter().map(|it| it.as_ref().map(Fingerprint::as_str))));
             self.run(copy).await?;
         }
         Ok(())

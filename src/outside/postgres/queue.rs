@@ -64,7 +64,7 @@ pub struct SlotState {
     /// Zero once the back-off has passed.
     #[serde(deserialize_with = "seconds")]
     pub retry_in: Option<Duration>,
-    /// Until the first deferred change is due. Zero if it is.
+    /// Until the first deferred change is due, or the first grace ends. Zero if that time has come.
     #[serde(deserialize_with = "seconds")]
     pub due_in: Option<Duration>,
     #[serde(deserialize_with = "seconds")]
@@ -117,13 +117,14 @@ impl ReadTx {
                     r.*, attempts, worker, worker_setup,
                     date_part('epoch', last_success_at) as last_success_timestamp,
                     date_part('epoch', next_attempt_at - clock_timestamp()) as retry_in,
-                    date_part('epoch', (select min(until) from fleetrender.deferrals) - clock_timestamp()) as due_in,
+                    date_part('epoch', least((select min(until) from fleetrender.deferrals),
+                                             (select min(until) from fleetrender.departures where not is_overdue)) - clock_timestamp()) as due_in,
                     date_part('epoch', clock_timestamp() - last_full_at) as full_pass_age,
                     date_part('epoch', lease_expires_at - clock_timestamp()) as lease_left
              from fleetrender.slots s,
              lateral (select count(*) as waiting,
                              date_part('epoch', clock_timestamp() - min(requested_at)) as oldest_request_age,
-                             coalesce(bool_or(operation in ('REQUEST', 'CALL', 'RENDER', 'APPROVE', 'ROLLOUT')
+                             coalesce(bool_or(operation in ('REQUEST', 'CALL', 'RENDER', 'APPROVE', 'PURGE', 'ROLLOUT')
                                               and requested_at > coalesce(s.last_attempt_at, '-infinity')
                                               and requested_at <= clock_timestamp()), false) as is_urgent
                       from fleetrender.requests where slot = s.slot) r

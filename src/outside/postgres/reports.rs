@@ -121,6 +121,9 @@ pub struct PublishedRow {
     pub published_at: Time,
     #[serde(skip_serializing)]
     pub fingerprint: Fingerprint,
+    /// Without the places that it has left, if it has several.
+    #[serde(skip_serializing)]
+    pub present_fingerprint: Option<Fingerprint>,
 }
 
 impl ActionRow {
@@ -207,10 +210,9 @@ impl ReadTx {
         self.records(records(select)).await
     }
 
-    /// Each state other than `live`, with how many published tenants have it. The most common first.
+    /// Each state other than `live` and `leaving`, with how many published tenants have it. The most common first.
     pub async fn stopped_states(&mut self) -> Result<Vec<(String, i64)>> {
-        let select =
-            "select state, count(*) from fleetrender.published where state <> 'live' group by 1 order by 2 desc, 1";
+        let select = "select state, count(*) from fleetrender.published where state not in ('live', 'leaving') group by 1 order by 2 desc, 1";
         self.all(query(select)).await
     }
 
@@ -257,6 +259,7 @@ impl ReadTx {
              from (select tenant, namespace, format('namespace %s on %s', namespace, cluster) from fleetrender.published
                    union all select tenant, namespace, format('waits for namespace %s on %s', namespace, cluster) from fleetrender.deferrals
                    union all select tenant, namespace, format('has left namespace %s on %s', namespace, cluster) from fleetrender.vacancies
+                   union all select tenant, namespace, format('has left namespace %s on %s', namespace, cluster) from fleetrender.departures
                    union all select subject, null, null from fleetrender.holds where not is_file) known (tenant, namespace, place)
              where lower($1) in (namespace, lower(trim(tenant))) group by tenant order by tenant limit 100",
         );

@@ -8,7 +8,7 @@ use crate::support::error::{Error, Result};
 /// The daemon's: each relation in the schema `fleetrender`, with its privileges.
 pub(super) const RIGHTS: &[(&str, &str)] = &[
     (
-        "migrations, additive_migrations, watches, holds, changes, rollouts",
+        "migrations, additive_migrations, watches, holds, changes, rollouts, leaving, moves",
         "select",
     ),
     ("queue, slots, provisioning", "select, update"),
@@ -18,7 +18,10 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
         "pushes, lineage_holds, published, clusters, builds",
         "select, insert, update, delete",
     ),
-    ("push_tenants, vacancies, deferrals", "select, insert, update, delete"),
+    (
+        "push_tenants, vacancies, deferrals, departures",
+        "select, insert, update, delete",
+    ),
     (
         "change_commits, change_log, waiting_writers, merged_writers",
         "select, insert, update, delete",
@@ -36,7 +39,8 @@ const READABLE: &str = "migrations, additive_migrations, queue, slots, requests,
                         holds, approvals, deferrals, vacancies, watches, watched_tables, \
                         tracker, tracking, tracked, delivery_states, deliveries, provisioning, clusters, builds, \
                         pushes, push_tenants, lineage_holds, adopted_commits, waiting_writers, merged_writers, \
-                        rollouts, rollout_control, rollout_states, rollout_tenants, rollout_hotfixes";
+                        rollouts, rollout_control, rollout_states, rollout_tenants, rollout_hotfixes, \
+                        departures, leaving, moves";
 
 /// The job that a role is given.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -63,7 +67,7 @@ pub(super) fn grants(role: &str, job: Job, has_reference: bool) -> String {
     }
     if job == Job::Approver {
         grants.push("execute on function fleetrender.approve, fleetrender.approve_exactly, fleetrender.request".into());
-        grants.push("execute on function fleetrender.steer_rollout".into());
+        grants.push("execute on function fleetrender.steer_rollout, fleetrender.purge".into());
         grants.push("update (status) on fleetrender.queue".into());
     }
     if has_reference {

@@ -53,6 +53,7 @@ pub(super) const STEPS: &[Step] = steps! {
     Additive 7 "guest" "queue/0007_guest.sql" makes "watched_tables";
     Additive 8 "history" "queue/0008_history.sql" makes "changes";
     Additive 9 "rollouts" "queue/0009_rollouts.sql" makes "rollouts";
+    Additive 10 "departures" "queue/0010_departures.sql" makes "leaving";
     Reference 1 "fleet" "reference/0001_fleet.sql" makes "capacity";
 };
 

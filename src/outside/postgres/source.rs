@@ -91,6 +91,7 @@ const REQUESTS: &str = "
 const REQUESTED: &str = "
     select tenant from fleetrender.requests where slot = 'helm_render' and tenant is not null
     union select tenant from fleetrender.deferrals where until <= statement_timestamp()
+    union select tenant from fleetrender.departures where until <= statement_timestamp() and not is_overdue
     union select unnest($1::text[])";
 
 /// The same rows must give the same text, whatever the server's or the role's settings.

@@ -29,6 +29,9 @@ catalog! {
     TENANTS: "gauge" "fleetrender_tenants" ["cluster", "state"] "Published tenants. Only the leader counts them.";
     HELD_TENANTS: "gauge" "fleetrender_held_tenants" [] "Tenants that are held.";
     SCHEDULED: "gauge" "fleetrender_scheduled_tenants" [] "Tenants whose change waits for a time or a condition, and needs no person.";
+    LEAVING: "gauge" "fleetrender_leaving_tenants" [] "Places that are kept, stopped, until their grace ends. Only the leader counts them, and the moves.";
+    MOVING: "gauge" "fleetrender_moving_tenants" [] "Old places that serve until their tenants are ready in the new ones.";
+    STUCK_MOVES: "gauge" "fleetrender_stuck_moves" [] "Moving tenants whose new place is not ready although `argo.stuck_after` has passed.";
     ROLLOUT_STATUS: "gauge" "fleetrender_rollout_status" ["status"] "1 for the open rollout's status: running, paused, halted or reverted. Only the leader has the rollout's metrics.";
     ROLLOUT_WAVE: "gauge" "fleetrender_rollout_wave" [] "How many waves the open rollout has released.";
     ROLLOUT_TENANTS: "gauge" "fleetrender_rollout_tenants" ["stage"] "The open rollout's tenants: waiting, released and failed. Also barred, whose rows ask for values that an earlier one failed with.";

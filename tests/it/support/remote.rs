@@ -45,6 +45,15 @@ pub struct Tenant {
 
 /// The tenants of the batch files in `clusters/`. Panics if one is in two files.
 pub fn tenants_in(files: &Files) -> BTreeMap<String, Tenant> {
+    let only = |(id, mut places): (String, Vec<Tenant>)| {
+        assert_eq!(places.len(), 1, "{id} is in {places:?}");
+        (id, places.remove(0))
+    };
+    places_in(files).into_iter().map(only).collect()
+}
+
+/// Each tenant with all its places, in the order of their files.
+pub fn places_in(files: &Files) -> BTreeMap<String, Vec<Tenant>> {
     #[derive(serde::Deserialize)]
     struct Batch {
         cluster: String,
@@ -53,7 +62,7 @@ pub fn tenants_in(files: &Files) -> BTreeMap<String, Tenant> {
         tenants: serde_yaml::Mapping,
     }
 
-    let mut tenants = BTreeMap::new();
+    let mut tenants: BTreeMap<String, Vec<Tenant>> = BTreeMap::new();
     for (path, text) in files.iter().filter(|(path, _)| is_batch_file(path)) {
         let file: Batch = serde_yaml::from_str(text).unwrap_or_else(|error| panic!("{path}: {error}\n{text}"));
         for (id, entry) in file.tenants {
@@ -63,8 +72,7 @@ pub fn tenants_in(files: &Files) -> BTreeMap<String, Tenant> {
                 batch: file.batch,
                 entry,
             };
-            let twin = tenants.insert(id.to_owned(), tenant);
-            assert!(twin.is_none(), "{id} is in {path} and in {twin:?}");
+            tenants.entry(id.to_owned()).or_default().push(tenant);
         }
     }
     tenants

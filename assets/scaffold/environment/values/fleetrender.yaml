@@ -13,6 +13,8 @@ settings:
     schema: entry.schema.json
   rollout:
     keys: [image]
+  removal:
+    grace: 3d
   guard:
     max_changes: 25%
     max_additions: 200

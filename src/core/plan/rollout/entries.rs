@@ -10,7 +10,7 @@ use super::key_values::{KeyValues, completed, graft};
 use super::{Member, Rollout, RolloutFacts, Stage, Status};
 use crate::core::plan::charge::Charge;
 use crate::core::plan::draft::Candidate;
-use crate::core::plan::{Awaited, Change, Deferral, Draft, Ownership};
+use crate::core::plan::{Awaited, Change, Deferral, Draft, Ownership, departures};
 use crate::core::tenant::{Entry, KeyPaths};
 use crate::support::sharing::shared;
 
@@ -82,12 +82,8 @@ pub(super) fn rewrite(
         if waits_whole {
             reason += ". Its other changes wait too, since source.schema or its keys allow no mix of old and new";
         }
-        let change = Change::between(
-            case.tenant.clone(),
-            draft.published,
-            Some(entry),
-            Some(case.wanted.clone()),
-        );
+        let whole = |entry| departures::with_places_left(draft, &case.tenant, Some(entry));
+        let change = Change::between(case.tenant.clone(), draft.published, whole(&entry), whole(&case.wanted));
         draft.deferred_keys.push(Deferral {
             change,
             reason: shared(reasons, reason.into()),
@@ -174,12 +170,12 @@ fn replace_candidate<'a>(
     charged: Option<Entry>,
 ) -> Option<&'a mut Change> {
     let original = draft.candidates.remove(&case.tenant);
-    if draft.published.entry(&case.tenant) == Some(entry) {
-        return None;
-    }
-    let change_to = |entry: Entry| Change::new(case.tenant.clone(), draft.published, Some(entry));
-    let charge = Charge::of(&change_to(charged.unwrap_or_else(|| entry.clone())), draft.facts);
-    let mut change = change_to(entry.clone());
+    let mut change = draft.change_to(&case.tenant, Some(entry))?;
+    let charged = draft.change_to(&case.tenant, Some(charged.as_ref().unwrap_or(entry)));
+    let charge = charged.map(|it| Charge::of(&it, draft.facts)).unwrap_or_default();
+    change.row = original
+        .as_ref()
+        .map_or(Some(case.wanted.clone()), |it| it.change.row.clone());
     change.is_approved = original.is_some_and(|it| it.change.is_approved) || draft.facts.has_approved(&change);
     let slot = draft.candidates.entry(case.tenant.clone());
     Some(&mut slot.or_insert(Candidate { change, charge }).change)

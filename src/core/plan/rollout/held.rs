@@ -8,7 +8,7 @@ use crate::core::compose::Pacing;
 use crate::core::plan::charge::Charge;
 use crate::core::plan::draft::Candidate;
 use crate::core::plan::{Cause, Change, Draft, Subject};
-use crate::core::tenant::TenantId;
+use crate::core::tenant::{Entry, TenantId};
 
 /// Publishes what git has of a held tenant, with only the keys that go back or are reverted.
 pub(super) fn take_back(draft: &mut Draft<'_>, case: &Case, open: Option<&Rollout>, facts: &RolloutFacts) -> Outcome {
@@ -17,9 +17,10 @@ pub(super) fn take_back(draft: &mut Draft<'_>, case: &Case, open: Option<&Rollou
         return outcome;
     };
     let may_write = hold.cause != Cause::Unreadable && !hold.lasting.contains(&Cause::UnknownCommit);
-    if !may_write || draft.published.entry(&case.tenant) != Some(&case.old) {
+    let published = draft.published.entry(&case.tenant);
+    let Some(published) = published.filter(|it| may_write && it.present(case.old.cluster()) == case.old) else {
         return outcome;
-    }
+    };
 
     let mut entry = case.old.clone();
     let going_back = Vec::from_iter(case.keys.going_back.iter().map(String::as_str));
@@ -38,12 +39,15 @@ pub(super) fn take_back(draft: &mut Draft<'_>, case: &Case, open: Option<&Rollou
         return outcome;
     }
 
+    let places_left = published.placements().iter().filter(|it| *it != case.old.main());
+    let entry = Entry::new(entry.placements().iter().chain(places_left).cloned().collect());
+
     // What a person can approve now starts from the new entry.
     if let Some(held) = &mut hold.change {
-        held.old = Some(entry.clone());
+        held.old = entry.clone();
         hold.fingerprint = hold.fingerprint.take().map(|_| held.fingerprint());
     }
-    let mut change = Change::new(case.tenant.clone(), draft.published, Some(entry));
+    let mut change = Change::new(case.tenant.clone(), draft.published, entry);
     change.rollout = case
         .member
         .as_ref()
@@ -72,6 +76,7 @@ pub(super) fn revert(
     else {
         return false;
     };
+    let entry = &entry.present(entry.cluster());
     let (pacing, now) = (Pacing::default(), draft.facts.now);
     let case = Case::new(
         tenant,

@@ -104,7 +104,7 @@ pub(super) fn graft(tenant: &TenantId, onto: &Entry, from: &Entry, keys: &[&str]
         values: Some(graft_values("", placement.values.as_ref()?, from.values().next()?)?),
         route: Some(Route {
             values: graft_values(KeyPaths::ROUTING, &route.values, &from.routes().next()?.values)?,
-            policy: route.policy.clone(),
+            ..route.clone()
         }),
         ..placement.clone()
     }))

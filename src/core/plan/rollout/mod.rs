@@ -43,6 +43,7 @@ pub use state::{
 };
 pub use versions::{Version, versions};
 
+use super::change::present;
 use super::{Draft, Subject};
 use crate::core::compose::Wanted;
 use crate::core::ids::RolloutId;
@@ -104,12 +105,15 @@ impl Staging<'_> {
             let stored = facts.members.get(tenant);
             let published = draft.published.entry(tenant);
             let is_held = draft.holds.contains_key(&Subject::Tenant(tenant.clone()));
+            // A tenant that is leaving is in no rollout, and nor is a place that it has left.
+            let has_no_row = draft.leavers.has_no_row(tenant);
             let entries = match draft.candidate(tenant) {
-                Some(change) => self.last_published(tenant, draft).zip(change.new.as_ref()),
-                None => published.zip(published).filter(|_| !is_held),
+                _ if has_no_row => (None, None),
+                Some(change) => present(self.last_published(tenant, draft), change.new.as_ref()),
+                None => present(published, published.filter(|_| !is_held)),
             };
-            let Some((old, new)) = entries else {
-                let is_gone = published.is_none() && !is_held;
+            let (Some(old), Some(new)) = &entries else {
+                let is_gone = (published.is_none() || has_no_row && draft.candidate(tenant).is_none()) && !is_held;
                 self.unseen
                     .extend(stored.map(|it| (tenant.clone(), Some(it.clone()).filter(|_| !is_gone))));
                 continue;

@@ -1,16 +1,19 @@
 //! Random writes, health, restarts and commands. The bounds are worked out here from the clock and the commands
 //! alone, and not from anything that the rules store.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::time::Duration;
 
 use fastrand::Rng;
 use jiff::Timestamp;
 
-use super::simulation::{DEADLINE, Fleet, Push, SOAK, name};
+use super::simulation::{DEADLINE, Fleet, Push, Row, SOAK, name};
 use super::{Amount, Health, OnFailure, Promotion};
+use crate::core::plan::departures::referee::Referee;
+use crate::core::plan::simulation::seeds;
 
 const SIZE: usize = 24;
+const GRACE: Duration = Duration::from_secs(900);
 const LIMITS: [usize; 3] = [1, 4, 12];
 
 /// One upgrade of the whole fleet, and what has happened since that lets it go further.
@@ -54,6 +57,8 @@ struct Model {
     upgrade: Upgrade,
     names: usize,
     is_frozen: bool,
+    /// The rows of tenants that may still be leaving.
+    deleted: BTreeMap<String, Row>,
     /// How often the bound was tight, to show that it can fail.
     at_the_bound: usize,
 }
@@ -85,8 +90,28 @@ impl Model {
             upgrade,
             names: SIZE,
             is_frozen: false,
+            deleted: BTreeMap::new(),
             at_the_bound: 0,
         }
+    }
+
+    fn with_graces(mut self) -> Self {
+        let places = &mut self.fleet.world.facts.places;
+        (places.grace, places.overlap) = (GRACE, self.random.bool());
+        self.fleet.referee = Some(Referee::new(&self.fleet.world));
+        self
+    }
+
+    /// Three upgrades, with all that happens meanwhile.
+    fn play(&mut self) {
+        for number in 1..=3 {
+            (0..50).for_each(|_| self.step());
+            if number < 3 {
+                self.fleet.work();
+                self.upgrade = Self::upgrade(&mut self.fleet, &mut self.random, number);
+            }
+        }
+        self.finish();
     }
 
     fn upgrade(fleet: &mut Fleet, random: &mut Rng, number: usize) -> Upgrade {
@@ -114,6 +139,8 @@ impl Model {
     fn step(&mut self) {
         if let Some(tenant) = self.upgrade.left_to_write.pop() {
             self.fleet.set_image(&tenant, &self.upgrade.image);
+        } else if self.fleet.referee.is_some() && self.random.u8(..4) == 0 {
+            self.leave_or_move();
         } else {
             self.act();
         }
@@ -180,6 +207,37 @@ impl Model {
         }
     }
 
+    fn leave_or_move(&mut self) {
+        let tenant = self.some_tenant();
+        let has_it = usize::from(self.fleet.with(&self.upgrade.image).contains(&tenant));
+        let Self {
+            fleet,
+            upgrade,
+            random,
+            deleted,
+            ..
+        } = self;
+        let action = random.u8(..8);
+        println!("leaving or moving {action} on {tenant}");
+        match action {
+            0 | 1 if fleet.rows.len() > SIZE - 4 => {
+                deleted.insert(tenant.clone(), fleet.rows[&tenant].clone());
+                fleet.delete(&tenant);
+                upgrade.extra += has_it;
+            }
+            2 | 3 if let Some((tenant, row)) = deleted.pop_first() => {
+                fleet.sign_up(&tenant, &row.image);
+                fleet.rows.insert(tenant.clone(), row);
+                upgrade.newcomers.insert(tenant);
+            }
+            4 => {
+                let tenant = random.choice(deleted.keys()).unwrap_or(&tenant);
+                fleet.referee.as_mut().unwrap().purge(&mut fleet.world, tenant);
+            }
+            _ => fleet.write(&tenant, |row| row.cluster = random.u64(..3)),
+        }
+    }
+
     fn images(&self) -> Vec<(String, Option<String>)> {
         let image = |tenant: &String| (tenant.clone(), self.fleet.published(tenant, "image"));
         self.fleet.rows.keys().map(image).collect()
@@ -234,10 +292,6 @@ impl Model {
     }
 }
 
-fn seeds() -> u64 {
-    option_env!("MODEL_SEEDS").map_or(30, |seeds| seeds.parse().unwrap())
-}
-
 #[test]
 fn no_history_outruns_the_waves_or_delays_another_change_and_a_healthy_rollout_ends() {
     let seeds = seeds();
@@ -245,19 +299,41 @@ fn no_history_outruns_the_waves_or_delays_another_change_and_a_healthy_rollout_e
     for seed in 0..seeds {
         println!("seed {seed}");
         let mut model = Model::new(seed);
-        for number in 1..=3 {
-            (0..50).for_each(|_| model.step());
-            if number < 3 {
-                model.fleet.work();
-                model.upgrade = Model::upgrade(&mut model.fleet, &mut model.random, number);
-            }
-        }
-        model.finish();
+        model.play();
         at_the_bound += model.at_the_bound;
     }
     assert!(
         at_the_bound as u64 > seeds,
         "the bound was tight only {at_the_bound} times"
+    );
+}
+
+/// The referee checks each commit for a Namespace that leaves the files early, and for a move with a gap.
+#[test]
+fn graces_and_moves_keep_their_promises_beside_rollouts_and_all_end() {
+    let (mut expired, mut switched) = (0, 0);
+    for seed in 0..seeds() {
+        println!("seed {seed}");
+        let mut model = Model::new(seed).with_graces();
+        model.play();
+        let fleet = &model.fleet;
+        assert!(fleet.world.facts.departures.is_empty());
+        assert_eq!(fleet.world.git.tenants().len(), fleet.rows.len());
+        for (tenant, row) in &fleet.rows {
+            assert!(
+                fleet
+                    .world
+                    .places(tenant)
+                    .starts_with(&format!("cluster-{}/", row.cluster))
+            );
+            assert!(!fleet.world.places(tenant).contains(','));
+        }
+        expired += fleet.referee.as_ref().unwrap().expired;
+        switched += fleet.referee.as_ref().unwrap().switched;
+    }
+    assert!(
+        expired > seeds() && switched > seeds(),
+        "only {expired} graces and {switched} overlaps ended"
     );
 }
 

@@ -9,7 +9,8 @@ use serde_json::json;
 use super::*;
 use crate::core::compose::{Composer, LookedFor};
 use crate::core::layout::Published;
-use crate::core::plan::simulation::{GUARD, World};
+use crate::core::plan::departures::referee::Referee;
+use crate::core::plan::simulation::{GUARD, World, due_departures, store_departures};
 use crate::core::plan::{Budget, Guard, Plan, plan};
 use crate::core::tenant::{KeyPaths, Redaction};
 
@@ -18,6 +19,7 @@ pub const DEADLINE: Duration = Duration::from_secs(900);
 
 #[derive(Clone, Debug)]
 pub struct Row {
+    pub cluster: u64,
     pub image: String,
     pub size: u64,
     pub is_live: bool,
@@ -44,6 +46,8 @@ pub struct Fleet {
     pub is_blind: bool,
     pub rollouts: Vec<Rollout>,
     pub passes: usize,
+    /// With a grace, it checks each commit.
+    pub referee: Option<Referee>,
 
     /// None for everyone.
     requests: Option<BTreeSet<String>>,
@@ -86,6 +90,7 @@ impl Fleet {
             is_blind: false,
             rollouts: Vec::new(),
             passes: 0,
+            referee: None,
             requests: None,
             commits: Vec::new(),
             clocks: new_clocks(world.facts.now),
@@ -127,6 +132,7 @@ impl Fleet {
 
     pub fn sign_up(&mut self, tenant: &str, image: &str) {
         let row = Row {
+            cluster: 0,
             image: image.into(),
             size: 1,
             is_live: true,
@@ -193,7 +199,8 @@ impl Fleet {
     pub fn pass(&mut self, push: Push) -> bool {
         let deferrals = self.world.facts.waiting.deferrals().iter();
         let due = deferrals.filter(|(_, it)| it.until.is_some_and(|until| until <= self.now()));
-        for tenant in Vec::from_iter(due.map(|(tenant, _)| tenant.as_str().to_owned())) {
+        let due = due.map(|(tenant, _)| tenant.as_str().to_owned());
+        for tenant in Vec::from_iter(due.chain(due_departures(&self.world.facts))) {
             self.request(&tenant);
         }
         if self.requests.as_ref().is_some_and(BTreeSet::is_empty) {
@@ -206,6 +213,7 @@ impl Fleet {
             plan = self.plan();
         }
         self.store(&plan.rollouts);
+        store_departures(&mut self.world.facts, &plan.departures, false);
         let push = if plan.has_nothing_to_commit() {
             Push::Lands
         } else {
@@ -218,6 +226,9 @@ impl Fleet {
                 self.world.carry_out(&plan);
                 self.settle(&plan.rollouts.reverted);
             }
+        }
+        if let Some((referee, before)) = self.referee.as_mut().zip(self.commits.last()) {
+            referee.check(before, &self.world, &plan);
         }
         self.commits.push(self.world.git.clone());
         self.requests = (push == Push::Lands).then(BTreeSet::new);
@@ -336,7 +347,22 @@ impl Fleet {
         }
     }
 
+    /// As the tracker does, it asks for a pass for each moving tenant whose new place is well.
+    fn report_moves(&mut self) {
+        let is_moving = |tenant: &&String| {
+            let entry = self.world.git.tenants().get(tenant.as_str());
+            entry.is_some_and(|it| it.placements().iter().any(|it| it.is_moving_away()))
+        };
+        let moving = self.rows.keys().filter(is_moving);
+        let ready = moving.filter(|it| !self.is_blind && matches!(self.health_in_cluster(it), Health::Well));
+        for tenant in Vec::from_iter(ready.cloned()) {
+            self.referee.as_mut().unwrap().report_healthy(&mut self.world, &tenant);
+            self.request(&tenant);
+        }
+    }
+
     pub fn look(&mut self) {
+        self.report_moves();
         let Some(rollout) = self.open().filter(|it| it.status != Status::Reverted).cloned() else {
             return;
         };
@@ -438,7 +464,7 @@ fn new_clocks(now: Timestamp) -> Clocks {
 fn row_json(tenant: &str, row: &Row) -> String {
     let row = json!({
         "tenant": tenant,
-        "cluster": 0,
+        "cluster": row.cluster,
         "batch": 0,
         "state": if row.is_live { "live" } else { "stopped" },
         "image": row.image,

@@ -1,0 +1,75 @@
+//! What becomes of each place that a tenant's row no longer asks for.
+
+use super::clocks::Clock;
+use crate::core::layout;
+use crate::core::plan::Draft;
+use crate::core::tenant::{Entry, Placement, TenantId};
+
+/// The tenant's whole entry: `wanted`, with the places that it has left and that must stay. None if nothing does.
+pub fn with_places_left(draft: &Draft<'_>, tenant: &TenantId, wanted: Option<&Entry>) -> Option<Entry> {
+    if !draft.leavers.homes.contains_key(tenant) {
+        return wanted.cloned();
+    }
+    let mut placements = wanted.map_or_else(Vec::new, |it| it.placements().to_vec());
+    let overlaps = wanted.is_some_and(|wanted| wanted.is_live() && !is_ready(draft, tenant, wanted));
+    // A cluster's files list a tenant once, so `wanted` takes the place of whatever it had there.
+    let is_elsewhere = |it: &Placement| wanted.is_none_or(|wanted| wanted.cluster() != it.place.cluster());
+    for old in old_placements(draft, tenant).into_iter().filter(is_elsewhere) {
+        placements.extend(keep(draft, tenant, old, overlaps));
+    }
+    Entry::new(placements)
+}
+
+fn keep(draft: &Draft<'_>, tenant: &TenantId, old: Placement, overlaps: bool) -> Option<Placement> {
+    let facts = draft.facts;
+    let namespace = &old.place.namespace;
+    if old.is_leaving() {
+        let clock = Clock::of(facts, tenant, namespace)?;
+        return (clock.ends_at() > facts.now).then_some(old);
+    }
+    // A handover. A person decides whether the other tenant gets the namespace, as without a grace.
+    if draft.leavers.claimed.contains(namespace) {
+        return None;
+    }
+    // A command that lacks the daemon's settings must not end an overlap.
+    let may_overlap = facts.places.overlap || old.is_moving_away() && facts.follows_argo;
+    if overlaps && may_overlap && old.is_live() {
+        return Some(old.moving_away());
+    }
+    facts.places.has_grace().then(|| old.leaving(tenant))
+}
+
+/// Whether git has exactly this for the tenant, and Argo CD has said that it is healthy.
+fn is_ready(draft: &Draft<'_>, tenant: &TenantId, wanted: &Entry) -> bool {
+    let Some(published) = draft.published.entry(tenant) else {
+        return false;
+    };
+    let mut stored = draft.facts.departures.get(tenant).into_iter().flatten();
+    let healthy = stored.find_map(|it| it.healthy_entry.as_ref());
+    healthy == Some(&layout::fingerprint(published)) && published.present(wanted.cluster()) == *wanted
+}
+
+/// What git has. A hand edit ends no grace, so whatever it took from a place that has a clock is put back.
+fn old_placements(draft: &Draft<'_>, tenant: &TenantId) -> Vec<Placement> {
+    let facts = draft.facts;
+    let mut placements = Vec::new();
+    if let Some(entry) = draft.published.entry(tenant) {
+        let mut routed = entry.clone();
+        for namespace in entry.namespaces() {
+            routed = draft.published.with_route_restored(tenant, &routed, &namespace.cluster);
+        }
+        placements.extend_from_slice(routed.placements());
+    }
+    for before in facts
+        .deleted_by_hand
+        .get(tenant)
+        .into_iter()
+        .flat_map(Entry::placements)
+    {
+        if facts.departure(tenant, &before.place.namespace).is_some() {
+            placements.retain(|it| it.place.cluster() != before.place.cluster());
+            placements.push(before.clone());
+        }
+    }
+    placements
+}

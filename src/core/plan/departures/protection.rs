@@ -1,0 +1,94 @@
+//! Until its grace has ended, a Namespace is neither deleted nor given to another tenant unasked.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use jiff::Timestamp;
+
+use super::clocks::{Clock, departures};
+use crate::core::plan::{Cause, Change, Draft};
+use crate::core::tenant::{Namespace, Place, TenantId};
+
+/// A namespace that a tenant has left, and that git still has. It is reserved, like one that has just gone.
+pub struct Kept {
+    pub tenant: TenantId,
+    /// None while it still serves.
+    pub grace_ends: Option<Timestamp>,
+}
+
+pub fn kept_namespaces(draft: &Draft<'_>) -> HashMap<Namespace, Kept> {
+    let facts = draft.facts;
+    let mut kept = HashMap::new();
+    let mut keep = |tenant: &TenantId, namespace, grace_ends| {
+        let tenant = tenant.clone();
+        kept.insert(namespace, Kept { tenant, grace_ends });
+    };
+    for tenant in draft.leavers.homes.keys() {
+        let entry = facts.deleted_by_hand.get(tenant).or(draft.published.entry(tenant));
+        for departure in entry.into_iter().flat_map(|entry| departures(draft, tenant, entry)) {
+            keep(tenant, departure.namespace, departure.until);
+        }
+    }
+    for (tenant, stored) in facts.departures.iter().filter(|(it, _)| !draft.was_looked_for(it)) {
+        for departure in stored {
+            let clock = departure
+                .grace
+                .and_then(|_| Clock::of(facts, tenant, &departure.namespace));
+            keep(tenant, departure.namespace.clone(), clock.map(Clock::ends_at));
+        }
+    }
+    kept
+}
+
+/// The candidates that would delete a Namespace with no grace, and no person's word. Each with the reason to hold it.
+pub fn early_deletions(draft: &Draft<'_>) -> BTreeMap<TenantId, String> {
+    let mut deletions = BTreeMap::new();
+    if draft.leavers.homes.is_empty() {
+        return deletions;
+    }
+    // The rules for handovers judge these.
+    let mut handed_over: HashSet<&Namespace> = draft.changes().filter_map(Change::namespace_claimed).collect();
+    handed_over.extend(draft.holds.values().flat_map(|hold| &hold.namespace_claimed));
+    handed_over.retain(|namespace| draft.leavers.claimed.contains(namespace));
+
+    for change in draft.changes().filter(|it| !it.is_approved) {
+        let is_early = |place: &&Place| !handed_over.contains(&place.namespace) && is_protected(draft, change, place);
+        if let Some(place) = change.places_left().find(is_early) {
+            let reason = format!(
+                "{} would be deleted at once, with its volumes and with no grace; \
+                 give the row that namespace again, or run `fleetrender approve`",
+                place.namespace
+            );
+            deletions.insert(change.tenant.clone(), reason);
+        }
+    }
+    deletions
+}
+
+fn is_protected(draft: &Draft<'_>, change: &Change, place: &Place) -> bool {
+    let facts = draft.facts;
+    if !change.was_leaving(&place.namespace) {
+        return facts.places.has_grace();
+    }
+    Clock::of(facts, &change.tenant, &place.namespace).is_some_and(|clock| clock.ends_at() > facts.now)
+}
+
+/// The budgets judged these when they were first held, and don't count them again.
+pub fn keep_held(draft: &mut Draft<'_>, deletions: &BTreeMap<TenantId, String>) {
+    for (tenant, reason) in deletions {
+        if draft
+            .stored_hold(tenant)
+            .is_some_and(|it| it.cause == Cause::NamespaceChange)
+        {
+            draft.hold(tenant.clone(), Cause::NamespaceChange, reason.clone());
+        }
+    }
+}
+
+/// In place of a budget's hold too, so that whoever approves is told of the Namespace.
+pub fn hold_all(draft: &mut Draft<'_>, deletions: BTreeMap<TenantId, String>) {
+    for (tenant, reason) in deletions {
+        if !draft.deferrals.contains_key(&tenant) {
+            draft.hold(tenant, Cause::NamespaceChange, reason);
+        }
+    }
+}
