@@ -161,6 +161,15 @@ class Fleet:
         self.changes += 1
         self.sql("update groudon.honcho_versions set image_tag = id || %s", f"-{self.changes}")
 
+    def take_out(self, tenants: int) -> None:
+        update = "update groudon.tenant_batch_allocations set is_allocated = false where tenant_id = any (%s)"
+        self.sql(update, self.ids[:tenants])
+
+    def query_without(self, column: str) -> str:
+        columns = self.connection.execute("select * from groudon.fleet limit 0").description
+        names = ", ".join(f'"{it.name}"' for it in columns if it.name != column)
+        return f"select {names} from groudon.fleet"
+
     def settle(self) -> None:
         wait_for("an empty queue", lambda: self.value("select not exists (table fleetrender.requests)"), 0.002)
 

@@ -8,6 +8,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 from compare import Comparison
@@ -109,6 +110,33 @@ class Bench:
                 show("a full pass with the rollout", interleaved(3, rolling.time_full_pass)[0])
                 print(f"  {'peak memory after those':<58} {rolling_daemon.mebibytes():>8.0f} MiB", flush=True)
                 show("a full pass on a quiet fleet", interleaved(3, quiet.time_full_pass)[0])
+
+    def part_leaving(self) -> None:
+        tenants = self.small.tenants * 10
+        print(f"\nA sign-up that is placed for the user, among {tenants} tenants")
+        ordinary, placed = self.fleet("ordinary", tenants), self.fleet("placed", tenants)
+        placed.settings = {"SOURCE__QUERY": placed.query_without("batch")}
+        with ordinary.daemon() as ordinary_daemon, placed.daemon() as placed_daemon:
+            given, chosen = interleaved(41, ordinary.time_sign_up, placed.time_sign_up)
+            judge("ratio", show("with no column batch", chosen) / show("with one", given), 1.5)
+            given, chosen = interleaved(5, ordinary.time_full_pass, placed.time_full_pass)
+            judge("ratio", show("a full pass with no column batch", chosen) / show("with one", given), 1.5)
+            judge("peak memory, without / with", placed_daemon.mebibytes() / ordinary_daemon.mebibytes(), 1.5)
+
+        gone = self.small.tenants * 10 // 23
+        print(f"\nA sign-up while {gone} of {self.small.tenants} tenants are leaving")
+        leaving = self.fleet("leaving", self.small.tenants)
+        leaving.settings = {"REMOVAL__GRACE": "1h", "GUARD__MAX_DISRUPTIONS": "none"}
+        with self.small.daemon(), leaving.daemon():
+            show("from the UPDATE to their stop", [leaving.time_to_remote(lambda: leaving.take_out(gone))])
+            if leaving.value("select count(*) from fleetrender.leaving") != gone:
+                sys.exit("they are not all leaving")
+            none, many = interleaved(41, self.small.time_sign_up, leaving.time_sign_up)
+            judge("ratio", show("beside them", many) / show("with none leaving", none), 1.5)
+            for name, timer in (("a full pass", Fleet.time_full_pass), ("status", Fleet.time_status)):
+                none, many = interleaved(5, partial(timer, self.small), partial(timer, leaving))
+                show(f"{name}, beside them", many)
+                show(f"{name}, with none leaving", none)
 
     def part_history(self) -> None:
         print(f"\n{HISTORY} commits of history")

@@ -1,23 +1,27 @@
 -- Additive: the release before this one goes on working with it, and knows no graces.
 
 create table fleetrender.departures (
-    tenant     text not null,
-    cluster    text not null,
-    namespace  text not null,
-    since      timestamptz,
-    grace      double precision,
-    until      timestamptz,
-    is_overdue boolean not null default false,
-    purged_by  jsonb,
-    purged_at  timestamptz,
+    tenant      text not null,
+    cluster     text not null,
+    namespace   text not null,
+    is_moving   boolean not null,
+    grace       double precision not null,
+    since       timestamptz,
+    until       timestamptz,
+    is_overdue  boolean not null default false,
+    was_counted boolean not null,
+    purged_by   jsonb,
+    purged_at   timestamptz,
     primary key (tenant, cluster, namespace)
 );
 create index on fleetrender.departures (cluster, namespace);
 create index on fleetrender.departures (until) where not is_overdue;
-create index on fleetrender.departures (tenant) where grace is null;
+create index on fleetrender.departures (tenant) where is_moving;
 comment on table fleetrender.departures is 'Internal: the clocks behind fleetrender.leaving and fleetrender.moves. Git says who is leaving, and a row that is lost starts again.';
 comment on column fleetrender.departures.since is 'Null from the proposal of its commit until a pass has seen that on the branch.';
-comment on column fleetrender.departures.grace is 'In seconds. Null while the place still serves, in an overlap.';
+comment on column fleetrender.departures.grace is 'In seconds.';
+comment on column fleetrender.departures.is_moving is 'The place still serves, in an overlap, and its grace is yet to start.';
+comment on column fleetrender.departures.was_counted is 'Whether the guard judged its start. If not, it judges its end.';
 comment on column fleetrender.departures.is_overdue is 'Its grace has ended and its tenant is held, so no timer asks for a pass.';
 
 alter table fleetrender.published add column present_fingerprint text;
@@ -32,7 +36,7 @@ select d.tenant, d.cluster, d.namespace, d.since, least(d.until, d.purged_at) as
         where s.tenant = d.tenant and split_part(step ->> 'file', '/', 2) = d.cluster) as is_stopped,
        d.purged_at is not null as is_purged
 from fleetrender.departures d left join fleetrender.published p using (tenant)
-where d.since is not null and d.grace is not null;
+where d.since is not null and not d.is_moving;
 comment on view fleetrender.leaving is 'Places that stay in the files, stopped, until their grace ends. Put the row back to undo that, or purge it to end it now.';
 comment on column fleetrender.leaving.tenant is 'The tenant. One that has moved twice has two rows.';
 comment on column fleetrender.leaving.cluster is 'The cluster that it has left.';
@@ -51,7 +55,7 @@ from fleetrender.departures d
 join fleetrender.published p using (tenant)
 left join lateral (select progress, message from fleetrender.delivery_states where tenant = d.tenant limit 1) s on true
 left join fleetrender.tracker k on true
-where d.since is not null and d.grace is null;
+where d.since is not null and d.is_moving;
 comment on view fleetrender.moves is 'Tenants that are live in an old place until they are ready in the new one. Then the old place is in fleetrender.leaving.';
 comment on column fleetrender.moves.tenant is 'The tenant.';
 comment on column fleetrender.moves.from_cluster is 'The cluster on which it still serves.';
@@ -75,7 +79,7 @@ select tenant,
        case when behind is null then d.message when behind = 'scheduled' then deferred_for else h.reason end as message,
        case when d.state = 'leaving' then (select max(l.until) from fleetrender.leaving l where l.tenant = d.tenant) end as leaving_until,
        (select min(m.cluster) from fleetrender.departures m
-        where m.tenant = d.tenant and m.since is not null and m.grace is null) as moving_from
+        where m.tenant = d.tenant and m.since is not null and m.is_moving) as moving_from
 from (select tenant from fleetrender.published
       union select tenant from fleetrender.open_removals
       union select tenant from fleetrender.requests where slot = 'helm_render' and tenant is not null
@@ -105,9 +109,14 @@ begin
         raise 'the reason is longer than 1000 characters' using errcode = 'string_data_right_truncation',
             hint = 'Shorten it, or give a link to the details.';
     end if;
+    -- Or a purge right after a DELETE would leave out the tenant's present place, and seem to be complete.
+    if exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant = purge.tenant and r.table_name is not null) then
+        raise 'a write to % still waits for a pass', quote_literal(purge.tenant)
+            using hint = 'Purge it once a pass has seen that write.';
+    end if;
     with purged as (
         update fleetrender.departures d set purged_at = coalesce(purged_at, clock_timestamp())
-        where d.tenant = purge.tenant and d.since is not null and d.grace is not null
+        where d.tenant = purge.tenant and d.since is not null and not d.is_moving
           and (purge.cluster is null or d.cluster in (purge.cluster, 'cluster-' || purge.cluster))
         returning format('namespace %s on %s', d.namespace, d.cluster) as place
     )

@@ -27,8 +27,6 @@ pub struct Commit {
     /// The files in which it undoes somebody's edit.
     pub drifted: BTreeSet<FilePath>,
     pub correction: Option<Correction>,
-    /// How many tenants its parent has.
-    pub fleet_before: usize,
 }
 
 /// None if there is nothing to commit.
@@ -81,7 +79,6 @@ pub async fn make(settings: &Settings, mirror: &mut Mirror, planned: &Planned) -
         edits,
         blobs,
         drifted,
-        fleet_before: mirror.published.tenants().len(),
     }))
 }
 

@@ -69,7 +69,6 @@ impl Attempt<'_> {
             pass: &commit.pass,
             plan,
             render: &self.history_row(planned, Some(commit)),
-            fleet_before: commit.fleet_before,
             correction: commit.correction,
         };
         let mut tx = self.lease.transaction().await?;

@@ -11,9 +11,9 @@ use super::mirror::Mirror;
 use super::record::Planned;
 use crate::core::compose::Wanted;
 use crate::core::layout::{FilePath, Published};
-use crate::core::plan::rollout::{RolloutFacts, has_new_values, versions};
+use crate::core::plan::rollout::{Member, RolloutFacts, Status, has_new_values, versions};
 use crate::core::plan::{Facts, Waiting};
-use crate::core::tenant::{KeyPaths, TenantId};
+use crate::core::tenant::{Entry, KeyPaths, TenantId};
 use crate::outside::git::Oid;
 use crate::outside::postgres::rollouts::ControlVersion;
 use crate::outside::postgres::{LeasedTx, ReadTx};
@@ -81,11 +81,13 @@ pub(super) async fn recall(mirror: &mut Mirror, facts: &mut Facts) -> Result<()>
         return Ok(());
     };
     let mut by_commit: HashMap<&str, (Vec<&TenantId>, HashSet<&FilePath>)> = HashMap::new();
-    for (tenant, member) in rollouts
-        .members
-        .iter()
-        .filter(|(_, it)| it.is_to_be_reverted(rollouts.open()))
-    {
+    let is_reverted = rollouts.open().is_some_and(|open| open.status == Status::Reverted);
+    // One that is leaving may be on its way back.
+    let is_to_be_reverted = |(tenant, member): &(&TenantId, &Member)| {
+        let is_leaving = || mirror.published.entry(tenant).is_some_and(Entry::is_leaving);
+        member.is_to_be_reverted(rollouts.open()) || is_reverted && is_leaving()
+    };
+    for (tenant, member) in rollouts.members.iter().filter(is_to_be_reverted) {
         let entries = [facts.before_hand_edits.get(tenant), mirror.published.entry(tenant)];
         if let Some(recall) = &member.recall
             && entries

@@ -77,6 +77,7 @@ fn the_tour_shows_each_commit_and_the_guard_and_then_cleans_up() {
         "Add acme",
         "+      tag: \"2.10\"",
         "Stop acme",
+        "Start to remove acme",
         "Remove acme",
         "=> no commit, 60 tenants held",
         "=> no commit, 0 tenants held",

@@ -31,6 +31,8 @@ pub struct File {
 #[derive(Clone, Debug, Default)]
 pub struct Published {
     tenants: HashMap<TenantId, Entry>,
+    /// How many of them are leaving.
+    leaving: usize,
     files: BTreeMap<FilePath, File>,
     /// The files that are not tidy, so that a pass need not look at every file to find them.
     irregular: BTreeSet<FilePath>,
@@ -41,6 +43,10 @@ pub struct Published {
 impl Published {
     pub fn tenants(&self) -> &HashMap<TenantId, Entry> {
         &self.tenants
+    }
+
+    pub fn leaving_tenants(&self) -> usize {
+        self.leaving
     }
 
     pub fn entry(&self, tenant: &TenantId) -> Option<&Entry> {
@@ -199,25 +205,29 @@ impl Published {
 
     /// Returns the id that the map already had, so that all files share one copy of it.
     fn relist(&mut self, tenant: TenantId, edit: impl FnOnce(&mut Vec<Listing>)) -> TenantId {
-        let (tenant, mut listings) = match self.tenants.remove_entry(&tenant) {
-            Some((known, entry)) => (known, listings(&entry)),
+        let (tenant, mut listings) = match self.tenants.get_key_value(&tenant) {
+            Some((known, entry)) => (known.clone(), listings(entry)),
             None => (tenant, Vec::new()),
         };
         edit(&mut listings);
-        if let Some(entry) = entry_of(listings) {
-            self.tenants.insert(tenant.clone(), entry);
-        }
+        self.set_entry(tenant.clone(), entry_of(listings));
         tenant
+    }
+
+    fn set_entry(&mut self, tenant: TenantId, entry: Option<Entry>) {
+        self.leaving += usize::from(entry.as_ref().is_some_and(Entry::is_leaving));
+        let replaced = match entry {
+            Some(entry) => self.tenants.insert(tenant, entry),
+            None => self.tenants.remove(&tenant),
+        };
+        self.leaving -= usize::from(replaced.as_ref().is_some_and(Entry::is_leaving));
     }
 
     /// Moves on to the commit that has these edits. `blobs` are the ids that git gave the written files.
     pub fn apply(&mut self, edits: Edits, mut blobs: HashMap<FilePath, BlobId>) {
         for (tenant, entry) in edits.entries {
             self.lost_routes.remove(&tenant);
-            match entry {
-                Some(entry) => self.tenants.insert(tenant, entry),
-                None => self.tenants.remove(&tenant),
-            };
+            self.set_entry(tenant, entry);
         }
         for (path, tenants) in edits.files {
             self.irregular.remove(&path);

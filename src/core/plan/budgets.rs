@@ -69,7 +69,7 @@ pub(super) fn hold_excess(draft: &mut Draft<'_>, closed: &BTreeSet<Cause>) {
             tenants_by_kind.entry(*kind).or_default().push(tenant);
         }
     }
-    let fleet = draft.published.tenants().len().max(draft.facts.lost.len());
+    let fleet = draft.fleet_size().max(draft.facts.lost.len());
     let mut exceeded = BTreeMap::new();
     for (kind, tenants) in tenants_by_kind {
         if let Some(excess) = draft.guard.excess(kind, &tenants, &draft.facts.window, fleet) {

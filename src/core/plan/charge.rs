@@ -1,9 +1,9 @@
 //! Which budgets a change counts against.
 
 use super::change::present;
-use super::{Action, Before, Cause, Change, Facts, Guard, Ownership, Spending};
+use super::{Action, Before, Cause, Change, Facts, Guard, Ownership, Spending, StoredDeparture};
 use crate::core::layout;
-use crate::core::tenant::{Entry, TenantId};
+use crate::core::tenant::{Entry, Place, TenantId};
 
 /// One change can count against several budgets. Otherwise a held change could get out by way of a move or a stop.
 #[derive(Debug, Default)]
@@ -25,9 +25,12 @@ impl Charge {
         let is_put_back_elsewhere = deleted.is_some() && old.as_ref().zip(new.as_ref()).is_some_and(is_elsewhere);
         let has_moved = change.action == Action::Move || is_put_back_elsewhere;
         // A place counts when it starts to leave, and not again when it goes.
-        let deletes_a_place = change
-            .places_left()
-            .any(|it| !facts.has_left(&change.tenant, &it.namespace));
+        let goes_free = |place: &Place| {
+            let departure = facts.departure(&change.tenant, &place.namespace);
+            let is_free = |it: &StoredDeparture| it.was_counted || it.purged_by.is_some() || change.row.is_some();
+            departure.is_some_and(|it| it.since.is_some() && is_free(it))
+        };
+        let deletes_a_place = !change.places_left().all(goes_free);
         // Going back from a move deletes a Namespace again, so that is free only while the old place still serves.
         if has_moved && !returns_in_mid_move(change) || deletes_a_place || change.action == Action::Leave {
             charge.kinds.push(Cause::Disruptions);

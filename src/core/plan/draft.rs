@@ -12,7 +12,7 @@ use super::{
 };
 use crate::core::compose::{Want, Wanted};
 use crate::core::layout::{Condition, FilePath, Published};
-use crate::core::tenant::{Entry, Namespace, Place, Placement, TenantId};
+use crate::core::tenant::{Entry, Namespace, Place, TenantId};
 
 /// A change that no rule has stopped yet.
 pub struct Candidate {
@@ -77,6 +77,7 @@ impl<'a> Draft<'a> {
             candidates.extend(draft.candidate_for(tenant, published.entry(tenant)));
         }
         draft.candidates = candidates.into_iter().collect();
+        departures::hold_moves_of_leaving_rows(&mut draft);
         draft.kept_namespaces = departures::kept_namespaces(&draft);
         draft
     }
@@ -99,18 +100,27 @@ impl<'a> Draft<'a> {
         }
         let mut change = Change::new(tenant.clone(), self.published, new);
         let Some(old) = old else { return Some(change) };
-        let has_left_everywhere = old.placements().iter().all(Placement::is_leaving);
-        if wanted.is_none() && change.new.is_some() && !has_left_everywhere {
+        if wanted.is_none() && change.new.is_some() && !old.is_leaving() {
             change.action = Action::Leave;
         }
         let was_stored = self.facts.departures.contains_key(tenant);
         change.is_sequel =
-            was_stored && wanted.map_or(has_left_everywhere, |wanted| old.present(wanted.cluster()) == *wanted);
+            was_stored && wanted.map_or(old.is_leaving(), |wanted| old.present(wanted.cluster()) == *wanted);
         // Not a move, although another of its places may now stand for it.
         if change.is_sequel && change.new.is_some() {
             change.action = Action::Update;
         }
         Some(change)
+    }
+
+    /// The tenants in git, but for those that only wait for their grace to end.
+    pub fn fleet_size(&self) -> usize {
+        let leaving = if self.facts.places.has_grace() {
+            self.published.leaving_tenants()
+        } else {
+            0
+        };
+        self.published.tenants().len() - leaving
     }
 
     pub fn is_for_everyone(&self) -> bool {
@@ -234,6 +244,7 @@ impl<'a> Draft<'a> {
             ended_deferrals: self.ended_deferrals(),
             rewrites: self.rewrites(),
             vacated: self.vacated(),
+            fleet_before: self.fleet_size(),
             accepts_tip: self.accepts_tip(),
             ..Plan::default()
         };

@@ -2,6 +2,7 @@
 
 use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
+use std::time::Duration;
 
 use jiff::Timestamp;
 use serde::Deserialize;
@@ -51,6 +52,12 @@ impl Facts {
             .get(tenant)?
             .iter()
             .find(|it| it.namespace == *namespace)
+    }
+
+    /// A change of the settings, or a command that lacks them, never shortens a grace.
+    pub(super) fn grace_of(&self, tenant: &TenantId, namespace: &Namespace) -> Duration {
+        let stored = self.departure(tenant, namespace).map(|it| it.grace);
+        stored.unwrap_or_default().max(self.places.grace)
     }
 
     /// Whether a pass has seen on the branch that the tenant has left this namespace.

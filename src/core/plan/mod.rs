@@ -92,6 +92,7 @@ pub fn plan(published: &Published, wanted: Wanted, facts: &Facts, guard: &Guard)
     // After the budgets, or reusing some namespaces would get the rest of a mass deletion past them.
     departures::hold_all(&mut draft, early_deletions);
     handovers::hold_unasked(&mut draft, &handovers);
+    departures::end_graces_of_the_deferred(&mut draft);
 
     // A tenant that stays where it is may now be in another's way, or be missing from a handover.
     loop {
@@ -140,6 +141,8 @@ pub struct Plan {
     /// For a branch that is gone: how many tenants filling it would harm. Unless that is 0, nothing may be published.
     pub harmed_by_refill: usize,
 
+    /// How many tenants the budgets went by.
+    pub fleet_before: usize,
     pub departures: DepartureUpdate,
     pub rollouts: RolloutUpdate,
     /// Nothing could be decided, because that takes every tenant's row.

@@ -22,13 +22,17 @@ pub(super) fn in_earlier_batch(draft: &Draft<'_>, tenant: &TenantId, entry: &Ent
     entry.in_batch(batch.or_else(|| hiding_batch(draft.published, tenant, cluster)))
 }
 
-/// A tenant with a route and no batch is in a file that can't be read, if there is one.
+/// A tenant with a route and no batch is in a file that can't be read. None unless there is exactly one.
 fn hiding_batch(published: &Published, tenant: &TenantId, cluster: &ClusterName) -> Option<u64> {
     published.entry(tenant)?.on(cluster)?;
     let unreadable = published.unreadable_files().map(|(path, _)| path);
-    unreadable
+    let batches = unreadable
         .filter(|path| path.cluster() == cluster)
-        .find_map(FilePath::batch_number)
+        .filter_map(FilePath::batch_number);
+    match Vec::from_iter(batches)[..] {
+        [only] => Some(only),
+        _ => None,
+    }
 }
 
 /// Gives each newcomer the lowest batch with room, in the order of their ids.

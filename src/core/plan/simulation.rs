@@ -95,7 +95,7 @@ impl World {
         spent.stopped.extend(plan.spending.stopped.clone());
         spent.changes += plan.spending.changes;
         spent.additions += plan.spending.additions;
-        facts.window.fleet_at_start = facts.window.fleet_at_start.max(self.git.tenants().len() as u64);
+        facts.window.fleet_at_start = facts.window.fleet_at_start.max(plan.fleet_before as u64);
         for (tenant, before) in &plan.befores {
             facts.befores.entry(tenant.clone()).or_default().push(before.clone());
         }
@@ -138,7 +138,7 @@ impl World {
             stored.namespace.clone()
         };
         stored
-            .filter(|it| it.since.is_some() && it.grace.is_some())
+            .filter(|it| it.since.is_some() && !it.is_moving)
             .map(purge)
             .collect()
     }
@@ -178,11 +178,14 @@ impl World {
 pub fn store_departures(facts: &mut Facts, update: &DepartureUpdate, is_settled: bool) {
     for departure in &update.kept {
         let all = facts.departures.entry(departure.tenant.clone()).or_default();
-        if departure.start == Start::Now {
+        let is_overlapping = all.iter().any(|it| it.namespace == departure.namespace && it.is_moving);
+        if departure.start == Start::Now && (is_settled || !is_overlapping) {
             all.retain(|it| it.namespace != departure.namespace);
             all.push(StoredDeparture {
                 namespace: departure.namespace.clone(),
+                is_moving: departure.until.is_none(),
                 grace: departure.grace,
+                was_counted: departure.was_counted,
                 since: is_settled.then_some(facts.now),
                 is_overdue: false,
                 purged_by: None,
@@ -203,10 +206,7 @@ pub fn store_departures(facts: &mut Facts, update: &DepartureUpdate, is_settled:
 /// The tenants for which a timer or a purge asks for a pass.
 pub fn due_departures(facts: &Facts) -> Vec<String> {
     let is_due = |it: &StoredDeparture| {
-        let has_ended = it
-            .since
-            .zip(it.grace)
-            .is_some_and(|(since, grace)| since + grace <= facts.now);
+        let has_ended = !it.is_moving && it.since.is_some_and(|since| since + it.grace <= facts.now);
         !it.is_overdue && (has_ended || it.purged_by.is_some())
     };
     let due = facts.departures.iter().filter(|(_, stored)| stored.iter().any(is_due));

@@ -58,7 +58,7 @@ fn hold_files<'a>(
     let is_accounted_for = |tenant: &TenantId| {
         draft
             .candidate(tenant)
-            .is_some_and(|it| !it.is_removal() || it.is_approved)
+            .is_some_and(|it| accounts_for_itself(it, cluster))
     };
     let loses_nobody = hidden
         .as_ref()
@@ -91,6 +91,17 @@ fn hold_files<'a>(
             Some(hidden) if !loses_nobody => blocked.tenants.extend(hidden.iter().map(|it| (it.clone(), path))),
             Some(_) => {}
         }
+    }
+}
+
+/// Whether the change says all of what becomes of its tenant on this cluster, whatever a file there hides of it.
+fn accounts_for_itself(change: &Change, cluster: &ClusterName) -> bool {
+    match change.new.as_ref().and_then(|new| new.on(cluster)) {
+        // A place that it has left, whose values only the file has.
+        Some(placement) if placement.values.is_none() => false,
+        // Which of several files has it is not known, so it might be moved.
+        Some(placement) if placement.needs_batch() => change.is_approved,
+        _ => change.is_approved || !change.is_removal(),
     }
 }
 

@@ -143,6 +143,11 @@ impl Entry {
         self.main().place.cluster()
     }
 
+    /// Whether all its places are.
+    pub fn is_leaving(&self) -> bool {
+        self.main().is_leaving()
+    }
+
     pub fn has_left_a_place(&self) -> bool {
         self.0.iter().any(Placement::is_left)
     }

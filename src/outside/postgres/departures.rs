@@ -65,14 +65,16 @@ impl ReadTx {
             tenant: TenantId,
             #[serde(flatten)]
             namespace: Namespace,
-            grace: Option<f64>,
+            is_moving: bool,
+            grace: f64,
+            was_counted: bool,
             since: Option<Timestamp>,
             is_overdue: bool,
             purged_by: Option<Approver>,
             healthy_entry: Option<Fingerprint>,
         }
         let select = records(
-            "select d.*, case when grace is null then (
+            "select d.*, case when is_moving then (
                         select p.fingerprint from fleetrender.published p join fleetrender.delivery_states s using (tenant)
                         where tenant = d.tenant and progress = 'healthy' and tracking_error is null) end as healthy_entry
              from (select * from fleetrender.departures where $1::text[] is null or tenant = any ($1)
@@ -88,7 +90,9 @@ impl ReadTx {
         let add = |row: Row| {
             departures.entry(row.tenant).or_default().push(StoredDeparture {
                 namespace: row.namespace,
-                grace: row.grace.and_then(|seconds| Duration::try_from_secs_f64(seconds).ok()),
+                is_moving: row.is_moving,
+                grace: Duration::try_from_secs_f64(row.grace).unwrap_or_default(),
+                was_counted: row.was_counted,
                 since: row.since,
                 is_overdue: row.is_overdue,
                 purged_by: row.purged_by,
@@ -176,15 +180,21 @@ impl LeasedTx {
 
     async fn reset_clocks(&mut self, update: &DepartureUpdate, is_running: bool) -> Result<()> {
         for starting in update.starting(Start::Now).chunks(CHUNK) {
+            // An overlap goes on until its end has landed. It has no clock that could end a grace.
             let reset = query(
-                "insert into fleetrender.departures (tenant, cluster, namespace, grace, since, until)
-                 select given.*, since, since + make_interval(secs => grace)
-                 from unnest($1, $2, $3, $4) given (tenant, cluster, namespace, grace),
-                      (select case when $5 then statement_timestamp() end) clock (since)
+                "insert into fleetrender.departures as d (tenant, cluster, namespace, grace, is_moving, was_counted, since, until)
+                 select given.*, since, case when not is_moving then since + make_interval(secs => grace) end
+                 from unnest($1, $2, $3, $4, $5, $6) given (tenant, cluster, namespace, grace, is_moving, was_counted),
+                      (select case when $7 then statement_timestamp() end) clock (since)
                  on conflict (tenant, cluster, namespace) do update
-                 set (grace, since, until, is_overdue, purged_by, purged_at) = (excluded.grace, excluded.since, excluded.until, false, null, null)",
+                 set (grace, is_moving, was_counted, since, until, is_overdue, purged_by, purged_at) =
+                     (excluded.grace, excluded.is_moving, excluded.was_counted, excluded.since, excluded.until, false, null, null)
+                 where $7 or not d.is_moving",
             );
-            self.run(bind_departures(reset, starting).bind(is_running)).await?;
+            let reset = bind_departures(reset, starting)
+                .bind(Vec::from_iter(starting.iter().map(|it| it.until.is_none())))
+                .bind(Vec::from_iter(starting.iter().map(|it| it.was_counted)));
+            self.run(reset.bind(is_running)).await?;
         }
         Ok(())
     }
@@ -194,7 +204,7 @@ impl LeasedTx {
         let request = query(
             "insert into fleetrender.requests (tenant, operation)
              select distinct tenant, 'DUE' from fleetrender.departures d
-             where grace is null and since is not null
+             where is_moving and since is not null
                and exists (select from fleetrender.delivery_states s
                            where s.tenant = d.tenant and s.cluster <> d.cluster and progress = 'healthy' and tracking_error is null offset 0)
                and not exists (select from fleetrender.holds h where h.subject = d.tenant and not h.is_file)
@@ -217,7 +227,5 @@ fn bind_departures<'a>(statement: Statement<'a>, departures: &[&Departure]) -> S
             departures.iter().map(|it| it.namespace.cluster.as_str()),
         ))
         .bind(Vec::from_iter(departures.iter().map(|it| &*it.namespace.name)))
-        .bind(Vec::from_iter(
-            departures.iter().map(|it| it.grace.map(|grace| grace.as_secs_f64())),
-        ))
+        .bind(Vec::from_iter(departures.iter().map(|it| it.grace.as_secs_f64())))
 }

@@ -59,7 +59,6 @@ pub struct Proposal<'a> {
     pub plan: &'a Plan,
     /// What `history` will show, if it lands.
     pub render: &'a Render,
-    pub fleet_before: usize,
     pub correction: Option<Correction>,
 }
 
@@ -203,7 +202,7 @@ impl LeasedTx {
             .bind(Vec::from_iter(spending.stopped.iter().map(TenantId::as_str)))
             .bind(spending.changes as i64)
             .bind(spending.additions as i64)
-            .bind(proposal.fleet_before as i64)
+            .bind(plan.fleet_before as i64)
             .bind(counts)
             .bind(render.as_row(self))
             .bind(proposal.correction.map(Correction::as_str));

@@ -61,10 +61,15 @@ impl Objects {
 
     /// Where the tenant map sends the tenant.
     pub fn route(&self, tenant: &str) -> Option<&str> {
-        let host = format!("{tenant}.cluster-0.api.example.com ");
+        let host = format!("{tenant}.cluster-");
         let map = self.get("ConfigMap/edge/tenant-map")["data"]["tenants.conf"].as_str()?;
-        map.lines()
-            .find_map(|line| line.trim().strip_prefix(&host)?.strip_suffix(';'))
+        map.lines().find_map(|line| {
+            line.trim()
+                .strip_prefix(&host)?
+                .split_once(".api.example.com ")?
+                .1
+                .strip_suffix(';')
+        })
     }
 }
 
@@ -106,6 +111,11 @@ pub fn owner(object: &Value) -> &str {
 
 /// Installs the CRDs, and registers the lab with its own Argo CD as `cluster-0`.
 pub fn prepare(lab: &Lab) {
+    declare(lab, "cluster", "cluster-0", prepare_as(lab, "cluster-0"));
+}
+
+/// Installs the CRDs. Returns what Argo CD must be told to have it as a cluster of this name.
+pub fn prepare_as(lab: &Lab, name: &str) -> Value {
     for (group, kind, plural) in [
         ("external-secrets.io", "ExternalSecret", "externalsecrets"),
         ("gateway.networking.k8s.io", "Gateway", "gateways"),
@@ -141,8 +151,7 @@ spec:
         "bearerToken": kubeconfig["users"][0]["user"]["token"],
         "tlsClientConfig": {"caData": cluster["certificate-authority-data"]},
     });
-    let fields = json!({"name": "cluster-0", "server": cluster["server"], "config": config.to_string()});
-    declare(lab, "cluster", "cluster-0", fields);
+    json!({"name": name, "server": cluster["server"], "config": config.to_string()})
 }
 
 /// Tells Argo CD of a cluster or a repository.

@@ -25,6 +25,7 @@ fn webhooks_beat_the_poll_and_what_is_stuck_or_sick_is_named() {
         ("argo.webhooks", &webhooks),
         ("argo.webhook_secret", &secret),
         ("argo.stuck_after", "2s"),
+        ("removal.grace", "0s"),
     ];
     let mut pipeline = Pipeline::start(lab, None, &[], &settings, &[("globex", 0)]);
     // The output of a test that passes in the lab is not shown.

@@ -2,6 +2,7 @@
 
 mod cluster;
 mod delivery;
+mod leaving;
 mod pipeline;
 mod rollouts;
 mod teams;
@@ -18,7 +19,13 @@ use pipeline::Pipeline;
 #[ignore = "slow: scripts/test --full runs it"]
 fn a_row_becomes_a_tenant_that_neither_a_neighbour_nor_an_accident_can_stop() {
     let Some(lab) = Lab::enter() else { return };
-    let pipeline = Pipeline::start(lab, None, &[], &[], &[("globex", 0), ("initech", 1), ("umbrella", 2)]);
+    let pipeline = Pipeline::start(
+        lab,
+        None,
+        &[],
+        &[("removal.grace", "0s")],
+        &[("globex", 0), ("initech", 1), ("umbrella", 2)],
+    );
     let figures = a_tenant_is_added_upgraded_stopped_and_removed(&pipeline);
     // The output of a test that passes in the lab is not shown.
     write_file(&Path::new(env!("CARGO_TARGET_TMPDIR")).join("argo-cd.txt"), figures);

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 
 use super::cluster::{self, Objects};
 use crate::support::git_host::Host;
-use crate::support::{Daemon, Invocation, Lab, Remote, World, eventually_within, read_folder};
+use crate::support::{Daemon, Files, Invocation, Lab, Remote, World, eventually_within, read_folder};
 
 pub const CONFIG: &str = "--config=scaffold/argo-production/fleetrender.yaml";
 const PATIENCE: Duration = Duration::from_secs(240);
@@ -94,6 +94,14 @@ impl Pipeline {
 
     pub fn charts(&self) -> &Remote {
         self.charts.as_ref().unwrap_or(&self.world.remote)
+    }
+
+    /// Those of the environment's folder.
+    pub fn files_at(&self, commit: &str) -> Files {
+        let files = self.world.remote.files_at(commit).into_iter();
+        files
+            .filter_map(|(path, text)| Some((path.strip_prefix("argo-production/")?.to_owned(), text)))
+            .collect()
     }
 
     /// Gives the networking chart an object in this wave that admission refuses.

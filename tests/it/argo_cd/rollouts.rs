@@ -82,9 +82,7 @@ fn assert_all_run(pipeline: &Pipeline, tag: &str) {
 fn counts(pipeline: &Pipeline, tag: &str) -> Vec<usize> {
     let remote = &pipeline.world.remote;
     let count = |commit: &str| {
-        let files = remote.files_at(commit).into_iter();
-        let ours = files.filter_map(|(path, text)| Some((path.strip_prefix("argo-production/")?.to_owned(), text)));
-        tenants_in(&ours.collect())
+        tenants_in(&pipeline.files_at(commit))
             .values()
             .filter(|it| it.entry["image"]["tag"] == tag)
             .count()

@@ -1,10 +1,11 @@
 //! Writers against two replicas, under faults.
 //!
 //! `CHAOS_SEED` fixes the faults and the writes, though not how they interleave. `CHAOS_FAULTS` says how
-//! many faults there are: by default a few, and 1,000 under `SLOW_TESTS`. `--nocapture` shows the counts.
+//! many faults there are: by default a few, and hundreds under `SLOW_TESTS`. `--nocapture` shows the counts.
 
 mod checks;
 mod faults;
+mod leaving;
 mod person;
 mod rollouts;
 mod stage;
@@ -15,7 +16,10 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread;
 use std::time::Instant;
 
+use fastrand::Rng;
+
 use crate::support::{Postgres, World};
+use faults::Round;
 use stage::Stage;
 
 const WRITERS: u64 = 3;
@@ -47,20 +51,20 @@ impl Drop for StopOnDrop<'_> {
     }
 }
 
+/// There are `usual` faults, or `slow` under `SLOW_TESTS`.
+fn plan_faults(usual: u64, slow: u64) -> (Rng, Vec<Round>) {
+    let seed = number_from("CHAOS_SEED", 1);
+    let is_slow = std::env::var_os("SLOW_TESTS").is_some();
+    let count = number_from("CHAOS_FAULTS", if is_slow { slow } else { usual });
+    println!("CHAOS_SEED={seed} CHAOS_FAULTS={count}");
+    let mut random = Rng::with_seed(seed);
+    let rounds = faults::schedule(&mut random, count as usize);
+    (random, rounds)
+}
+
 #[test]
 fn under_faults_no_commit_goes_back_none_is_lost_and_git_ends_equal_to_the_database() {
-    let seed = number_from("CHAOS_SEED", 1);
-    let count = number_from(
-        "CHAOS_FAULTS",
-        if std::env::var_os("SLOW_TESTS").is_some() {
-            1000
-        } else {
-            27
-        },
-    );
-    println!("CHAOS_SEED={seed} CHAOS_FAULTS={count}");
-    let mut random = fastrand::Rng::with_seed(seed);
-    let rounds = faults::schedule(&mut random, count as usize);
+    let (mut random, rounds) = plan_faults(27, 1000);
 
     let mut world = World::migrated_on(&Postgres::start_with(""));
     SETTINGS
@@ -118,7 +122,7 @@ fn under_faults_no_commit_goes_back_none_is_lost_and_git_ends_equal_to_the_datab
         .filter(|commit| commit.trailer("Fleet-Pass").is_some())
         .count();
     println!(
-        "{count} faults in {} rounds and {:.0?}: {kinds:?}",
+        "{} rounds of faults in {:.0?}: {kinds:?}",
         rounds.len(),
         started.elapsed()
     );

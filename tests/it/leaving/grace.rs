@@ -145,6 +145,37 @@ fn a_tenant_that_comes_back_in_a_rollout_waits_for_its_wave() {
 }
 
 #[test]
+fn a_tenant_that_left_with_a_version_that_was_reverted_comes_back_without_it() {
+    let fleet = Fleet::new(&[
+        ("rollout.keys", "image"),
+        ("rollout.threshold", "1"),
+        ("rollout.waves", "1, 100%"),
+    ]);
+    fleet.db.sql("update accounts set image = 'v2'");
+    fleet.render();
+    let first = fleet
+        .db
+        .value("select tenant from fleetrender.changes where rollout = 1");
+    fleet.delete(&first);
+    fleet.render();
+    fleet.run(&["rollout", "revert"]).success();
+    fleet.render();
+
+    fleet
+        .db
+        .sql(&format!("insert into accounts (id, image) values ('{first}', 'v2')"));
+    fleet.render();
+    let entry = fleet.remote.tenant(&first).entry;
+    assert_eq!([&entry["state"], &entry["image"]["tag"]], ["live", "v1"]);
+    assert_eq!(
+        fleet
+            .db
+            .value("select released || '/' || tenants from fleetrender.rollouts"),
+        "0/6"
+    );
+}
+
+#[test]
 fn wrong_settings_are_refused_with_the_fix() {
     let fleet = Fleet::new(&[]);
     let status = |settings: &[(&str, &str)]| fleet.fleetrender(&["status"]).set_all(settings).run();

@@ -157,6 +157,21 @@ fn going_back_in_mid_move_stops_the_new_place_and_never_the_old() {
 }
 
 #[test]
+fn a_refused_push_at_the_end_of_an_overlap_backs_off_and_the_move_is_still_shown() {
+    let Some(followed) = Followed::start() else { return };
+    let fleet = &followed.fleet;
+    followed.start_a_bad_move();
+    let since = fleet.db.value("select since::text from fleetrender.moves");
+    fleet.remote.refuse_pushes("the branch is protected");
+    followed.sync(1, "Healthy");
+    fleet.wait_for_slot("a second failure in a row", |slot| slot.attempts >= 2);
+    assert_eq!(fleet.db.value("select since::text from fleetrender.moves"), since);
+
+    fleet.remote.accept_pushes();
+    fleet.wait_for_places("a", "0/0 leaving, 1/0 live");
+}
+
+#[test]
 fn a_removal_is_applied_only_once_every_cluster_has_let_go() {
     let Some(followed) = Followed::start() else { return };
     let fleet = &followed.fleet;

@@ -40,10 +40,10 @@ fn only_what_has_been_left_can_be_purged() {
     purge("nobody").exits(1).says("check the id");
     fleet.delete("a");
     purge("a").exits(1).says("run `fleetrender render` first");
-    assert_contains(
-        &fleet.db.try_sql("select fleetrender.purge('a')").unwrap_err(),
-        "is not leaving",
-    );
+    for (tenant, refusal) in [("a", "still waits for a pass"), ("b", "is not leaving")] {
+        let purge = fleet.db.try_sql(&format!("select fleetrender.purge('{tenant}')"));
+        assert_contains(&purge.unwrap_err(), refusal);
+    }
 
     fleet.update("b", "cluster = 1");
     fleet.render();
@@ -56,12 +56,12 @@ fn only_what_has_been_left_can_be_purged() {
 }
 
 #[test]
-fn a_purge_removes_no_tenant_whose_row_came_back_first_and_is_not_kept_for_later() {
+fn a_purge_removes_no_tenant_whose_row_comes_back_before_the_pass_and_is_not_kept_for_later() {
     let fleet = Fleet::new(&[]);
     fleet.delete("a");
     fleet.render();
-    fleet.insert("a");
     assert_eq!(fleet.db.value("select fleetrender.purge('a')"), "1");
+    fleet.insert("a");
     fleet.render();
     assert_eq!(fleet.places("a"), "0/0 live");
     fleet.delete("a");

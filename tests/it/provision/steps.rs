@@ -151,7 +151,7 @@ fn argo_cd_lists_a_registered_cluster_once_even_if_it_is_made_again() {
         "kubeconfig",
         &fs::read_to_string(std::env::var("KUBECONFIG").unwrap()).unwrap(),
     );
-    let certificate = BASE64_STANDARD.encode(fs::read(lab.git_root.join("../certs/apiserver.crt")).unwrap());
+    let certificate = BASE64_STANDARD.encode(fs::read(lab.git_root.join("../certs-16443/apiserver.crt")).unwrap());
     let plan = cloud
         .plan("2", &["--out", "root"])
         .set_all(SETTINGS)

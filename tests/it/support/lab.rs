@@ -24,6 +24,7 @@ const PROGRAMS: [&str; 8] = [
 const PATIENCE: Duration = Duration::from_secs(3600);
 
 /// Its default namespace is `argocd`. No Pod runs.
+#[derive(Clone)]
 pub struct Lab {
     pub argocd_url: String,
     /// Both, with a comma between them.
@@ -32,6 +33,7 @@ pub struct Lab {
     /// A bare repository `NAME` in here is served, read-only, as `{git_url}/NAME`.
     pub git_root: PathBuf,
     pub git_url: String,
+    kubeconfig: String,
 }
 
 impl Lab {
@@ -54,12 +56,21 @@ impl Lab {
                 webhook_secret: variable("ARGOCD_WEBHOOK_SECRET"),
                 git_root: variable("GIT_ROOT").into(),
                 git_url: variable("GIT_URL"),
+                kubeconfig: variable("KUBECONFIG"),
             });
         }
         if PROGRAMS.iter().all(|name| require_program(name).is_some()) && has_crds() {
             run_this_test_inside(variables);
         }
         None
+    }
+
+    /// The same, but `kubectl` goes to the cluster that `LAB_TWO_CLUSTERS` adds.
+    pub fn second_cluster(&self) -> Self {
+        Self {
+            kubeconfig: env::var("SECOND_KUBECONFIG").unwrap(),
+            ..self.clone()
+        }
     }
 
     #[track_caller]
@@ -69,7 +80,8 @@ impl Lab {
 
     #[track_caller]
     pub fn kubectl_with_input(&self, arguments: &[&str], input: &str) -> Output {
-        Process::spawn_with_input(Command::new("kubectl").args(arguments), input).wait()
+        let mut kubectl = Command::new("kubectl");
+        Process::spawn_with_input(kubectl.env("KUBECONFIG", &self.kubeconfig).args(arguments), input).wait()
     }
 
     #[track_caller]

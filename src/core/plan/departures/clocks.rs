@@ -5,19 +5,22 @@ use std::time::Duration;
 
 use jiff::Timestamp;
 
+use super::keeping::old_placements;
 use crate::core::ids::Fingerprint;
-use crate::core::plan::{Approver, Draft, Facts, Ownership};
+use crate::core::plan::{Approver, Draft, Facts, Ownership, Subject};
 use crate::core::tenant::{Entry, Namespace, Placement, TenantId};
 
 /// What the database has of one place that a tenant has left.
 #[derive(Clone, Debug)]
 pub struct StoredDeparture {
     pub namespace: Namespace,
-    /// None while the place still serves, in an overlap.
-    pub grace: Option<Duration>,
+    /// The place still serves, in an overlap, and its grace is yet to start.
+    pub is_moving: bool,
+    pub grace: Duration,
     /// None until a pass has seen the commit on the branch.
     pub since: Option<Timestamp>,
     pub is_overdue: bool,
+    pub was_counted: bool,
     pub purged_by: Option<Approver>,
     /// In an overlap: the tenant's entry, if Argo CD says that its new place is healthy.
     pub healthy_entry: Option<Fingerprint>,
@@ -36,12 +39,8 @@ pub struct Clock {
 impl Clock {
     /// None if the place has no grace.
     pub(super) fn of(facts: &Facts, tenant: &TenantId, namespace: &Namespace) -> Option<Self> {
-        let stored = facts.departure(tenant, namespace).filter(|it| it.grace.is_some());
-        // A change of the settings, or a command that lacks them, never shortens it.
-        let grace = stored
-            .and_then(|it| it.grace)
-            .unwrap_or_default()
-            .max(facts.places.grace);
+        let grace = facts.grace_of(tenant, namespace);
+        let stored = facts.departure(tenant, namespace).filter(|it| !it.is_moving);
         let is_purged = stored.is_some_and(|it| it.purged_by.is_some());
         // A restored database may have the clock of an earlier time that the tenant left.
         let is_trusted = facts.ownership != Ownership::Unknown || is_purged;
@@ -70,11 +69,13 @@ fn after(time: Timestamp, grace: Duration) -> Timestamp {
 pub struct Departure {
     pub tenant: TenantId,
     pub namespace: Namespace,
-    /// Both are none while it still serves, in an overlap.
-    pub grace: Option<Duration>,
+    pub grace: Duration,
+    /// None while it still serves, in an overlap.
     pub until: Option<Timestamp>,
     /// Its grace has ended, and it waits with the rest of its tenant. So no timer asks for a pass.
     pub is_overdue: bool,
+    /// Whether the guard has judged its start. It has not if the row itself said `leaving`, since no file changed.
+    pub was_counted: bool,
     pub start: Start,
 }
 
@@ -111,6 +112,7 @@ pub fn update(draft: &Draft<'_>, restored: &[(TenantId, Entry)]) -> DepartureUpd
     for tenant in draft.leavers.homes.keys() {
         let entry = match draft.candidate(tenant) {
             Some(change) => change.new.as_ref(),
+            None if is_waiting_to_return(draft, tenant) => None,
             None => restored.get(tenant).copied().or(draft.published.entry(tenant)),
         };
         kept.extend(entry.into_iter().flat_map(|entry| departures(draft, tenant, entry)));
@@ -130,17 +132,23 @@ pub fn update(draft: &Draft<'_>, restored: &[(TenantId, Entry)]) -> DepartureUpd
     DepartureUpdate { kept, ended }
 }
 
+/// No grace runs out under a tenant that has a row again, even if that must wait.
+fn is_waiting_to_return(draft: &Draft<'_>, tenant: &TenantId) -> bool {
+    let is_waiting = draft.deferrals.contains_key(tenant) || draft.holds.contains_key(&Subject::Tenant(tenant.clone()));
+    is_waiting && !draft.leavers.has_no_row(tenant) && draft.published.entry(tenant).is_some_and(Entry::is_leaving)
+}
+
 fn key(departure: &Departure) -> (&TenantId, &Namespace) {
     (&departure.tenant, &departure.namespace)
 }
 
-/// The places of this entry that the tenant has left, and that its row does not ask for.
+/// The places of this entry that the tenant has left, but for one on the cluster that its row names.
 pub(super) fn departures(draft: &Draft<'_>, tenant: &TenantId, entry: &Entry) -> Vec<Departure> {
     let home = draft.leavers.homes.get(tenant).and_then(Option::as_ref);
     let left = entry
         .placements()
         .iter()
-        .filter(|it| it.is_left() && Some(&it.place.namespace) != home);
+        .filter(|it| it.is_left() && home.is_none_or(|home| home.cluster != *it.place.cluster()));
     left.filter_map(|placement| departure(draft, tenant, placement))
         .collect()
 }
@@ -152,31 +160,31 @@ fn departure(draft: &Draft<'_>, tenant: &TenantId, placement: &Placement) -> Opt
     let mut departure = Departure {
         tenant: tenant.clone(),
         namespace: namespace.clone(),
-        grace: None,
+        grace: facts.grace_of(tenant, namespace),
         until: None,
         is_overdue: false,
+        was_counted: true,
         start: Start::Now,
     };
-    // Otherwise what is stored is left over from an earlier time that the tenant left.
-    let before = facts.deleted_by_hand.get(tenant).or(draft.published.entry(tenant));
-    let mut before = before.into_iter().flat_map(Entry::placements);
-    let had_left = before.any(|it| it.place.namespace == *namespace && it.is_left() && it.state == placement.state);
+    // Otherwise a clock that is stored is left over from an earlier time that the tenant left.
+    let is_same = |it: &Placement| it.place.namespace == *namespace && it.is_left() && it.state == placement.state;
+    let had_left = old_placements(draft, tenant).iter().any(is_same);
 
     if !placement.is_leaving() {
-        if had_left && stored.is_some_and(|it| it.since.is_some() && it.grace.is_none()) {
+        if had_left && stored.is_some_and(|it| it.since.is_some() && it.is_moving) {
             departure.start = Start::Earlier;
         }
         return Some(departure);
     }
     if !had_left {
-        departure.grace = Some(facts.places.grace);
-        departure.until = Some(after(facts.now, facts.places.grace));
+        departure.until = Some(after(facts.now, departure.grace));
         return Some(departure);
     }
     let clock = Clock::of(facts, tenant, namespace)?;
-    departure.grace = Some(clock.grace);
     departure.until = Some(clock.ends_at());
     departure.is_overdue = clock.ends_at() <= facts.now;
+    // A new or restored database has lost the clock of a start that its forerunner judged.
+    departure.was_counted = stored.map_or(facts.ownership == Ownership::Unknown, |it| it.was_counted);
     let is_as_stored = stored.is_some_and(|it| (it.grace, it.is_overdue) == (departure.grace, departure.is_overdue));
     departure.start = match clock.since {
         None => Start::Now,

@@ -2,7 +2,9 @@
 
 use super::clocks::Clock;
 use crate::core::layout;
-use crate::core::plan::Draft;
+use crate::core::plan::charge::Charge;
+use crate::core::plan::draft::Candidate;
+use crate::core::plan::{Change, Draft};
 use crate::core::tenant::{Entry, Placement, TenantId};
 
 /// The tenant's whole entry: `wanted`, with the places that it has left and that must stay. None if nothing does.
@@ -36,7 +38,8 @@ fn keep(draft: &Draft<'_>, tenant: &TenantId, old: Placement, overlaps: bool) ->
     if overlaps && may_overlap && old.is_live() {
         return Some(old.moving_away());
     }
-    facts.places.has_grace().then(|| old.leaving(tenant))
+    let has_grace = !facts.grace_of(tenant, namespace).is_zero();
+    has_grace.then(|| old.leaving(tenant))
 }
 
 /// Whether git has exactly this for the tenant, and Argo CD has said that it is healthy.
@@ -49,8 +52,8 @@ fn is_ready(draft: &Draft<'_>, tenant: &TenantId, wanted: &Entry) -> bool {
     healthy == Some(&layout::fingerprint(published)) && published.present(wanted.cluster()) == *wanted
 }
 
-/// What git has. A hand edit ends no grace, so whatever it took from a place that has a clock is put back.
-fn old_placements(draft: &Draft<'_>, tenant: &TenantId) -> Vec<Placement> {
+/// What git has. A hand edit ends no grace, so whatever it did to a place that has a clock is undone.
+pub(super) fn old_placements(draft: &Draft<'_>, tenant: &TenantId) -> Vec<Placement> {
     let facts = draft.facts;
     let mut placements = Vec::new();
     if let Some(entry) = draft.published.entry(tenant) {
@@ -60,16 +63,50 @@ fn old_placements(draft: &Draft<'_>, tenant: &TenantId) -> Vec<Placement> {
         }
         placements.extend_from_slice(routed.placements());
     }
-    for before in facts
+    let was_only_deleted = facts.deleted_by_hand.contains_key(tenant);
+    let before_edit = facts
         .deleted_by_hand
         .get(tenant)
-        .into_iter()
-        .flat_map(Entry::placements)
-    {
-        if facts.departure(tenant, &before.place.namespace).is_some() {
+        .or(facts.before_hand_edits.get(tenant));
+    for before in before_edit.into_iter().flat_map(Entry::placements) {
+        let is_undone = match placements
+            .iter()
+            .find(|it| it.place.cluster() == before.place.cluster())
+        {
+            // One that a person has made live again leaves afresh, since it may be the only one that serves.
+            Some(edited) => !(before.is_leaving() && edited.is_live()),
+            // Otherwise another tenant may have been given its namespace.
+            None => was_only_deleted,
+        };
+        if is_undone && facts.departure(tenant, &before.place.namespace).is_some() {
             placements.retain(|it| it.place.cluster() != before.place.cluster());
             placements.push(before.clone());
         }
     }
     placements
+}
+
+/// A tenant that waits for a namespace still lets go of its old ones, or two could wait for each other for ever.
+pub fn end_graces_of_the_deferred(draft: &mut Draft<'_>) {
+    let mut sequels = Vec::new();
+    for tenant in draft.deferrals.keys() {
+        let Some(entry) = draft
+            .published
+            .entry(tenant)
+            .filter(|it| it.has_left_a_place() && !it.main().is_left())
+        else {
+            continue;
+        };
+        let change = draft.change_to(tenant, Some(&entry.present(entry.cluster())));
+        let ends_a_grace = |change: &Change| change.is_sequel && change.places_left().next().is_some();
+        sequels.extend(change.filter(ends_a_grace));
+    }
+    for change in sequels {
+        let charge = Charge::of(&change, draft.facts);
+        if charge.kinds.is_empty() {
+            draft
+                .candidates
+                .insert(change.tenant.clone(), Candidate { change, charge });
+        }
+    }
 }

@@ -19,8 +19,8 @@ use std::time::Duration;
 
 pub(super) use clocks::update;
 pub use clocks::{Departure, DepartureUpdate, Start, StoredDeparture};
-pub(super) use keeping::with_places_left;
-pub(super) use protection::{Kept, early_deletions, hold_all, keep_held, kept_namespaces};
+pub(super) use keeping::{end_graces_of_the_deferred, with_places_left};
+pub(super) use protection::{Kept, early_deletions, hold_all, hold_moves_of_leaving_rows, keep_held, kept_namespaces};
 
 use super::Facts;
 use crate::core::compose::{Want, Wanted};
@@ -60,7 +60,6 @@ impl Leavers {
             };
             let home = match want {
                 Want::Entry(new) => Some(&new.main().place.namespace),
-                // No grace may run out under a row that is only bad.
                 Want::BadRow(_) => Some(&old.main().place.namespace),
                 Want::Absent => None,
             };
@@ -87,11 +86,7 @@ impl Leavers {
         if given_up.is_empty() {
             return HashSet::new();
         }
-        let asked_for = wanted
-            .tenants()
-            .values()
-            .filter_map(Want::entry)
-            .flat_map(|it| it.namespaces());
+        let asked_for = wanted.tenants().values().filter_map(Want::namespace);
         asked_for.filter(|it| given_up.contains(it)).cloned().collect()
     }
 

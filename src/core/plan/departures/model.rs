@@ -82,7 +82,7 @@ impl Model {
             }
             15 => {
                 self.referee.purge(&mut self.world, tenant);
-                return Some(Vec::new());
+                return Some(vec![tenant]);
             }
             16 => self.world.facts.departures.clear(),
             _ => {

@@ -30,9 +30,7 @@ pub fn kept_namespaces(draft: &Draft<'_>) -> HashMap<Namespace, Kept> {
     }
     for (tenant, stored) in facts.departures.iter().filter(|(it, _)| !draft.was_looked_for(it)) {
         for departure in stored {
-            let clock = departure
-                .grace
-                .and_then(|_| Clock::of(facts, tenant, &departure.namespace));
+            let clock = Clock::of(facts, tenant, &departure.namespace).filter(|_| !departure.is_moving);
             keep(tenant, departure.namespace.clone(), clock.map(Clock::ends_at));
         }
     }
@@ -66,10 +64,12 @@ pub fn early_deletions(draft: &Draft<'_>) -> BTreeMap<TenantId, String> {
 
 fn is_protected(draft: &Draft<'_>, change: &Change, place: &Place) -> bool {
     let facts = draft.facts;
-    if !change.was_leaving(&place.namespace) {
-        return facts.places.has_grace();
-    }
-    Clock::of(facts, &change.tenant, &place.namespace).is_some_and(|clock| clock.ends_at() > facts.now)
+    let before_edit = facts.before_hand_edits.get(&change.tenant);
+    let is_from_a_hand_edit = before_edit.is_some_and(|it| !it.has_namespace(&place.namespace));
+    // A grace ends by itself only on a cluster that the row does not name.
+    let is_replaced = change.new.as_ref().is_some_and(|new| new.on(place.cluster()).is_some());
+    let ends_its_grace = change.was_leaving(&place.namespace) && !is_replaced;
+    !is_from_a_hand_edit && !ends_its_grace && !facts.grace_of(&change.tenant, &place.namespace).is_zero()
 }
 
 /// The budgets judged these when they were first held, and don't count them again.
@@ -90,5 +90,21 @@ pub fn hold_all(draft: &mut Draft<'_>, deletions: BTreeMap<TenantId, String>) {
         if !draft.deferrals.contains_key(&tenant) {
             draft.hold(tenant, Cause::NamespaceChange, reason);
         }
+    }
+}
+
+/// If a row itself says `leaving`, the files could not tell its new place from those that it has left.
+pub fn hold_moves_of_leaving_rows(draft: &mut Draft<'_>) {
+    let is_unclear = |change: &&Change| {
+        let (Some(old), Some(new), Some(row)) = (&change.old, &change.new, &change.row) else {
+            return false;
+        };
+        let is_new_place = old.placements().iter().all(|it| it.place != row.main().place);
+        row.is_leaving() && new.placements().len() > 1 && is_new_place
+    };
+    let tenants = Vec::from_iter(draft.changes().filter(is_unclear).map(|it| it.tenant.clone()));
+    for tenant in tenants {
+        let reason = "it can't move while its `state` is leaving, which marks the places that it has left; use stopped";
+        draft.hold(tenant, Cause::BadRow, reason.into());
     }
 }

@@ -68,18 +68,20 @@ impl Referee {
                 match owners.get(namespace) {
                     Some(owner) if *owner == tenant => {}
                     Some(heir) => {
-                        assert!(
-                            !self.leaving_since.contains_key(namespace),
-                            "{heir} took {namespace} in its grace"
-                        );
+                        let is_in_grace = self.leaving_since.contains_key(namespace) && !is_renamed;
+                        assert!(!is_in_grace, "{heir} took {namespace} in its grace");
                         assert!(
                             is_approved(tenant) && is_approved(heir),
                             "{heir} took {namespace} unasked"
                         );
                     }
-                    None if has_expired => self.expired += 1,
+                    None if has_expired && !is_renamed => self.expired += 1,
                     None => assert!(
-                        self.purged.contains(namespace) || is_renamed && is_approved(tenant),
+                        if is_renamed {
+                            is_approved(tenant)
+                        } else {
+                            self.purged.contains(namespace)
+                        },
                         "{namespace} of {tenant} has left the files early"
                     ),
                 }

@@ -25,6 +25,10 @@ fn cluster_0() -> ClusterName {
     ClusterName::new("cluster-0")
 }
 
+fn botch(world: &mut World, batch: u64) {
+    world.git.load(FilePath::batch(&cluster_0(), batch), None, b"{");
+}
+
 #[test]
 fn a_removal_counts_when_it_starts_and_not_when_it_ends() {
     let mut world = with_grace("a b c d");
@@ -97,7 +101,7 @@ fn a_lost_or_restored_clock_starts_again_and_no_setting_shortens_one() {
 
 #[test]
 fn no_grace_runs_under_a_row_that_is_bad_held_or_itself_says_leaving() {
-    for row in ["a:::default", "a:::::v2", "a::::leaving"] {
+    for row in ["a:::default", "a:::::v2", "a::::leaving", "a:::other", "a:1::::v2"] {
         let mut world = with_grace("a b");
         world.guard.max_changes = Budget::Tenants(0);
         world.pass("b");
@@ -211,6 +215,96 @@ fn going_back_in_mid_move_is_free_and_a_stop_never_waits() {
 }
 
 #[test]
+fn a_bad_row_stops_the_clock_of_every_place_that_its_tenant_had() {
+    let mut world = with_grace("a");
+    world.pass("a:1");
+    world.pass("");
+    assert_eq!(world.pass("a:1::default"), "bad_row a");
+    world.facts.now += GRACE;
+    assert_eq!(world.pass(""), "");
+}
+
+#[test]
+fn a_renamed_id_whose_row_is_bad_for_a_while_is_still_a_handover() {
+    let mut world = with_grace("a:::x");
+    assert_eq!(world.pass("b:::x b::1:x"), "namespace_reuse a, bad_row b");
+    assert_eq!(world.pass("b:::x"), "namespace_reuse a, namespace_reuse b");
+}
+
+#[test]
+fn leaving_tenants_do_not_make_the_fleet_look_larger() {
+    let mut world = with_grace("a b c d");
+    world.guard.max_fraction = 0.5;
+    assert_eq!(world.pass("c d"), "stop a, stop b");
+    world.let_the_window_pass();
+    assert_eq!(world.pass(""), "disruptions c, disruptions d");
+}
+
+#[test]
+fn rows_that_said_leaving_themselves_are_counted_when_they_go_and_cant_move() {
+    let rows = "a::::leaving b::::leaving c::::leaving";
+    let mut world = with_grace(rows);
+    assert_eq!(world.pass(&rows.replace("a::", "a:1:")), "bad_row a");
+    assert_eq!(world.pass(""), "");
+    world.facts.now += GRACE;
+    assert_eq!(world.pass(""), "disruptions a, disruptions b, disruptions c");
+    assert!(due_departures(&world.facts).is_empty());
+}
+
+#[test]
+fn two_tenants_that_want_each_others_old_places_both_get_them() {
+    let mut world = with_grace("a:::x b:1::y");
+    world.pass("a:2::x b:3::y");
+    world.let_the_window_pass();
+    assert_eq!(world.pass("a:1::y b:::x"), "defer a, defer b");
+    world.facts.now += GRACE;
+    assert_eq!(world.pass("a:1::y b:::x"), "update a, update b, defer a, defer b");
+    world.let_the_window_pass();
+    assert_eq!(world.pass("a:1::y b:::x"), "move a, move b");
+}
+
+#[test]
+fn an_overlap_ends_in_its_grace_whatever_the_settings_say_by_then() {
+    let mut world = with_overlap("a");
+    world.pass("a:1");
+    world.report_healthy("a");
+    world.facts.places = Default::default();
+    world.pass("a:1");
+    world.facts.now += GRACE / 2;
+    world.pass("a:1");
+    assert_eq!(world.places("a"), "cluster-1/0 live, cluster-0/0 leaving");
+}
+
+#[test]
+fn a_file_that_cant_be_read_is_not_written_without_an_old_place_that_it_hides() {
+    let mut world = with_overlap("a b");
+    world.pass("a:1 b");
+    let before = world.git.tenants().clone();
+    botch(&mut world, 0);
+    let mut just_after = world.clone();
+    assert_eq!(
+        world.pass("a:1::::v2 b"),
+        "unreadable a, unreadable b, unreadable clusters/cluster-0/batch-0-values.yaml"
+    );
+
+    just_after.facts.before_hand_edits = before.clone();
+    just_after.pass("a:1 b");
+    assert_eq!(*just_after.git.tenants(), before);
+}
+
+#[test]
+fn a_namespace_that_a_hand_edit_has_changed_is_put_right() {
+    let mut world = with_grace("a b");
+    world.pass("b");
+    let before = world.git.tenants().clone();
+    world.git = World::new("a:::typo:leaving b:::slip").git;
+    world.facts.before_hand_edits = before.clone();
+    world.let_the_window_pass();
+    assert_eq!(world.pass("b"), "update a, move b");
+    assert_eq!(*world.git.tenants(), before);
+}
+
+#[test]
 fn a_hand_edit_ends_no_grace() {
     let mut world = with_grace("a b c:1");
     world.pass("b:1 c:1");
@@ -255,7 +349,10 @@ fn an_approval_outlasts_other_sign_ups_but_not_a_change_of_values() {
 fn a_tenant_in_a_file_that_cant_be_read_keeps_its_batch() {
     let mut world = World::new("a::0 b::3");
     world.facts.places.tenants_per_batch = 2;
-    world.git.load(FilePath::batch(&cluster_0(), 3), None, b"{");
+    botch(&mut world, 3);
+    let mut both = world.clone();
+    botch(&mut both, 0);
+    assert!(both.plan("a::- b::-").has_nothing_to_commit());
     assert_eq!(world.pass("a::- b::-"), "update b");
     assert_eq!(world.places("b"), "cluster-0/3 live");
 }

@@ -113,14 +113,29 @@ impl Staging<'_> {
                 None => present(published, published.filter(|_| !is_held)),
             };
             let (Some(old), Some(new)) = &entries else {
-                let is_gone = (published.is_none() || has_no_row && draft.candidate(tenant).is_none()) && !is_held;
-                self.unseen
-                    .extend(stored.map(|it| (tenant.clone(), Some(it.clone()).filter(|_| !is_gone))));
+                let is_gone = published.is_none() && !is_held;
+                let has_left = has_no_row && !is_held && published.is_some_and(Entry::is_leaving);
+                let member = stored.filter(|_| !is_gone).cloned();
+                let member = if has_left {
+                    member.and_then(Member::on_leaving)
+                } else {
+                    member
+                };
+                self.unseen.extend(stored.map(|_| (tenant.clone(), member)));
                 continue;
             };
             let member = stored.filter(|member| self.still_counts(member, draft));
+            let member = member.map(|it| it.on_return(published.map(|_| old), facts));
             let (pacing, now) = (wanted.pacing(tenant), draft.facts.now);
-            match Case::new(tenant, [old, new], member, pacing, facts, now, &mut self.copies) {
+            match Case::new(
+                tenant,
+                [old, new],
+                member.as_ref(),
+                pacing,
+                facts,
+                now,
+                &mut self.copies,
+            ) {
                 Some(case) => self.cases.push(case),
                 None => self.unseen.extend(stored.map(|_| (tenant.clone(), None))),
             }

@@ -10,6 +10,7 @@ use jiff::Timestamp;
 use serde::{Deserialize, Serialize};
 
 use super::RolloutSettings;
+use super::has_new_values;
 use crate::core::compose::EntrySchema;
 use crate::core::ids::{Fingerprint, RolloutId};
 use crate::core::layout::FilePath;
@@ -221,6 +222,23 @@ pub struct Member {
 }
 
 impl Member {
+    /// As it is for a tenant that is leaving. It is remembered only if it takes the new values along.
+    pub fn on_leaving(self) -> Option<Self> {
+        let stage = Stage::Left;
+        matches!(self.stage, Stage::Released | Stage::Left).then_some(Self { stage, ..self })
+    }
+
+    /// As it is for a tenant that has a row. One that comes back from leaving with the new values is released again.
+    pub fn on_return(&self, published: Option<&Entry>, facts: &RolloutFacts) -> Self {
+        let is_in_open = facts.open().is_some_and(|open| open.id == self.rollout);
+        let left_with_them = published.is_some_and(|it| it.is_leaving() && has_new_values(self, it, facts));
+        let is_released = self.stage == Stage::Left && is_in_open && left_with_them;
+        Self {
+            stage: if is_released { Stage::Released } else { self.stage },
+            ..self.clone()
+        }
+    }
+
     /// Whether a revert wants it to have its earlier values.
     pub fn is_to_be_reverted(&self, open: Option<&Rollout>) -> bool {
         // An earlier cohort has passed all its waves, and another's failure says nothing of it.

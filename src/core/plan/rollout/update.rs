@@ -11,7 +11,7 @@ use super::{
     held,
 };
 use crate::core::layout;
-use crate::core::plan::{Cause, Change, Draft, Ownership, Subject};
+use crate::core::plan::{Action, Cause, Draft, Ownership, Subject};
 use crate::core::tenant::TenantId;
 use crate::support::text::count;
 
@@ -83,8 +83,10 @@ impl Staging<'_> {
     fn finish_unseen(&mut self, draft: &mut Draft<'_>, update: &mut RolloutUpdate) -> Members {
         let mut members = Vec::with_capacity(self.unseen.len() + self.cases.len());
         for (tenant, mut member) in std::mem::take(&mut self.unseen) {
-            if draft.candidate(&tenant).is_some_and(Change::is_removal) {
-                member = None;
+            match draft.candidate(&tenant).map(|change| change.action) {
+                Some(Action::Remove) => member = None,
+                Some(Action::Leave) => member = member.and_then(Member::on_leaving),
+                _ => {}
             }
             if let Some(member) = &member
                 && held::revert(draft, &tenant, member, self.open.as_ref(), self.facts)
