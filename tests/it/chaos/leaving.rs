@@ -145,7 +145,6 @@ fn write_until(stop: &AtomicBool, world: &World, mut random: Rng) {
             0..4 => allocate(&format!("cluster_index = {}", random.u8(..3))),
             4..7 if kind != "mover" => allocate("is_allocated = not is_allocated"),
             7 | 8 => PURGE.to_owned(),
-            9 => NEXT_WAVE.to_owned(),
             _ => NEXT_BUILD.to_owned(),
         };
         // Each round waits for a commit.
@@ -153,10 +152,7 @@ fn write_until(stop: &AtomicBool, world: &World, mut random: Rng) {
         for sql in [&write, busy] {
             match world.db.try_sql(sql) {
                 // A pass got there first, or has yet to.
-                Err(error)
-                    if ["is not leaving", "still waits", "no rollout"]
-                        .iter()
-                        .any(|it| error.contains(it)) => {}
+                Err(error) if ["is not leaving", "still waits"].iter().any(|it| error.contains(it)) => {}
                 Err(error) => assert_is_an_outage(&error),
                 Ok(_) => {}
             }
@@ -167,9 +163,6 @@ fn write_until(stop: &AtomicBool, world: &World, mut random: Rng) {
 
 const PURGE: &str =
     "select fleetrender.purge(min(tenant)) from fleetrender.leaving where tenant like 'purged-%' having count(*) > 0";
-/// A wave whose tenant is on the sick cluster would otherwise wait for all of the run.
-const NEXT_WAVE: &str =
-    "select fleetrender.steer_rollout('promote') from fleetrender.rollouts where status = 'running' and wave > 0";
 const NEXT_BUILD: &str = "
     update groudon.honcho_instances set overrides = jsonb_build_object('build', coalesce((overrides ->> 'build')::int, 0) + 1)
     where tenant_id <> 'busy' and not exists (select from fleetrender.rollouts where ended_at is null)

@@ -86,8 +86,11 @@ impl Model {
             }
             16 => self.world.facts.departures.clear(),
             _ => {
-                self.referee.report_healthy(&mut self.world, tenant);
-                return Some(vec![tenant]);
+                let healthy = self.random.choose_multiple(TENANTS, 4);
+                healthy
+                    .iter()
+                    .for_each(|tenant| self.referee.report_healthy(&mut self.world, tenant));
+                return Some(healthy);
             }
         }
         None
