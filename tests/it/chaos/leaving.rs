@@ -1,7 +1,7 @@
 //! Graces and overlapping moves under the faults, while the same tenants get one rollout after another.
 //!
 //! `mover-*` change clusters and are never deleted. `leaver-*` and `purged-*` also lose their rows and get them back,
-//! and only the latter are ever purged. Nothing gets ready on cluster-2.
+//! and only the latter are ever purged. Nothing gets ready on cluster-2, where `mover-stuck` heads for all of the run.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::atomic::{AtomicBool, Ordering};
@@ -58,7 +58,11 @@ fn under_faults_no_namespace_goes_before_its_grace_ends_and_no_move_leaves_a_gap
         world.db.add_tenant_at(&format!("{kind}-{number}"), number % 2, 0);
     }
     world.db.add_tenant("busy");
+    world.db.add_tenant("mover-stuck");
     world.render();
+    world
+        .db
+        .sql("update groudon.tenant_batch_allocations set cluster_index = 2 where tenant_id = 'mover-stuck'");
 
     let (world, stop_writing, stop_syncing) = (&world, &AtomicBool::new(false), &AtomicBool::new(false));
     let mut stage = Stage::new(world);
