@@ -18,7 +18,7 @@ create index on fleetrender.departures (cluster, namespace);
 create index on fleetrender.departures (until) where not is_overdue;
 create index on fleetrender.departures (tenant) where is_moving;
 comment on table fleetrender.departures is 'Internal: the clocks behind fleetrender.leaving and fleetrender.moves. Git says who is leaving, and a row that is lost starts again.';
-comment on column fleetrender.departures.since is 'Null from the proposal of its commit until a pass has seen that on the branch.';
+comment on column fleetrender.departures.since is 'Null from the proposal of its commit until a pass has seen that on the branch, and while a row that is back must wait.';
 comment on column fleetrender.departures.grace is 'In seconds.';
 comment on column fleetrender.departures.is_moving is 'The place still serves, in an overlap, and its grace is yet to start.';
 comment on column fleetrender.departures.was_counted is 'Whether the guard judged its start. If not, it judges its end.';
@@ -110,8 +110,11 @@ begin
             hint = 'Shorten it, or give a link to the details.';
     end if;
     -- Or a purge right after a DELETE would leave out the tenant's present place, and seem to be complete.
-    if exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant = purge.tenant and r.table_name is not null) then
-        raise 'a write to % still waits for a pass', quote_literal(purge.tenant)
+    if exists (select from fleetrender.requests r
+               where r.slot = 'helm_render' and r.table_name is not null
+                 and coalesce(r.tenant = purge.tenant,
+                              exists (select from fleetrender.published p where p.tenant = purge.tenant and p.state <> 'leaving'))) then
+        raise 'a write that may concern % still waits for a pass', quote_literal(purge.tenant)
             using hint = 'Purge it once a pass has seen that write.';
     end if;
     with purged as (

@@ -9,7 +9,7 @@ use super::attention;
 use super::output::{self, STRONG, busy, say};
 use crate::core::ids::RolloutId;
 use crate::core::plan::rollout::Status;
-use crate::core::plan::{Action, Cause, Change, Deferral, Effect, Hold, KeyChange, Plan, Tally};
+use crate::core::plan::{Action, Cause, Change, Deferral, Effect, Hold, KeyChange, Plan, Start, Tally};
 use crate::core::tenant::{ClusterName, Redaction, TenantId};
 use crate::outside::git::unified_diff;
 use crate::outside::postgres::{Db, Time};
@@ -217,12 +217,18 @@ fn report<'a>(preview: &'a Preview, patch: &'a str, redaction: &Redaction) -> Re
 
 /// The places that are leaving, the first to go first; and those that still serve.
 fn departure_reports(plan: &Plan) -> (Vec<DepartureReport<'_>>, Vec<DepartureReport<'_>>) {
-    let mut reports = Vec::from_iter(plan.departures.kept.iter().map(|it| DepartureReport {
-        tenant: &it.tenant,
-        cluster: &it.namespace.cluster,
-        namespace: &it.namespace.name,
-        until: it.until,
-    }));
+    let mut reports = Vec::from_iter(
+        plan.departures
+            .kept
+            .iter()
+            .filter(|it| it.start != Start::Suspended)
+            .map(|it| DepartureReport {
+                tenant: &it.tenant,
+                cluster: &it.namespace.cluster,
+                namespace: &it.namespace.name,
+                until: it.until,
+            }),
+    );
     reports.sort_by_key(|it| it.until);
     reports.into_iter().partition(|it| it.until.is_some())
 }

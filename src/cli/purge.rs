@@ -112,7 +112,7 @@ fn refusal(why: &Why, settings: &Settings) -> Error {
     }
     let hint = match why.verdict {
         _ if why.published.is_none() => "check the id; fleetrender.leaving lists what can be purged",
-        Verdict::Held => "`fleetrender approve` starts its grace",
+        Verdict::Held => "its grace starts once that hold has ended",
         _ if !settings.places.has_grace() => "without removal.grace a tenant goes as soon as its row does",
         _ => "its grace starts with the next pass; without a daemon, run `fleetrender render` first",
     };

@@ -33,10 +33,19 @@ impl Refusals {
             let whose = owner
                 .as_ref()
                 .map_or("the file".into(), |owner| format!("the entry of {owner}"));
-            let problem = format!(
-                "the git host's push protection finds a secret in {whose}, in {file}; \
-                 take it out of the row, or allow it at the host and run `fleetrender request`"
-            );
+            let problem = |change: &Change| {
+                // A tenant that is leaving keeps its values, and has no row to mend.
+                let is_own_leaving = change.row.is_none() && Some(&change.tenant) == owner.as_ref();
+                let fix = if is_own_leaving {
+                    "put its row back without it and delete that again"
+                } else {
+                    "take it out of the row"
+                };
+                format!(
+                    "the git host's push protection finds a secret in {whose}, in {file}; \
+                     {fix}, or allow it at the host and run `fleetrender request`"
+                )
+            };
             let writes_file =
                 |change: &&Change| layout::files_that_differ(change.old.as_ref(), change.new.as_ref()).contains(file);
             let mut refused = Vec::from_iter(plan.changes.iter().filter(writes_file));
@@ -47,7 +56,7 @@ impl Refusals {
             for change in refused {
                 let refusal = Refusal {
                     entry: change.row.clone(),
-                    problem: problem.clone(),
+                    problem: problem(change),
                     blocked_by: (!is_new_secret).then(|| (file.clone(), blob_of(published, file))),
                     at: Instant::now(),
                 };

@@ -30,6 +30,8 @@ pub struct BadRow {
     pub namespace: Option<Namespace>,
     /// Changes when the row does, as far as that was read.
     pub fingerprint: Fingerprint,
+    /// There is no row, and it is the removal that can't be published.
+    pub is_refused_removal: bool,
 }
 
 impl Want {
@@ -39,6 +41,7 @@ impl Want {
             problem,
             namespace,
             fingerprint,
+            is_refused_removal: false,
         }))
     }
 
@@ -100,6 +103,9 @@ impl Wanted {
                 let row = entry.map(layout::fingerprint);
                 let row = row.as_ref().map_or("", Fingerprint::as_str);
                 *want = Want::bad_row(problem.to_owned(), want.namespace().cloned(), row);
+                if let Want::BadRow(row) = want {
+                    row.is_refused_removal = entry.is_none();
+                }
                 true
             }
             _ => false,

@@ -149,12 +149,13 @@ impl Change {
         places.filter(|place| self.new.as_ref().is_none_or(|new| !new.has_namespace(&place.namespace)))
     }
 
-    /// The same namespaces, and those that stay only for an overlap or a grace.
-    pub fn namespaces_given_up(&self) -> impl Iterator<Item = &Namespace> {
+    /// The namespaces that it would leave, at once or after a grace, and those that it has left and may return to.
+    pub fn namespaces_at_stake(&self) -> impl Iterator<Item = &Namespace> {
         let in_use = self.new.as_ref().filter(|_| !self.is_removal());
         let in_use = in_use.map(|new| &new.main().place.namespace);
-        let namespaces = self.old.iter().flat_map(Entry::namespaces);
-        namespaces.filter(move |namespace| Some(*namespace) != in_use)
+        let placements = self.old.iter().flat_map(Entry::placements);
+        let at_stake = placements.filter(move |it| it.is_left() || Some(&it.place.namespace) != in_use);
+        at_stake.map(|it| &it.place.namespace)
     }
 
     pub fn leaves(&self, namespace: &Namespace) -> bool {

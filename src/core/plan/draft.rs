@@ -136,6 +136,11 @@ impl<'a> Draft<'a> {
         self.is_for_everyone() && self.holds.is_empty() && self.deferrals.is_empty()
     }
 
+    /// Whether this plan holds the tenant, or defers all of its change.
+    pub fn is_waiting(&self, tenant: &TenantId) -> bool {
+        self.deferrals.contains_key(tenant) || self.holds.contains_key(&Subject::Tenant(tenant.clone()))
+    }
+
     pub fn stored_hold(&self, tenant: &TenantId) -> Option<&'a StoredHold> {
         self.facts.waiting.holds().get(&Subject::Tenant(tenant.clone()))
     }

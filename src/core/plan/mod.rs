@@ -92,18 +92,19 @@ pub fn plan(published: &Published, wanted: Wanted, facts: &Facts, guard: &Guard)
     // After the budgets, or reusing some namespaces would get the rest of a mass deletion past them.
     departures::hold_all(&mut draft, early_deletions);
     handovers::hold_unasked(&mut draft, &handovers);
-    departures::end_graces_of_the_deferred(&mut draft);
 
     // A tenant that stays where it is may now be in another's way, or be missing from a handover.
     loop {
         let candidates = draft.candidates.len();
         clashes::hold_clashes(&mut draft);
+        departures::hold_endless_waits(&mut draft);
         handovers::hold_lone_leavers(&mut draft);
         unreadable::hold_blocked(&mut draft);
         if draft.candidates.len() == candidates {
             break;
         }
     }
+    departures::end_graces_of_the_deferred(&mut draft);
     unreadable::keep_holds_of_hidden_tenants(&mut draft);
     let rollouts = staging.map(|staging| staging.finish(&mut draft)).unwrap_or_default();
     Plan {

@@ -191,6 +191,10 @@ pub fn store_departures(facts: &mut Facts, update: &DepartureUpdate, is_settled:
                 purged_by: None,
                 healthy_entry: None,
             });
+        } else if departure.start == Start::Suspended && is_settled {
+            for stored in all.iter_mut().filter(|it| it.namespace == departure.namespace) {
+                (stored.since, stored.purged_by, stored.is_moving) = (None, None, false);
+            }
         } else if departure.start == Start::EarlierWithChanges && is_settled {
             let stored = all.iter_mut().find(|it| it.namespace == departure.namespace).unwrap();
             (stored.grace, stored.is_overdue) = (departure.grace, departure.is_overdue);

@@ -96,7 +96,7 @@ impl Waiting {
                 }
             }
         }
-        let left = change.into_iter().flat_map(Change::namespaces_given_up);
+        let left = change.into_iter().flat_map(Change::namespaces_at_stake);
         for namespace in claimed.into_iter().chain(left) {
             self.tenants
                 .entry(namespace.clone())

@@ -166,6 +166,15 @@ impl LeasedTx {
             let overdue = Vec::from_iter(changed.iter().map(|it| it.is_overdue));
             self.run(bind_departures(adjust, changed).bind(overdue)).await?;
         }
+        for suspended in update.starting(Start::Suspended).chunks(CHUNK) {
+            let suspend = query(
+                "update fleetrender.departures d
+                 set (grace, is_moving, since, until, purged_by, purged_at) = (given.grace, false, null, null, null, null)
+                 from unnest($1, $2, $3, $4) given (tenant, cluster, namespace, grace)
+                 where (d.tenant, d.cluster, d.namespace) = (given.tenant, given.cluster, given.namespace) and since is not null",
+            );
+            self.run(bind_departures(suspend, suspended)).await?;
+        }
         for ended in update.ended.chunks(CHUNK) {
             let end = query(
                 "delete from fleetrender.departures where (tenant, cluster, namespace) in (select * from unnest($1, $2, $3))",

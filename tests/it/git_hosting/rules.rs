@@ -152,3 +152,24 @@ fn a_secret_that_git_already_has_holds_only_the_changes_of_its_file() {
     world.wait_for_slot("the hold's end", |slot| slot.held == 0);
     assert_eq!(world.remote.tenant("bolt").entry["a"], 1);
 }
+
+#[test]
+fn a_purge_outlasts_a_refusal_and_a_leaving_tenant_with_a_secret_is_told_the_way_out() {
+    let mut world = World::published(&["acme", "bolt", "core", "dyne"]);
+    world.set("removal.grace", "1h");
+    world.set("guard.max_fraction", "1");
+    world.db.update_instance("acme", SECRET);
+    world.db.delete_tenant("bolt");
+    world.render();
+    protect(&world);
+
+    world.run(&["purge", "bolt", "--yes"]).success();
+    world.run(&["render"]).exits(3);
+    assert_eq!(world.db.count("fleetrender.leaving where is_purged"), 1);
+    world.db.delete_tenant("acme");
+    world.run(&["render"]).exits(3).says("put its row back without it");
+
+    world.remote.accept_pushes();
+    world.render();
+    assert_eq!(world.remote.tenant_ids(), ["acme", "core", "dyne"]);
+}

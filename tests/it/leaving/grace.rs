@@ -176,6 +176,31 @@ fn a_tenant_that_left_with_a_version_that_was_reverted_comes_back_without_it() {
 }
 
 #[test]
+fn a_tenant_that_left_with_a_version_that_was_superseded_does_not_wait_on_it() {
+    let fleet = Fleet::new(&[
+        ("rollout.keys", "image"),
+        ("rollout.threshold", "1"),
+        ("rollout.waves", "1, 100%"),
+    ]);
+    fleet.db.sql("update accounts set image = 'v2'");
+    fleet.render();
+    let first = fleet
+        .db
+        .value("select tenant from fleetrender.changes where rollout = 1");
+    fleet.delete(&first);
+    fleet.run(&["rollout", "revert"]).success();
+    fleet.render();
+    fleet.db.sql("update accounts set image = 'v3'");
+    fleet.render();
+
+    fleet
+        .db
+        .sql(&format!("insert into accounts (id, image) values ('{first}', 'v3')"));
+    fleet.render();
+    assert_eq!(fleet.remote.tenant(&first).entry["image"]["tag"], "v3");
+}
+
+#[test]
 fn wrong_settings_are_refused_with_the_fix() {
     let fleet = Fleet::new(&[]);
     let status = |settings: &[(&str, &str)]| fleet.fleetrender(&["status"]).set_all(settings).run();

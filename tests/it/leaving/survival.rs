@@ -82,6 +82,22 @@ fn a_pass_that_dies_after_its_push_leaves_no_old_clock_running() {
 }
 
 #[test]
+fn a_row_that_is_back_and_bad_stops_the_clock_and_keeps_its_length() {
+    let mut fleet = halfway();
+    fleet.set("removal.grace", "0s");
+    fleet
+        .db
+        .sql("insert into accounts (id, namespace) values ('a', 'default')");
+    fleet.run(&["render"]).exits(3);
+    assert_eq!(fleet.leaving(), ["b cluster-0"]);
+    fleet.age("1 hour");
+    fleet.delete("a");
+    fleet.render();
+    assert_eq!(fleet.leaving(), ["a cluster-0"]);
+    assert_eq!(minutes_left(&fleet), ["60"]);
+}
+
+#[test]
 fn what_a_person_deletes_in_git_is_put_back() {
     let fleet = halfway();
     let files = fleet.remote.files();

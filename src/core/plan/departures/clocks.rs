@@ -7,7 +7,7 @@ use jiff::Timestamp;
 
 use super::keeping::old_placements;
 use crate::core::ids::Fingerprint;
-use crate::core::plan::{Approver, Draft, Facts, Ownership, Subject};
+use crate::core::plan::{Approver, Draft, Facts, Ownership};
 use crate::core::tenant::{Entry, Namespace, Placement, TenantId};
 
 /// What the database has of one place that a tenant has left.
@@ -17,7 +17,7 @@ pub struct StoredDeparture {
     /// The place still serves, in an overlap, and its grace is yet to start.
     pub is_moving: bool,
     pub grace: Duration,
-    /// None until a pass has seen the commit on the branch.
+    /// None until a pass has seen the commit on the branch, and while it is suspended.
     pub since: Option<Timestamp>,
     pub is_overdue: bool,
     pub was_counted: bool,
@@ -87,13 +87,15 @@ pub enum Start {
     Earlier,
     /// Earlier too, but its grace or `is_overdue` is not as stored.
     EarlierWithChanges,
+    /// Not while its tenant's row is back and must wait. Only the length of its grace is kept.
+    Suspended,
 }
 
 #[derive(Debug, Default, PartialEq, Eq)]
 pub struct DepartureUpdate {
     /// Of the tenants that were looked for, in their order.
     pub kept: Vec<Departure>,
-    /// Stored ones that are gone from git, or that their rows ask for again.
+    /// Stored ones that are gone from git, or that their tenants are back in.
     pub ended: Vec<(TenantId, Namespace)>,
 }
 
@@ -112,10 +114,18 @@ pub fn update(draft: &Draft<'_>, restored: &[(TenantId, Entry)]) -> DepartureUpd
     for tenant in draft.leavers.homes.keys() {
         let entry = match draft.candidate(tenant) {
             Some(change) => change.new.as_ref(),
-            None if is_waiting_to_return(draft, tenant) => None,
             None => restored.get(tenant).copied().or(draft.published.entry(tenant)),
         };
-        kept.extend(entry.into_iter().flat_map(|entry| departures(draft, tenant, entry)));
+        for mut departure in entry.into_iter().flat_map(|entry| departures(draft, tenant, entry)) {
+            let is_asked_for = draft.leavers.is_home(tenant, &departure.namespace.cluster);
+            if departure.until.is_some() && (is_asked_for || is_waiting_to_return(draft, tenant)) {
+                departure.start = Start::Suspended;
+            }
+            // Otherwise it is a row that says `leaving` itself.
+            if !is_asked_for || draft.is_waiting(tenant) {
+                kept.push(departure);
+            }
+        }
     }
     kept.sort_by(|a, b| key(a).cmp(&key(b)));
     kept.dedup_by(|a, b| key(a) == key(b));
@@ -133,22 +143,19 @@ pub fn update(draft: &Draft<'_>, restored: &[(TenantId, Entry)]) -> DepartureUpd
 }
 
 /// No grace runs out under a tenant that has a row again, even if that must wait.
-fn is_waiting_to_return(draft: &Draft<'_>, tenant: &TenantId) -> bool {
-    let is_waiting = draft.deferrals.contains_key(tenant) || draft.holds.contains_key(&Subject::Tenant(tenant.clone()));
-    is_waiting && !draft.leavers.has_no_row(tenant) && draft.published.entry(tenant).is_some_and(Entry::is_leaving)
+pub(super) fn is_waiting_to_return(draft: &Draft<'_>, tenant: &TenantId) -> bool {
+    draft.is_waiting(tenant)
+        && !draft.leavers.has_no_row(tenant)
+        && draft.published.entry(tenant).is_some_and(Entry::is_leaving)
 }
 
 fn key(departure: &Departure) -> (&TenantId, &Namespace) {
     (&departure.tenant, &departure.namespace)
 }
 
-/// The places of this entry that the tenant has left, but for one on the cluster that its row names.
+/// The places of this entry that the tenant has left.
 pub(super) fn departures(draft: &Draft<'_>, tenant: &TenantId, entry: &Entry) -> Vec<Departure> {
-    let home = draft.leavers.homes.get(tenant).and_then(Option::as_ref);
-    let left = entry
-        .placements()
-        .iter()
-        .filter(|it| it.is_left() && home.is_none_or(|home| home.cluster != *it.place.cluster()));
+    let left = entry.placements().iter().filter(|it| it.is_left());
     left.filter_map(|placement| departure(draft, tenant, placement))
         .collect()
 }

@@ -88,8 +88,12 @@ pub(super) fn old_placements(draft: &Draft<'_>, tenant: &TenantId) -> Vec<Placem
 
 /// A tenant that waits for a namespace still lets go of its old ones, or two could wait for each other for ever.
 pub fn end_graces_of_the_deferred(draft: &mut Draft<'_>) {
+    // The rules for such files have had their say by now.
+    if draft.published.unreadable_files().next().is_some() {
+        return;
+    }
     let mut sequels = Vec::new();
-    for tenant in draft.deferrals.keys() {
+    for (tenant, deferral) in &draft.deferrals {
         let Some(entry) = draft
             .published
             .entry(tenant)
@@ -99,7 +103,8 @@ pub fn end_graces_of_the_deferred(draft: &mut Draft<'_>) {
         };
         let change = draft.change_to(tenant, Some(&entry.present(entry.cluster())));
         let ends_a_grace = |change: &Change| change.is_sequel && change.places_left().next().is_some();
-        sequels.extend(change.filter(ends_a_grace));
+        let row = deferral.change.row.clone();
+        sequels.extend(change.filter(ends_a_grace).map(|change| Change { row, ..change }));
     }
     for change in sequels {
         let charge = Charge::of(&change, draft.facts);

@@ -20,12 +20,14 @@ use std::time::Duration;
 pub(super) use clocks::update;
 pub use clocks::{Departure, DepartureUpdate, Start, StoredDeparture};
 pub(super) use keeping::{end_graces_of_the_deferred, with_places_left};
-pub(super) use protection::{Kept, early_deletions, hold_all, hold_moves_of_leaving_rows, keep_held, kept_namespaces};
+pub(super) use protection::{
+    Kept, early_deletions, hold_all, hold_endless_waits, hold_moves_of_leaving_rows, keep_held, kept_namespaces,
+};
 
 use super::Facts;
 use crate::core::compose::{Want, Wanted};
 use crate::core::layout::Published;
-use crate::core::tenant::{Entry, Namespace, TenantId};
+use crate::core::tenant::{ClusterName, Entry, Namespace, TenantId};
 
 /// How tenants get their places, and leave them.
 #[derive(Clone, Copy, Debug, Default)]
@@ -60,6 +62,7 @@ impl Leavers {
             };
             let home = match want {
                 Want::Entry(new) => Some(&new.main().place.namespace),
+                Want::BadRow(row) if row.is_refused_removal => None,
                 Want::BadRow(_) => Some(&old.main().place.namespace),
                 Want::Absent => None,
             };
@@ -88,6 +91,12 @@ impl Leavers {
         }
         let asked_for = wanted.tenants().values().filter_map(Want::namespace);
         asked_for.filter(|it| given_up.contains(it)).cloned().collect()
+    }
+
+    /// Whether its row names this cluster.
+    fn is_home(&self, tenant: &TenantId, cluster: &ClusterName) -> bool {
+        let home = self.homes.get(tenant).and_then(Option::as_ref);
+        home.is_some_and(|home| home.cluster == *cluster)
     }
 
     pub fn has_no_row(&self, tenant: &TenantId) -> bool {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use jiff::Timestamp;
 
-use super::clocks::{Clock, departures};
+use super::clocks::{Clock, departures, is_waiting_to_return};
 use crate::core::plan::{Cause, Change, Draft};
 use crate::core::tenant::{Namespace, Place, TenantId};
 
@@ -25,7 +25,9 @@ pub fn kept_namespaces(draft: &Draft<'_>) -> HashMap<Namespace, Kept> {
     for tenant in draft.leavers.homes.keys() {
         let entry = facts.deleted_by_hand.get(tenant).or(draft.published.entry(tenant));
         for departure in entry.into_iter().flat_map(|entry| departures(draft, tenant, entry)) {
-            keep(tenant, departure.namespace, departure.until);
+            if !draft.leavers.is_home(tenant, &departure.namespace.cluster) {
+                keep(tenant, departure.namespace, departure.until);
+            }
         }
     }
     for (tenant, stored) in facts.departures.iter().filter(|(it, _)| !draft.was_looked_for(it)) {
@@ -35,6 +37,28 @@ pub fn kept_namespaces(draft: &Draft<'_>) -> HashMap<Namespace, Kept> {
         }
     }
     kept
+}
+
+/// A namespace whose grace is suspended comes free at no known time, so waiting for it needs a person.
+pub fn hold_endless_waits(draft: &mut Draft<'_>) {
+    let is_suspended = |owner: &TenantId, namespace: &Namespace| match draft.was_looked_for(owner) {
+        true => is_waiting_to_return(draft, owner),
+        false => !draft.facts.has_left(owner, namespace),
+    };
+    let mut held = Vec::new();
+    for (tenant, deferral) in &draft.deferrals {
+        if let Some(namespace) = deferral.awaits.namespace()
+            && let Some(Kept { tenant: owner, .. }) = draft.kept_namespaces.get(namespace)
+            && is_suspended(owner, namespace)
+        {
+            let reason =
+                format!("{namespace} belongs to {owner}, whose row is back and waits; give it another namespace");
+            held.push((tenant.clone(), reason));
+        }
+    }
+    for (tenant, reason) in held {
+        draft.hold(tenant, Cause::BadRow, reason);
+    }
 }
 
 /// The candidates that would delete a Namespace with no grace, and no person's word. Each with the reason to hold it.

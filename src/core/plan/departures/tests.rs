@@ -225,6 +225,30 @@ fn a_bad_row_stops_the_clock_of_every_place_that_its_tenant_had() {
 }
 
 #[test]
+fn a_row_that_is_back_and_held_keeps_its_grace_whatever_the_settings_say() {
+    let mut world = with_grace("a b");
+    world.pass("b:1");
+    world.facts.places.grace = Duration::ZERO;
+    for _ in 0..2 {
+        assert_eq!(world.pass("a:1::default b:::typo"), "bad_row a, namespace_change b");
+        world.facts.now += GRACE;
+        world.let_the_window_pass();
+    }
+    assert_eq!(world.pass("b:1"), "");
+    world.facts.now += GRACE;
+    world.guard.max_disruptions = Budget::Tenants(0);
+    assert_eq!(world.pass("b:1"), "remove a, update b");
+}
+
+#[test]
+fn two_that_come_back_to_each_others_namespaces_are_held() {
+    let mut world = with_grace("a:::x b:1::y");
+    world.pass("");
+    world.let_the_window_pass();
+    assert_eq!(world.pass("a:1::y b:::x"), "bad_row a, bad_row b");
+}
+
+#[test]
 fn a_renamed_id_whose_row_is_bad_for_a_while_is_still_a_handover() {
     let mut world = with_grace("a:::x");
     assert_eq!(world.pass("b:::x b::1:x"), "namespace_reuse a, bad_row b");

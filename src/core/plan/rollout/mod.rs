@@ -124,8 +124,20 @@ impl Staging<'_> {
                 self.unseen.extend(stored.map(|_| (tenant.clone(), member)));
                 continue;
             };
-            let member = stored.filter(|member| self.still_counts(member, draft));
-            let member = member.map(|it| it.on_return(published.map(|_| old), facts));
+            let mut member = stored.filter(|member| self.still_counts(member, draft)).cloned();
+            if let Some(returning) = stored.filter(|it| it.has_left_with_new_values(old, facts)) {
+                // Its wave's rollout was superseded, so it must not wait with those values. It goes as a sign-up does.
+                if returning.wave.is_none() {
+                    self.unseen.insert(tenant.clone(), None);
+                    continue;
+                }
+                if facts.open().is_some_and(|open| open.id == returning.rollout) {
+                    member = Some(Member {
+                        stage: Stage::Released,
+                        ..returning.clone()
+                    });
+                }
+            }
             let (pacing, now) = (wanted.pacing(tenant), draft.facts.now);
             match Case::new(
                 tenant,

@@ -228,15 +228,9 @@ impl Member {
         matches!(self.stage, Stage::Released | Stage::Left).then_some(Self { stage, ..self })
     }
 
-    /// As it is for a tenant that has a row. One that comes back from leaving with the new values is released again.
-    pub fn on_return(&self, published: Option<&Entry>, facts: &RolloutFacts) -> Self {
-        let is_in_open = facts.open().is_some_and(|open| open.id == self.rollout);
-        let left_with_them = published.is_some_and(|it| it.is_leaving() && has_new_values(self, it, facts));
-        let is_released = self.stage == Stage::Left && is_in_open && left_with_them;
-        Self {
-            stage: if is_released { Stage::Released } else { self.stage },
-            ..self.clone()
-        }
+    /// Whether the tenant is leaving, and has taken the new values along.
+    pub fn has_left_with_new_values(&self, published: &Entry, facts: &RolloutFacts) -> bool {
+        self.stage == Stage::Left && published.is_leaving() && has_new_values(self, published, facts)
     }
 
     /// Whether a revert wants it to have its earlier values.

@@ -79,7 +79,7 @@ impl Staging<'_> {
         for member in self.unseen.values_mut() {
             match member.take_if(|it| it.rollout == old.id) {
                 Some(held) if must_be_barred(&held, &old) => *member = Some(barred(held)),
-                Some(held) => *member = with_only_its_way_back(held, successor.as_deref()),
+                Some(held) => *member = with_only_its_way_back(Member { wave: None, ..held }, successor.as_deref()),
                 None => {}
             }
         }
