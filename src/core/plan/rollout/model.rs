@@ -138,6 +138,10 @@ impl Model {
 
     fn step(&mut self) {
         if let Some(tenant) = self.upgrade.left_to_write.pop() {
+            // The loop's row that starts the rollout is all of its first wave, even if it can't be a witness.
+            let is_first_wave = self.fleet.open().is_none_or(|open| open.status.has_failed());
+            let proves_nothing = self.fleet.health.contains_key(&tenant) || !self.fleet.rows[&tenant].is_live;
+            self.upgrade.extra += usize::from(is_first_wave && proves_nothing);
             self.fleet.set_image(&tenant, &self.upgrade.image);
         } else if self.fleet.referee.is_some() && self.random.u8(..4) == 0 {
             self.leave_or_move();
