@@ -21,7 +21,7 @@ pub fn section(departures: &Departures) -> Markup {
                 (table(["Moving", "Still live on", "To", "Since", "Waits for"], oldest_moves.iter().enumerate().map(moving)))
             }
             @if !next_to_go.is_empty() {
-                (table(["Leaving", "Namespace", "Cluster", "Why", "Deleted"], next_to_go.iter().enumerate().map(leaving)))
+                (table(["Leaving", "Namespace", "Cluster", "Why", "Goes"], next_to_go.iter().enumerate().map(leaving)))
             }
             @if is_cut {
                 p.dim { code { "fleetrender.leaving" } " and " code { "fleetrender.moves" } " have them all." }
