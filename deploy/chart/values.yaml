@@ -17,6 +17,9 @@ settings:
   log:
     format: json
 
+# The text of a fleetrender.yaml that you keep for commands, as `--set-file` gives it. `settings` goes over it.
+settingsFile: ""
+
 # Settings that come from Secrets of yours. Each is mounted as a file, and given as the setting's `_file` twin.
 #   database.url: {name: fleetrender-database, key: url}
 #   git.token: {name: fleetrender-git, key: token}

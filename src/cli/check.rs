@@ -28,6 +28,9 @@ pub struct Args {
     /// Skip the rules of GKE Autopilot
     #[arg(long)]
     no_autopilot: bool,
+    /// Apply those rules to a chart that deploys one tenant, too
+    #[arg(long, conflicts_with = "no_autopilot")]
+    autopilot: bool,
     /// Print JSON
     #[arg(long)]
     json: bool,
@@ -42,7 +45,7 @@ impl Args {
             &self.folder,
             Options {
                 against: self.against.as_deref(),
-                is_autopilot: !self.no_autopilot,
+                is_autopilot: (self.autopilot || self.no_autopilot).then_some(self.autopilot),
                 progress: &progress,
             },
         )

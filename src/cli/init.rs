@@ -4,18 +4,41 @@ use std::process::ExitCode;
 use super::output::say;
 use crate::gitops::init::{PLACEHOLDER_URL, Scaffold};
 use crate::gitops::init_teams::SINGLETONS;
+use crate::gitops::own_chart::{ChartRequest, OwnChart};
+use crate::outside::postgres::SourceQuery;
+use crate::settings::forms;
 use crate::support::error::Result;
-use crate::support::text::count;
+use crate::support::text::{count, one_line};
+use crate::values::yaml::Map;
 
 /// Write the Argo CD side: ApplicationSets, charts and settings. Never overwrites a file
 #[derive(clap::Args)]
-#[command(after_help = "Example:\n  fleetrender init . --repo-url git@github.com:example/fleet.git --staging")]
+#[command(after_help = "\
+Examples:
+  fleetrender init . --repo-url git@github.com:example/fleet.git --chart charts/wiki
+  fleetrender init . --repo-url git@github.com:example/fleet.git --chart oci://registry.example.com/charts/wiki
+  fleetrender init . --repo-url git@github.com:example/fleet.git --staging    Batches, with an example chart")]
 pub struct Args {
     /// The root of the repository that Argo CD syncs
     dir: PathBuf,
     /// That repository's URL
     #[arg(long, value_name = "URL", default_value = PLACEHOLDER_URL)]
     repo_url: String,
+    /// Your own chart, which deploys one tenant: its folder, or https://REPOSITORY/NAME or oci://REGISTRY/PATH/NAME
+    #[arg(long, value_name = "PATH", conflicts_with = "teams")]
+    chart: Option<String>,
+    /// That chart's version, or its revision in --chart-repo-url [default: the newest]
+    #[arg(long, value_name = "VERSION", requires = "chart")]
+    chart_version: Option<String>,
+    /// The git repository that has that chart's folder, if it is not the fleet's
+    #[arg(long, value_name = "URL", requires = "chart")]
+    chart_repo_url: Option<String>,
+    /// With --chart: source.query, for the settings file
+    #[arg(long, value_name = "SQL", requires = "chart", value_parser = query)]
+    query: Option<String>,
+    /// With --chart: files.stopped, if the chart has neither `replicaCount` nor `replicas`
+    #[arg(long, value_name = "YAML", requires = "chart", value_parser = forms::chart_values)]
+    stopped: Option<Map>,
     /// The URL of another repository, to which you will move argo-source/
     #[arg(long, value_name = "URL")]
     source_url: Option<String>,
@@ -36,8 +59,17 @@ pub struct Args {
     hierarchy: bool,
 }
 
+fn query(text: &str) -> Result<String, String> {
+    SourceQuery::parse(text).map_err(|problem| problem.to_string())?;
+    if text.contains(|c: char| c.is_control() && !c.is_ascii_whitespace()) {
+        return Err("it has a control character; write that with an escape, as in E'\\x01'".into());
+    }
+    Ok(text.to_owned())
+}
+
 impl Args {
-    pub fn run(self) -> Result<ExitCode> {
+    pub async fn run(self) -> Result<ExitCode> {
+        let chart = self.read_chart().await?;
         let source_url = self.source_url.as_ref().unwrap_or(&self.repo_url);
         let scaffold = Scaffold {
             repo_url: &self.repo_url,
@@ -47,6 +79,8 @@ impl Args {
             has_layers: self.layers,
             has_teams: self.teams,
             has_hierarchy: self.hierarchy,
+            chart: chart.as_ref(),
+            query: self.query.as_deref(),
         };
         let written = scaffold.write(&self.dir)?;
         for path in &written.kept {
@@ -83,19 +117,49 @@ impl Args {
         {
             say!("Delete {path} in the same commit: inventory/components.yaml now defines it, without your edits.");
         }
+        for note in chart.iter().flat_map(|chart| &chart.notes) {
+            say!("{}", one_line(note, 1000));
+        }
         if present == 0 {
-            self.say_next_steps(source_url);
+            self.say_next_steps(source_url, chart.as_ref());
         }
         Ok(ExitCode::SUCCESS)
     }
 
-    fn say_next_steps(&self, source_url: &str) {
+    async fn read_chart(&self) -> Result<Option<OwnChart>> {
+        let Some(chart) = &self.chart else { return Ok(None) };
+        let request = ChartRequest {
+            chart,
+            version: self.chart_version.as_deref(),
+            git_url: self.chart_repo_url.as_deref(),
+            fleet_url: &self.repo_url,
+            fleet_branch: &self.branch,
+        };
+        let mut chart = request.read(&self.dir).await?;
+        if let Some(stopped) = &self.stopped {
+            chart.stop_values = stopped.clone();
+        }
+        Ok(Some(chart))
+    }
+
+    fn say_next_steps(&self, source_url: &str, chart: Option<&OwnChart>) {
+        const SETTINGS: &str = "argo-production/fleetrender.yaml";
         say!("\nNext:");
         if source_url != self.repo_url {
             say!("  Move argo-source/ to the root of {source_url}.");
         }
         say!("  Declare the repository to Argo CD with `type: git`, or each commit renders every Application.");
-        say!("  Name your image and Secrets in argo-production/values/fleetrender.yaml.");
+        if chart.is_none() {
+            say!("  Name your image and Secrets in argo-production/values/fleetrender.yaml.");
+        } else if self.query.is_none() {
+            say!("  Set source.query in {SETTINGS}.");
+        }
+        if chart.is_some_and(|chart| chart.stop_values.is_empty()) {
+            say!("  Set files.stopped in {SETTINGS}, or a tenant that is stopped or leaving goes on running.");
+        }
         say!("  Commit, push, and run: kubectl apply -f argo-production/app-of-apps.yaml");
+        if chart.is_some() {
+            say!("  In argo-production/, run `fleetrender migrate`, `watch` for each of your tables, and `run`.");
+        }
     }
 }

@@ -167,7 +167,7 @@ pub async fn run() -> Result<ExitCode> {
         Command::Check(args) => Box::pin(args.run()).await,
         Command::Hierarchy(command) => command.run(),
         Command::Layers(command) => Ok(command.run()),
-        Command::Init(args) => args.run(),
+        Command::Init(args) => args.run().await,
         Command::Apps(args) => args.run(),
         Command::Patch(args) => args.run(),
         Command::Completions { shell } => {

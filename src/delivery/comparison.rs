@@ -3,12 +3,12 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use super::judge::{Compared, Expected, is_synced, judge, missing, sync_problem};
+use super::judge::{Compared, Expected, NAMESPACES, ignored, is_synced, judge, missing, sync_problem};
 use super::readers::{Reader, Readers};
 use super::revisions::Revisions;
 use crate::core::layout::{self, FilePath};
-use crate::core::tenant::{Redaction, TenantId};
-use crate::outside::argo::{Application, Name, Origin};
+use crate::core::tenant::{ClusterName, Layout, Place, Redaction, TenantId};
+use crate::outside::argo::{Application, ArgoSettings, Name, Origin};
 use crate::outside::git::{GitSettings, Oid};
 use crate::outside::postgres::deliveries::{Progress, Removal, Step, Tracked};
 use crate::outside::postgres::vacancies::VacancyRow;
@@ -19,6 +19,8 @@ const MAX_VERDICTS: usize = 1000;
 
 pub struct Comparison {
     origin: Origin,
+    ignored_clusters: Vec<ClusterName>,
+    layout: Layout,
     revisions: Revisions,
     readers: Readers,
     /// As the database has them.
@@ -33,9 +35,16 @@ pub struct Comparison {
 }
 
 impl Comparison {
-    pub fn open(git: &GitSettings, origin: &Origin, verdicts: HashMap<TenantId, Tracked>) -> Result<Self> {
+    pub fn open(
+        git: &GitSettings,
+        argo: &ArgoSettings,
+        layout: Layout,
+        verdicts: HashMap<TenantId, Tracked>,
+    ) -> Result<Self> {
         Ok(Self {
-            origin: origin.clone(),
+            origin: argo.origin.clone(),
+            ignored_clusters: argo.ignored_clusters.clone(),
+            layout,
             revisions: Revisions::open(git)?,
             readers: Readers::default(),
             dropped: Vec::new(),
@@ -253,9 +262,10 @@ impl Comparison {
         {
             return false;
         }
-        for file in FilePath::of_batch(&namespace.cluster, *batch) {
+        for file in FilePath::of_place(&Place::stored(namespace.clone(), *batch)) {
             // An Application that is gone, or hidden from us, may have left its objects in the cluster.
-            if published.files().contains_key(&file) && !self.readers.has_all_of(&file) {
+            if published.files().contains_key(&file) && !self.readers.has_all_of(&file) && !self.needs_no_reader(&file)
+            {
                 return false;
             }
             for reader in self.readers.of(&file) {
@@ -271,6 +281,17 @@ impl Comparison {
         true
     }
 
+    /// With a file for each tenant, a set-up may make no use of the networking file. That is believed once the
+    /// cluster's other Applications are seen, or it has no tenant left.
+    fn needs_no_reader(&self, file: &FilePath) -> bool {
+        let is_read = |file: &FilePath| self.readers.of(file).next().is_some();
+        if self.layout == Layout::Batch || !file.is_networking() || is_read(file) {
+            return false;
+        }
+        let published = &self.revisions.published;
+        published.tenants_in(file).is_empty() || published.files_on(file.cluster()).any(|(it, _)| is_read(it))
+    }
+
     pub fn remember(&mut self, verdicts: Vec<(TenantId, Option<Tracked>)>) {
         for (tenant, tracked) in verdicts {
             if let Some(tracked) = tracked {
@@ -280,6 +301,13 @@ impl Comparison {
                 self.removals.remove(&tenant);
             }
         }
+    }
+
+    fn has_values(&self, tenant: &TenantId, cluster: &ClusterName) -> bool {
+        let entry = self.revisions.published.entry(tenant);
+        entry
+            .and_then(|it| it.on(cluster))
+            .is_some_and(|it| it.values.is_some())
     }
 
     fn last_steps(&self, tenant: &TenantId) -> &[Step] {
@@ -323,7 +351,14 @@ impl Comparison {
 
     fn steps(&self, tenant: &TenantId, expected: &Expected, scrub: &impl Fn(&FilePath, &str) -> String) -> Vec<Step> {
         let file = &expected.file;
-        let usual_role = if file.is_networking() { "networking" } else { "batch" };
+        let usual_role = match file.layout() {
+            None => "networking",
+            Some(Layout::Batch) => "batch",
+            Some(Layout::Tenant) => "tenant",
+        };
+        if self.ignored_clusters.contains(file.cluster()) {
+            return vec![ignored(expected, usual_role)];
+        }
         let mut steps = Vec::new();
         for reader in self.readers.of(file) {
             let compared = match reader.revision_of(file) {
@@ -341,8 +376,14 @@ impl Comparison {
                 |message| scrub(file, message),
             ));
         }
-        // The scaffold's Application for Namespaces reads the networking file too, and routes nothing.
-        if self.revisions.published.files().contains_key(file) && steps.iter().all(|step| step.role == "namespaces") {
+        let is_missing = match self.layout {
+            // The scaffold's Application for Namespaces reads the networking file too, and routes nothing.
+            Layout::Batch => steps.iter().all(|step| step.role == NAMESPACES),
+            // A tenant that is in git has its own file to be judged by.
+            Layout::Tenant if file.is_networking() && self.has_values(tenant, file.cluster()) => false,
+            Layout::Tenant => steps.is_empty() && !self.needs_no_reader(file),
+        };
+        if is_missing && self.revisions.published.files().contains_key(file) {
             steps.push(missing(expected, usual_role));
         }
         steps

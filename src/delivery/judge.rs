@@ -4,10 +4,15 @@
 
 use crate::core::ids::Fingerprint;
 use crate::core::layout::{FilePath, Listing};
-use crate::core::tenant::Policy;
+use crate::core::tenant::{Policy, Values};
 use crate::outside::argo::{Application, Resource};
 use crate::outside::postgres::deliveries::{Progress, Step};
 use crate::support::text::one_line;
+
+/// The role of the scaffold's Application that makes a cluster's Namespaces.
+pub const NAMESPACES: &str = "namespaces";
+/// The role of the one that makes an Application for each tenant. Each of those answers for its own health.
+pub const APPLICATIONS: &str = "applications";
 
 /// What one file says of one tenant at the tip, and so what the cluster should come to have.
 pub struct Expected {
@@ -19,10 +24,18 @@ pub struct Expected {
 }
 
 impl Expected {
-    fn fingerprint(&self) -> Option<Fingerprint> {
+    /// In a tenant's own Application, another version of the chart must arrive as other values must.
+    fn fingerprint(&self, application: Option<&Application>) -> Option<Fingerprint> {
         let listing = self.listing.as_ref()?;
+        let values = [&listing.values].into_iter().chain(&listing.stop_values);
         let policy = listing.policy.as_deref().map(Policy::id);
-        Some(Fingerprint::of([listing.values.text()].into_iter().chain(policy)))
+        let release = application.filter(|_| self.is_own_file());
+        let release = release.into_iter().flat_map(Application::release);
+        Some(Fingerprint::of(values.map(Values::text).chain(policy).chain(release)))
+    }
+
+    fn is_own_file(&self) -> bool {
+        self.file.namespace().is_some()
     }
 
     fn namespace(&self) -> Option<&str> {
@@ -62,6 +75,12 @@ pub fn missing(expected: &Expected, role: &str) -> Step {
     step(expected, role, None, Progress::Troubled, Some(obstacle))
 }
 
+/// The step for a file of a cluster that Argo CD does not serve.
+pub fn ignored(expected: &Expected, role: &str) -> Step {
+    let obstacle = Obstacle::new(&format!("{} is in argo.ignore_clusters", expected.file.cluster()));
+    step(expected, role, None, Progress::Unknown, Some(obstacle))
+}
+
 /// `earlier` is what was last said of this tenant, in any of its Applications. `scrub` redacts a message.
 pub fn judge(
     expected: &Expected,
@@ -72,7 +91,9 @@ pub fn judge(
     scrub: impl Fn(&str) -> String,
 ) -> Step {
     let name = application.name().name;
-    let fingerprint = expected.fingerprint();
+    let fingerprint = expected.fingerprint(Some(application));
+    let is_outdated = expected.is_own_file() && !application.has_compared_its_release();
+    let compared = if is_outdated { Compared::Lacks } else { compared };
     let is_same = |step: &&Step| step.application.as_ref() == Some(&name) && step.fingerprint == fingerprint;
     let last_progress = earlier.iter().find(is_same).map(|step| step.progress);
     let was_applied = matches!(last_progress, Some(Progress::Unhealthy | Progress::Healthy));
@@ -85,6 +106,7 @@ pub fn judge(
         _ => was_applied && !namespace.is_some_and(|it| has_lost_an_object(application, it)),
     };
     let (progress, obstacle) = if is_applied {
+        let namespace = namespace.filter(|_| role != APPLICATIONS);
         match namespace.and_then(|it| health_problem(application, it, was_healthy)) {
             None => (Progress::Healthy, None),
             Some(problem) => (Progress::Unhealthy, Some(problem)),
@@ -99,7 +121,7 @@ pub fn judge(
         message: scrub(&it.message),
         ..it
     });
-    step(expected, role, Some(name), progress, obstacle)
+    step(expected, role, Some(application), progress, obstacle)
 }
 
 pub fn is_synced(application: &Application) -> bool {
@@ -121,15 +143,15 @@ fn under_way<'a>(application: &'a Application, compared: Compared<'a>) -> (Progr
 fn step(
     expected: &Expected,
     role: &str,
-    application: Option<String>,
+    application: Option<&Application>,
     progress: Progress,
     obstacle: Option<Obstacle>,
 ) -> Step {
     Step {
         role: one_line(role, 63),
-        application,
+        application: application.map(|it| it.name().name),
         file: expected.file.clone(),
-        fingerprint: expected.fingerprint(),
+        fingerprint: expected.fingerprint(application),
         progress,
         message: obstacle.as_ref().map(|it| one_line(&it.message, 1000)),
         object: obstacle.and_then(|it| it.object).map(|object| one_line(&object, 400)),

@@ -49,6 +49,8 @@ impl Tracking {
                 },
                 argo: argo.clone(),
                 api,
+                layout: settings.files.layout,
+                window: settings.guard.window,
                 redaction: settings.redaction.clone(),
                 claim: claim.clone(),
                 tips,

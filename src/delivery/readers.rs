@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use super::judge::{APPLICATIONS, NAMESPACES};
 use crate::core::layout::FilePath;
 use crate::outside::argo::{Application, Name};
 use crate::outside::git::Oid;
@@ -56,8 +57,8 @@ impl Readers {
     /// Whether the file has an Application. In the scaffold, a networking file needs the one that makes Namespaces.
     pub fn has_all_of(&self, file: &FilePath) -> bool {
         let roles = Vec::from_iter(self.of(file).map(|reader| reader.application.role()));
-        if roles.contains(&Some("networking")) {
-            return roles.contains(&Some("namespaces"));
+        if roles.contains(&Some("networking")) || roles.contains(&Some(APPLICATIONS)) {
+            return roles.contains(&Some(NAMESPACES));
         }
         !roles.is_empty()
     }

@@ -99,15 +99,14 @@ impl Revisions {
 
     fn read_fetched(&mut self, revision: Oid, files: HashSet<FilePath>) -> Result<()> {
         let objects = self.repository.objects()?;
-        for path in files {
-            let blob = objects.blob(revision, &path)?;
-            let is_new = |blob: &BlobId| !self.is_at_tip(&path, blob) && self.earlier(&path, blob).is_none();
+        for (path, blob) in objects.blobs(revision, &files)? {
+            let is_new = |blob: &BlobId| !self.is_at_tip(path, blob) && self.earlier(path, blob).is_none();
             if let Some(blob) = blob.filter(|blob| is_new(&blob_id(*blob))) {
-                let listings = format::parse(&path, &objects.read(blob)?).unwrap_or_default();
+                let listings = format::parse(path, &objects.read(blob)?).unwrap_or_default();
                 let versions = self.earlier.entry(path.clone()).or_default();
                 versions.push((blob_id(blob), listings.into_iter().collect()));
             }
-            self.blobs.insert((path, revision), blob.map(blob_id));
+            self.blobs.insert((path.clone(), revision), blob.map(blob_id));
         }
         Ok(())
     }

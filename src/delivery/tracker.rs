@@ -13,7 +13,7 @@ use tracing::{debug, info, warn};
 
 use super::comparison::Comparison;
 use super::connectivity::{Connectivity, Report, Round};
-use crate::core::tenant::{Redaction, TenantId};
+use crate::core::tenant::{Layout, Redaction, TenantId};
 use crate::outside::argo::{Api, ArgoSettings, Event, Name};
 use crate::outside::git::{GitSettings, Oid};
 use crate::outside::postgres::Db;
@@ -38,6 +38,9 @@ pub struct Tracker {
     pub git: GitSettings,
     pub argo: ArgoSettings,
     pub api: Api,
+    pub layout: Layout,
+    /// `guard.window`.
+    pub window: Duration,
     pub redaction: Redaction,
     pub claim: Claim,
     pub tips: watch::Receiver<Option<Oid>>,
@@ -114,7 +117,7 @@ impl Tracker {
             .await?;
         tx.commit().await?;
         Ok(Session {
-            comparison: Comparison::open(&self.git, &self.argo.origin, verdicts)?,
+            comparison: Comparison::open(&self.git, &self.argo, self.layout, verdicts)?,
             connectivity: Connectivity::default(),
             next_tick: Instant::now(),
             poll_queue: VecDeque::new(),
@@ -225,6 +228,7 @@ impl Tracker {
         let vacancies = tx.all_vacancies().await?;
         let applied = Vec::from_iter(vacancies.iter().filter(|vacancy| comparison.has_applied(vacancy)));
         tx.end_vacancies(&applied).await?;
+        tx.expire_vacancies(&self.argo.ignored_clusters, self.window).await?;
         tx.request_freed_deferrals().await?;
         // Again, since a verdict can come before its commit is settled.
         tx.request_ready_moves().await?;

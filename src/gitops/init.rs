@@ -8,8 +8,10 @@ use std::path::{Path, PathBuf};
 use include_dir::{Dir, include_dir};
 
 use super::init_teams;
+use super::own_chart::OwnChart;
 use crate::outside::git::{RemoteUrl, is_valid_branch};
 use crate::support::error::{Context, Error, Result};
+use crate::values::yaml::{Value, write};
 
 static ENVIRONMENT: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/scaffold/environment");
 /// What the operations cluster needs only once. It goes in production's folder.
@@ -18,6 +20,10 @@ static TEAMS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/scaffold/teams");
 static CHARTS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/scaffold/argo-source");
 static LAYERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/scaffold/layers");
 static HIERARCHY: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/scaffold/hierarchy");
+/// For `--chart`.
+static APPLICATIONS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/scaffold/own-chart/argo-source");
+static OWN_ENVIRONMENT: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/scaffold/own-chart/environment");
+static OWN_LAYERS: Dir = include_dir!("$CARGO_MANIFEST_DIR/assets/scaffold/own-chart/layers");
 static DAEMON_CHART: Dir = include_dir!("$CARGO_MANIFEST_DIR/deploy/chart");
 
 pub const PLACEHOLDER_URL: &str = "https://git.example.com/fleet.git";
@@ -51,6 +57,10 @@ pub struct Scaffold<'a> {
     pub has_layers: bool,
     pub has_teams: bool,
     pub has_hierarchy: bool,
+    /// With one, each tenant gets a file and a release of that chart.
+    pub chart: Option<&'a OwnChart>,
+    /// `source.query`, for a set-up with such a chart.
+    pub query: Option<&'a str>,
 }
 
 #[derive(Default)]
@@ -71,11 +81,12 @@ impl Scaffold<'_> {
         if !is_valid_branch(self.branch) || !is_plain(self.branch) {
             return Err(Error::usage("--branch: expected the name of a branch, such as main"));
         }
+        self.check_is_same_kind(root)?;
         let mut written = Written::default();
         // Once there is an inventory, it alone says which Applications there are, and where.
         let had_teams = root.join(init_teams::INVENTORY).exists();
         let mut files = self.files();
-        if self.has_teams || had_teams {
+        if self.chart.is_none() && (self.has_teams || had_teams) {
             init_teams::move_singletons_to_inventory(&mut files)?;
         }
         if self.has_teams && !had_teams {
@@ -95,36 +106,87 @@ impl Scaffold<'_> {
         Ok(written)
     }
 
+    /// The two kinds have files of the same names, so the second would keep half of the first.
+    fn check_is_same_kind(&self, root: &Path) -> Result<()> {
+        let has = |name: &str| root.join("argo-production/values").join(name).exists();
+        let (others, ours) = match self.chart {
+            Some(_) => ("base.yaml", "applications.yaml"),
+            None => ("applications.yaml", "base.yaml"),
+        };
+        if has(others) && !has(ours) {
+            return Err(Error::usage(format!("{} has a set-up for the other files.layout", root.display()))
+                .hint("give --chart as you did the first time; to change the layout, write to an empty folder and compare"));
+        }
+        Ok(())
+    }
+
     fn files(&self) -> BTreeMap<PathBuf, Vec<u8>> {
-        let mut files = BTreeMap::new();
-        let examples = [
-            self.has_layers.then_some(("layers", &LAYERS)),
-            self.has_hierarchy.then_some(("hierarchy", &HIERARCHY)),
-        ]
-        .into_iter()
-        .flatten();
-        for (folder, plain) in [("argo-source", &CHARTS), ("argo-source/fleetrender", &DAEMON_CHART)]
-            .into_iter()
-            .chain(examples)
-        {
-            for file in files_in(plain) {
+        let mut plain: Vec<(&str, Vec<&Template>)> = Vec::new();
+        plain.extend(self.has_layers.then(|| ("layers", files_in(&LAYERS))));
+        plain.extend(self.has_hierarchy.then(|| ("hierarchy", files_in(&HIERARCHY))));
+        let (for_each_environment, for_production) = if self.chart.is_some() {
+            plain.push(("argo-source", files_under(&CHARTS, "namespaces")));
+            plain.push(("argo-source", files_in(&APPLICATIONS)));
+            plain.extend(self.has_layers.then(|| ("layers", files_in(&OWN_LAYERS))));
+            let root_application = files_under(&ENVIRONMENT, "app-of-apps.yaml");
+            ([root_application, files_in(&OWN_ENVIRONMENT)].concat(), Vec::new())
+        } else {
+            plain.push(("argo-source", files_in(&CHARTS)));
+            plain.push(("argo-source/fleetrender", files_in(&DAEMON_CHART)));
+            let teams = if self.has_teams { files_in(&TEAMS) } else { Vec::new() };
+            (files_in(&ENVIRONMENT), [files_in(&OPERATIONS), teams].concat())
+        };
+
+        let mut files = self.chart.map(|chart| chart.copies.clone()).unwrap_or_default();
+        for (folder, templates) in plain {
+            for file in templates {
                 files.insert(Path::new(folder).join(file.path()), file.contents().to_vec());
             }
         }
-        let staging = self.has_staging.then_some((STAGING, &ENVIRONMENT));
-        let teams = self.has_teams.then_some((PRODUCTION, &TEAMS));
-        for (environment, templates) in [(PRODUCTION, &ENVIRONMENT), (PRODUCTION, &OPERATIONS)]
-            .into_iter()
-            .chain(staging)
-            .chain(teams)
-        {
+        let staging = self.has_staging.then_some((STAGING, &for_each_environment));
+        let production = [(PRODUCTION, &for_each_environment), (PRODUCTION, &for_production)];
+        for (environment, templates) in production.into_iter().chain(staging) {
             let folder = format!("argo-{}", environment.name);
-            for file in files_in(templates) {
+            for file in templates {
                 let text = self.fill(&String::from_utf8_lossy(file.contents()), &environment, &folder);
                 files.insert(Path::new(&folder).join(file.path()), text.into_bytes());
             }
         }
         files
+    }
+
+    /// The blanks that stand for whole lines.
+    fn chart_blanks(&self) -> Vec<(&'static str, String)> {
+        let Some(chart) = self.chart else { return Vec::new() };
+        let mut location = String::new();
+        for (key, value) in &chart.source {
+            write::member(&mut location, 2, key, value);
+        }
+        let mut stopped = String::from("  # Merged over a tenant that is stopped or leaving.\n");
+        if chart.stop_values.is_empty() {
+            stopped += "  # stopped: {replicaCount: 0}\n";
+        } else {
+            write::member(&mut stopped, 2, "stopped", &Value::Map(chart.stop_values.clone()));
+        }
+        let mut source = String::new();
+        if let Some(schema) = &chart.schema {
+            write::member(&mut source, 2, "schema", &Value::String(format!("../{schema}")));
+        }
+        match self.query {
+            Some(query) => {
+                source += "  query: |\n";
+                source.extend(query.trim().lines().flat_map(|line| ["    ", line, "\n"]));
+            }
+            None => {
+                source +=
+                    "  # query: select slug as tenant, region as cluster, version as \"image.tag\" from accounts\n"
+            }
+        }
+        vec![
+            ("__CHART__\n", location),
+            ("__STOPPED__\n", stopped),
+            ("__SOURCE__\n", source),
+        ]
     }
 
     fn fill(&self, template: &str, environment: &Environment, folder: &str) -> String {
@@ -146,15 +208,24 @@ impl Scaffold<'_> {
                 None => Some(line),
             }
         });
+        let chart_blanks = self.chart_blanks();
         blanks
             .into_iter()
+            .chain(chart_blanks.iter().map(|(blank, lines)| (*blank, lines.as_str())))
             .fold(chosen.collect(), |text: String, (blank, value)| {
                 text.replace(blank, value)
             })
     }
 }
 
-fn files_in(folder: &'static Dir) -> Vec<&'static include_dir::File<'static>> {
+type Template = include_dir::File<'static>;
+
+fn files_under(folder: &'static Dir, path: &str) -> Vec<&'static Template> {
+    let files = files_in(folder).into_iter();
+    files.filter(|file| file.path().starts_with(path)).collect()
+}
+
+fn files_in(folder: &'static Dir) -> Vec<&'static Template> {
     folder.files().chain(folder.dirs().flat_map(files_in)).collect()
 }
 
@@ -173,7 +244,7 @@ fn create(path: &Path, content: &[u8]) -> io::Result<bool> {
 }
 
 /// Whether it stays itself inside YAML's double quotes and in an ApplicationSet's template.
-fn is_plain(text: &str) -> bool {
+pub(super) fn is_plain(text: &str) -> bool {
     text.chars().all(|c| c.is_ascii_graphic() && !"\"\\{}".contains(c))
 }
 

@@ -3,4 +3,6 @@
 pub mod check;
 pub mod init;
 pub mod init_teams;
+pub mod own_chart;
+mod remote_chart;
 pub mod teams;

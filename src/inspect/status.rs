@@ -7,7 +7,8 @@ use serde::Serialize;
 use super::departures::{Departures, departures};
 use super::rollout::{Rollouts, rollouts};
 use super::{Finding, Level};
-use crate::core::capacity::Capacity;
+use crate::core::capacity::{CROWDING_FIX, Capacity, crowding};
+use crate::core::tenant::Layout;
 use crate::outside::postgres::deliveries::Deliveries;
 use crate::outside::postgres::holds::WaitingCounts;
 use crate::outside::postgres::reports::{BatchRow, HoldGroup, QueueRow};
@@ -43,6 +44,8 @@ pub struct Fleet {
     pub overfull_batches: usize,
     pub capacity: Capacity,
     pub clusters: Vec<Cluster>,
+    #[serde(skip)]
+    pub layout: Layout,
 }
 
 #[derive(Debug, Serialize)]
@@ -80,7 +83,7 @@ impl Status {
 }
 
 impl Fleet {
-    fn new(batches: &[BatchRow], capacity: Capacity) -> Self {
+    fn new(batches: &[BatchRow], capacity: Capacity, layout: Layout) -> Self {
         let cluster = |batches: &[BatchRow]| Cluster {
             name: batches[0].cluster.clone(),
             tenants: batches.iter().map(|batch| batch.tenants).sum(),
@@ -98,6 +101,7 @@ impl Fleet {
                 })
                 .count(),
             capacity,
+            layout,
             clusters: batches.chunk_by(|a, b| a.cluster == b.cluster).map(cluster).collect(),
         }
     }
@@ -125,7 +129,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let stopped_states = tx.stopped_states().await?;
     tx.commit().await?;
 
-    let fleet = Fleet::new(&batches, settings.capacity);
+    let fleet = Fleet::new(&batches, settings.capacity, settings.files.layout);
     let mut findings: Vec<Finding> = queue.iter().flat_map(trouble).collect();
     findings.extend(queue.iter().filter_map(super::clusters::latest_build));
     findings.extend(hold_finding(&counts));
@@ -152,6 +156,10 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
             Level::Info,
             format!("batches over capacity: {}", fleet.overfull_batches),
         ));
+    }
+    if fleet.layout == Layout::Tenant {
+        let crowded = fleet.clusters.iter().filter_map(|it| crowding(&it.name, it.tenants));
+        findings.extend(crowded.map(|message| Finding::new("capacity", Level::Warning, message).fix(CROWDING_FIX)));
     }
     findings.extend(deliveries.iter().flat_map(Deliveries::findings));
     findings.sort_by_key(|finding| std::cmp::Reverse(finding.level));

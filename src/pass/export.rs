@@ -4,6 +4,8 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::{fs, io};
 
+use walkdir::WalkDir;
+
 use super::inputs::current_recipe;
 use crate::core::compose::Composer;
 use crate::core::layout::{FilePath, Published};
@@ -32,6 +34,7 @@ pub async fn export(settings: &Settings, db: &Db, folder: &Path, checkout: Optio
     let wanted = composer.compose(snapshot.rows, &snapshot.looked_for, &published)?;
     let mut facts = Facts::default();
     facts.places.tenants_per_batch = settings.places.tenants_per_batch;
+    facts.files = settings.files.clone();
     let mut plan = plan(&published, wanted, &facts, &Guard::OFF);
     plan.rewrites.extend(unreadable);
     let edits = plan.edits(&published);
@@ -57,25 +60,21 @@ pub async fn export(settings: &Settings, db: &Db, folder: &Path, checkout: Optio
 
 fn read_folder(folder: &Path) -> io::Result<Published> {
     let mut published = Published::default();
-    let clusters = match fs::read_dir(folder.join(FilePath::ROOT)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(published),
-        clusters => clusters?,
-    };
-    for cluster in clusters {
-        let cluster = cluster?;
-        for file in if cluster.file_type()?.is_dir() {
-            fs::read_dir(cluster.path())?
-        } else {
+    let root = folder.join(FilePath::ROOT);
+    if !root.try_exists()? {
+        return Ok(published);
+    }
+    for entry in WalkDir::new(root).max_depth(3) {
+        let entry = entry?;
+        let path = entry.path().strip_prefix(folder).ok().and_then(Path::to_str);
+        let Some(path) = path.and_then(FilePath::parse) else {
             continue;
-        } {
-            let file = file?;
-            if let Some(path) = FilePath::owned(
-                &cluster.file_name().to_string_lossy(),
-                &file.file_name().to_string_lossy(),
-            ) && file.file_type()?.is_file()
-            {
-                published.load(path, None, &fs::read(file.path())?);
-            }
+        };
+        if entry.file_type().is_file() {
+            published.load(path, None, &fs::read(entry.path())?);
+        } else if entry.path_is_symlink() && path.namespace().is_some() {
+            // As git has a link, so that it counts as a person's file.
+            published.load(path, None, fs::read_link(entry.path())?.as_os_str().as_encoded_bytes());
         }
     }
     Ok(published)

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use metrics::{Gauge, gauge};
 use tracing::warn;
 
-use crate::core::capacity::{Capacity, ClusterCounts};
+use crate::core::capacity::{CROWDING_FIX, Capacity, ClusterCounts, crowding};
 use crate::core::layout::Published;
 use crate::core::plan::Waiting;
 use crate::core::tenant::{self, ClusterName};
@@ -47,6 +47,10 @@ impl FleetGauges {
                     cluster = cluster.as_str(),
                     batches, "over the capacity that fleet.* sets; published all the same"
                 );
+            }
+            let crowding = |counts: &ClusterCounts| crowding(cluster.as_str(), counts.tenant_files as u64);
+            if let (None, Some(warning)) = (crowding(&old), crowding(&new)) {
+                warn!("{warning}; {CROWDING_FIX}");
             }
             for state in old.states.keys().chain(new.states.keys()) {
                 tenants(&cluster, state).set(new.states.get(state).map_or(0.0, |count| *count as f64));

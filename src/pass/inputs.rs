@@ -66,6 +66,7 @@ impl Inputs {
             .zip(self.hierarchy.clone())
             .map(|(dir, tree)| Inheritance::new(dir, tree));
         Recipe {
+            files: settings.files.clone(),
             schema: settings.schema.clone(),
             layering,
             inheritance,

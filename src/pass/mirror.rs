@@ -108,7 +108,7 @@ impl Mirror {
             None => BTreeSet::new(),
         };
 
-        let key = key_of(last_published.as_ref(), !files.is_empty());
+        let key = key_of(last_published.as_ref(), !self.published.files().is_empty());
         let address = address(settings.git()?);
         let mut tx = db.read().await?;
         let position = tx.position(&key, &address).await?;
@@ -135,7 +135,9 @@ impl Mirror {
         let mut tx = db.read().await?;
         let (adopted, knows_any) = tx.adopted_commits(&self.repository.settings().target()).await?;
         tx.commit().await?;
-        let has_files = !self.repository.objects()?.files(tip)?.is_empty();
+        // A tenant's file may be a person's. With ours comes a networking file.
+        let files = self.repository.objects()?.files(tip)?;
+        let has_files = files.keys().any(|path| path.namespace().is_none());
         let depth = if has_files && knows_any { u32::MAX } else { SHORT_LOOK };
         let (tip, found) = self.repository.last_published(tip, &adopted, depth).await?;
         Ok((Some(tip), found))
@@ -146,7 +148,7 @@ impl Mirror {
         let objects = self.repository.objects()?;
         let before = objects.files(commit)?;
         let paths = before.keys().chain(files.keys());
-        let edited: BTreeSet<FilePath> = paths
+        let mut edited: BTreeSet<FilePath> = paths
             .filter(|path| before.get(path) != files.get(path))
             .cloned()
             .collect();
@@ -163,6 +165,8 @@ impl Mirror {
                 self.published.recall_routes(path, &bytes);
             }
         }
+        // What people do to files of their own is no drift.
+        edited.retain(|path| earlier.files().contains_key(path) || self.published.files().contains_key(path));
         let deleted = self.published.deleted_since(&earlier);
         let is_changed = |(tenant, entry): &(&TenantId, &Entry)| self.published.entry(tenant) != Some(entry);
         let changed = earlier.tenants().iter().filter(is_changed);

@@ -11,6 +11,7 @@ use super::mirror::{Mirror, Observed};
 use super::read::{read_facts, read_source};
 use crate::core::plan::rollout::Rollout;
 use crate::core::plan::{Plan, plan};
+use crate::core::tenant::Layout;
 use crate::outside::git::Oid;
 use crate::outside::postgres::Db;
 use crate::settings::Settings;
@@ -103,10 +104,12 @@ fn file_changes(settings: &Settings, mirror: &Mirror, tip: Option<Oid>, plan: &P
     for file in edits.files() {
         let old = blobs.get(file).map(|blob| objects.read(*blob)).transpose()?;
         let new = edits.render(&mirror.published, file);
+        // A networking file has the form of a batch's.
+        let layout = file.layout().unwrap_or(Layout::Batch);
         files.push(FileChange {
             path: settings.git()?.path_of(file),
-            old: old.map(|bytes| settings.redaction.file(&bytes)),
-            new: new.map(|text| settings.redaction.file(text.as_bytes())),
+            old: old.map(|bytes| settings.redaction.file(&bytes, layout)),
+            new: new.map(|text| settings.redaction.file(text.as_bytes(), layout)),
         });
     }
     files.sort_by(|a, b| a.path.cmp(&b.path));

@@ -194,6 +194,7 @@ pub async fn read_facts(
         follows_argo,
         rollouts,
         places: settings.places,
+        files: settings.files.clone(),
         departures,
         ..Facts::default()
     };

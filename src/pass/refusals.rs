@@ -90,5 +90,5 @@ impl Refusals {
 }
 
 fn blob_of(published: &Published, file: &FilePath) -> Option<BlobId> {
-    published.files().get(file)?.blob.clone()
+    published.blob(file).cloned()
 }

@@ -69,7 +69,7 @@ pub(super) async fn read(
     if wanted.is_everyone() {
         facts.promoted = control.promoted.into_iter().collect();
         if !wanted.tenants().is_empty() {
-            facts.unwell = tx.unwell_tenants().await?;
+            facts.unwell = tx.unwell_tenants(settings.ignored_clusters()).await?;
         }
     }
     Ok(Some((facts, control.version)))
@@ -111,8 +111,8 @@ pub(super) async fn recall(mirror: &mut Mirror, facts: &mut Facts) -> Result<()>
         }
         let objects = mirror.repository.objects()?;
         let mut earlier = Published::default();
-        for file in files {
-            if let Some(blob) = objects.blob(commit, file)? {
+        for (file, blob) in objects.blobs(commit, files)? {
+            if let Some(blob) = blob {
                 earlier.load(file.clone(), None, &objects.read(blob)?);
             }
         }

@@ -1,16 +1,20 @@
 //! What the tracker and the gate say of one released tenant, as the judge takes it. Pure.
 
 use crate::core::plan::rollout::{Health, Trial};
+use crate::core::tenant::ClusterName;
 use crate::outside::postgres::deliveries::{Progress, Step};
 use crate::outside::postgres::rollouts::Sighting;
 
-pub fn of(sighting: Sighting, follows_argo: bool) -> (Trial, Health) {
+pub fn of(sighting: Sighting, follows_argo: bool, ignored: &[ClusterName]) -> (Trial, Health) {
     let health = if sighting.has_left {
         Health::Withdrawn
     } else if !sighting.is_live {
         Health::Stopped
     } else if sighting.is_named_by_gate {
         Health::Unwell("rollout.gate names it".into())
+    } else if ignored.contains(&sighting.cluster) {
+        // Like a stopped one, it proves nothing and holds nobody up.
+        Health::Stopped
     } else if follows_argo {
         in_argo_cd(&sighting)
     } else {
@@ -61,5 +65,5 @@ fn blames_neighbour(step: &Step, namespace: &str) -> bool {
         .as_ref()
         .and_then(|object| object.split_once(' ')?.1.split_once('/'));
     let is_elsewhere = named.is_some_and(|(theirs, _)| theirs != namespace);
-    step.progress == Progress::Troubled && !step.file.is_networking() && is_elsewhere
+    step.progress == Progress::Troubled && step.file.batch_number().is_some() && is_elsewhere
 }

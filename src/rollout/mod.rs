@@ -213,10 +213,14 @@ impl<'a> Watcher<'a> {
                 .sightings(rollout.id, named_by_gate.unwrap_or_default(), follows_argo)
                 .await?;
         }
+        let ignored = self.settings.ignored_clusters();
         let evidence = Evidence {
             now: judged.now,
             blindness,
-            trials: sightings.into_iter().map(|it| health::of(it, follows_argo)).collect(),
+            trials: sightings
+                .into_iter()
+                .map(|it| health::of(it, follows_argo, ignored))
+                .collect(),
             failures: judged.unaccepted_failures,
             awaits_push: judged.awaits_push,
             goes_by_time_alone: !follows_argo && !self.settings.rollout.has_gate,

@@ -6,6 +6,7 @@ use serde::Deserialize;
 
 use super::fields;
 use super::sources::Sources;
+use crate::core::tenant::ClusterName;
 use crate::outside::argo::{ArgoSettings, Origin};
 use crate::outside::git::GitSettings;
 use crate::support::error::{Error, Result};
@@ -31,6 +32,8 @@ pub struct Section {
     repo_url: Option<String>,
     #[serde(deserialize_with = "fields::duration")]
     stuck_after: Duration,
+    #[serde(deserialize_with = "fields::clusters")]
+    ignore_clusters: Vec<ClusterName>,
 }
 
 impl Section {
@@ -62,6 +65,7 @@ impl Section {
             ca_file,
             stuck_after: self.stuck_after,
             origin,
+            ignored_clusters: self.ignore_clusters,
         }))
     }
 }

@@ -23,7 +23,9 @@ pub const SETTINGS: &[Setting] = settings! {
     "database.listen" = "true", "Notice each change at once. With `false` only the poll is left.";
     "database.timeout" = "30s", "Deadline for each query, reading the whole source included.";
     "source.query" = "select * from groudon.fleet", "One row for each tenant that should exist.";
-    "source.schema" = "", "A JSON Schema file that every batch entry must meet. Read at start.";
+    "source.schema" = "", "A JSON Schema file that each tenant's values must meet, such as [a chart's own](own-chart.md#the-charts-schema). Read at start.";
+    "files.layout" = "batch", "Or `tenant`, for [a chart that deploys one customer](own-chart.md) in each release.";
+    "files.stopped" = "", "In that layout, values merged over a tenant that is not `live`, such as `{replicaCount: 0}`.";
     "layers.dir" = "", "Switches [layered values](layered-fleet.md) on: their folder, from the root of the repository.";
     "layers.schema" = "schema.yaml", "The layers' schema, from that folder.";
     "layers.variables" = "", "Variables that are the same for every tenant, such as `{stage: production}` or `stage=production`.";
@@ -63,6 +65,7 @@ pub const SETTINGS: &[Setting] = settings! {
     "argo.ca_file" = "", "More certificate authorities to trust for Argo CD, as PEM.";
     "argo.repo_url" = "", "The repository as the Applications name it. Defaults to `git.url`.";
     "argo.stuck_after" = "5m", "How long after its push a change that Argo CD fails to apply is stuck, and so is a move whose new place is not ready.";
+    "argo.ignore_clusters" = "", "Clusters that Argo CD does not serve. Their tenants are `unknown`, and never `stuck`.";
     "render.poll_interval" = "15s", "How often the queue and the remote's tip are read.";
     "render.stale_after" = "600s", "A full pass runs when none has succeeded for this long. `RENDER_STALE_AFTER_SECONDS` replaces the default.";
     "lease.duration" = "15s", "How soon a standby takes over from a leader that died.";
@@ -115,6 +118,9 @@ pub const SETTINGS: &[Setting] = settings! {
 
 /// The settings whose value is a map.
 pub const MAPS: &[&str] = &["layers.variables"];
+
+/// The setting that holds values for a chart. Unlike any other, it keeps its numbers and booleans.
+pub const CHART_VALUES: &str = "files.stopped";
 
 /// Variables without our prefix that stand in for a default.
 pub const FALLBACKS: &[(&str, &str)] = &[

@@ -13,11 +13,12 @@ use serde::{Deserialize, Deserializer};
 use super::{Audience, Runner, forms};
 use crate::core::plan::Budget;
 use crate::core::plan::rollout::{Amount, OnFailure, Waves};
-use crate::core::tenant::Redaction;
+use crate::core::tenant::{ClusterName, Layout, Redaction};
 use crate::outside::git::Author;
 use crate::outside::postgres::SourceQuery;
 use crate::outside::postgres::changes::Keep;
 use crate::support::telemetry::LogFormat;
+use crate::values::yaml::Map;
 
 /// What the file and the environment give.
 #[derive(Deserialize)]
@@ -89,6 +90,9 @@ fields! { raw;
     trailers: Vec<String> = raw.each(forms::trailer);
     branch: String = raw.one(forms::branch);
     folder: String = raw.one(forms::folder);
+    layout: Layout = raw.one(forms::layout);
+    chart_values: Map = raw.one(forms::chart_values);
+    clusters: Vec<ClusterName> = raw.each(forms::cluster);
     audience: Audience = raw.one(forms::audience);
     log_format: LogFormat = raw.one(str::parse::<LogFormat>);
     query: SourceQuery = raw.one(SourceQuery::parse);

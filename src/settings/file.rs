@@ -4,10 +4,10 @@ use std::path::Path;
 
 use config::{ConfigError, Source, ValueKind};
 
-use super::catalog::{self, MAPS};
+use super::catalog::{self, CHART_VALUES, MAPS};
 use crate::support::error::{Error, Result};
 use crate::support::text::{decode, nearest, one_line};
-use crate::values::yaml::{self, Scalars, Value};
+use crate::values::yaml::{self, Map, Scalars, Value};
 
 /// What `config` says that each of its values comes from.
 pub const ORIGIN: &str = "the settings file";
@@ -34,7 +34,15 @@ pub fn read(path: &Path) -> Result<File> {
     let mut file = File::default();
     match yaml::read(&text, Scalars::Text).map_err(|error| unreadable(error.to_string()))? {
         Value::Null => {}
-        Value::Map(top) => top.iter().try_for_each(|(key, value)| file.add(&name, key, value))?,
+        Value::Map(mut top) => {
+            if let Some(values) = chart_values(&mut top).filter(|it| matches!(it, Value::Map(_))) {
+                let typed = yaml::read(&text, Scalars::Typed).map_err(|error| unreadable(error.to_string()))?;
+                let mut typed = typed.into_map().unwrap_or_default();
+                // As text, which is how the environment gives it.
+                *values = Value::String(yaml::write::document(chart_values(&mut typed).unwrap_or(values)));
+            }
+            top.iter().try_for_each(|(key, value)| file.add(&name, key, value))?;
+        }
         other => {
             return Err(unreadable(format!(
                 "it is {}, not a map such as `git: {{url: ...}}`",
@@ -43,6 +51,18 @@ pub fn read(path: &Path) -> Result<File> {
         }
     }
     Ok(file)
+}
+
+/// Under its dotted key, or in its section.
+fn chart_values(top: &mut Map) -> Option<&mut Value> {
+    if top.contains_key(CHART_VALUES) {
+        return top.get_mut(CHART_VALUES);
+    }
+    let (section, key) = CHART_VALUES.split_once('.')?;
+    match top.get_mut(section)? {
+        Value::Map(section) => section.get_mut(key),
+        _ => None,
+    }
 }
 
 impl File {

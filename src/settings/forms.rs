@@ -8,9 +8,11 @@ use jiff::Timestamp;
 use super::{Audience, Runner};
 use crate::core::plan::Budget;
 use crate::core::plan::rollout::{Amount, OnFailure};
+use crate::core::tenant::{ClusterName, Layout};
 use crate::outside::git::Author;
 use crate::outside::postgres::changes::Keep;
 use crate::support::names::is_dns_label;
+use crate::values::yaml::{self, Map, Scalars, Value};
 
 pub type Parsed<T> = Result<T, &'static str>;
 
@@ -137,6 +139,36 @@ pub fn on_failure(text: &str) -> Parsed<OnFailure> {
         "halt" => Ok(OnFailure::Halt),
         "revert" => Ok(OnFailure::Revert),
         _ => Err("expected halt or revert"),
+    }
+}
+
+pub fn layout(text: &str) -> Parsed<Layout> {
+    match text.to_lowercase().as_str() {
+        "batch" => Ok(Layout::Batch),
+        "tenant" => Ok(Layout::Tenant),
+        _ => Err("expected batch or tenant"),
+    }
+}
+
+pub fn chart_values(text: &str) -> Parsed<Map> {
+    let values = yaml::read(text, Scalars::Typed).ok().and_then(Value::into_map);
+    let values = values.ok_or("expected a map of the chart's values, such as {replicaCount: 0}")?;
+    // With no space after its colon, YAML takes the value for a part of the key.
+    let is_run_together = |(keys, _): &(Vec<String>, &Value)| keys.iter().any(|key| key.contains(':'));
+    if yaml::leaves(&values, &[])
+        .iter()
+        .any(|leaf| *leaf.1 == Value::Null && is_run_together(leaf))
+    {
+        return Err("put a space after each colon, as in {replicaCount: 0}");
+    }
+    Ok(values)
+}
+
+/// As the source's column `cluster` has it, where `3` means `cluster-3`.
+pub fn cluster(text: &str) -> Parsed<ClusterName> {
+    match text.parse::<u64>() {
+        Ok(index) => Ok(ClusterName::new(&format!("cluster-{index}"))),
+        Err(_) => label(text).map(|name| ClusterName::new(&name)),
     }
 }
 

@@ -23,7 +23,7 @@ use crate::core::compose::{EntrySchema, LayerSettings};
 use crate::core::ids::SetupId;
 use crate::core::plan::rollout::RolloutSettings;
 use crate::core::plan::{Guard, PlaceSettings};
-use crate::core::tenant::Redaction;
+use crate::core::tenant::{ClusterName, FileSettings, Layout, Redaction};
 use crate::outside::argo::ArgoSettings;
 use crate::outside::git::GitSettings;
 use crate::outside::postgres::changes::Keep;
@@ -50,6 +50,7 @@ pub struct Settings {
     pub argo: Option<ArgoSettings>,
     pub query: SourceQuery,
     pub schema: Option<Arc<EntrySchema>>,
+    pub files: FileSettings,
     pub layers: Option<LayerSettings>,
     pub hierarchy_dir: Option<String>,
     pub guard: Guard,
@@ -100,12 +101,14 @@ impl Settings {
         sections
             .moves
             .check(&sources, &sections.removal, sections.argo.has_url())?;
+        let files = sections.files.resolve();
         Ok(Self {
             database: sections.database.resolve(&sources, &sections.lease)?,
             argo: sections.argo.resolve(&sources, git.as_ref())?,
             git,
             provision: sections.provision.resolve(),
-            schema: sections.source.read_schema(&sources)?.map(Arc::new),
+            schema: sections.source.read_schema(&sources, files.layout)?.map(Arc::new),
+            files,
             query: sections.source.query,
             layers,
             hierarchy_dir,
@@ -144,6 +147,11 @@ impl Settings {
         self.argo.as_ref().is_some_and(|argo| argo.url.is_some())
     }
 
+    pub fn ignored_clusters(&self) -> &[ClusterName] {
+        let followed = self.argo.as_ref().filter(|_| self.follows_argo());
+        followed.map_or(&[], |argo| &argo.ignored_clusters)
+    }
+
     pub fn provision(&self) -> Result<&ProvisionSettings> {
         self.provision.as_ref().ok_or_else(|| missing("provision.project"))
     }
@@ -155,6 +163,8 @@ impl Settings {
             Slot::ClusterManager => self.provision()?.target(),
         };
         let parts = self.query.as_str().split_whitespace().chain([target.as_str()]);
-        Ok(SetupId::new(fingerprint(parts)))
+        // The batch layout adds nothing, so that a daemon of an earlier release still agrees.
+        let layout = (slot == Slot::HelmRender && self.files.layout == Layout::Tenant).then_some("tenant");
+        Ok(SetupId::new(fingerprint(parts.chain(layout))))
     }
 }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
+use std::path::Path;
 use std::time::Duration;
 
 use serde::Deserialize;
@@ -11,17 +12,19 @@ use super::{Audience, argo, fields, git, provision, rollout};
 use crate::core::compose::{EntrySchema, LayerSettings};
 use crate::core::layout::FilePath;
 use crate::core::plan::{self, Budget};
-use crate::core::tenant::Redaction;
+use crate::core::tenant::{FileSettings, Layout, Redaction, Values};
 use crate::outside::postgres::changes::Keep;
 use crate::outside::postgres::{DbSettings, SourceQuery};
 use crate::support::error::{Error, Result};
 use crate::support::telemetry::LogFormat;
 use crate::support::text::decode;
+use crate::values::yaml::Map;
 
 #[derive(Deserialize)]
 pub struct Sections {
     pub database: Database,
     pub source: Source,
+    pub files: Files,
     pub layers: Layers,
     #[serde(default)]
     pub hierarchy: Hierarchy,
@@ -95,15 +98,38 @@ pub struct Source {
 }
 
 impl Source {
-    pub fn read_schema(&self, sources: &Sources) -> Result<Option<EntrySchema>> {
+    pub fn read_schema(&self, sources: &Sources, layout: Layout) -> Result<Option<EntrySchema>> {
         let Some(path) = sources.path("source.schema", self.schema.clone()) else {
             return Ok(None);
         };
-        let wrong = |problem: String| sources.wrong("source.schema", format!("{}: {problem}", path.display()));
-        let bytes = std::fs::read(&path).map_err(|cause| wrong(cause.to_string()))?;
-        EntrySchema::parse(&decode(&bytes).map_err(wrong)?)
-            .map(Some)
-            .map_err(wrong)
+        let wrong = |path: &Path, problem| sources.wrong("source.schema", format!("{}: {problem}", path.display()));
+        let read = |path: &Path| decode(&std::fs::read(path).map_err(|cause| cause.to_string())?);
+        let schema = read(&path).and_then(|text| EntrySchema::parse(&text));
+        let schema = schema.map_err(|problem| wrong(&path, problem))?;
+
+        let defaults = path.with_file_name("values.yaml");
+        if layout == Layout::Batch || !path.ends_with("values.schema.json") || !defaults.exists() {
+            return Ok(Some(schema));
+        }
+        let schema = read(&defaults).and_then(|text| schema.over_defaults(&text));
+        schema.map(Some).map_err(|problem| wrong(&defaults, problem))
+    }
+}
+
+#[derive(Deserialize)]
+pub struct Files {
+    #[serde(deserialize_with = "fields::layout")]
+    layout: Layout,
+    #[serde(default, deserialize_with = "fields::chart_values")]
+    stopped: Map,
+}
+
+impl Files {
+    pub fn resolve(self) -> FileSettings {
+        FileSettings {
+            layout: self.layout,
+            stop_values: Values::overlay(self.stopped).filter(|_| self.layout == Layout::Tenant),
+        }
     }
 }
 

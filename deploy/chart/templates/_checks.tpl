@@ -1,5 +1,6 @@
 {{/* What values.schema.json could refuse, but not explain. */}}
 {{- define "fleetrender.check" -}}
+{{- include "fleetrender.readSettingsFile" . -}}
 {{- $settings := .Values.settings -}}
 {{- if not .Values.image.repository -}}
 {{- fail "image.repository is required: build deploy/Dockerfile, push it, and name it here" -}}

@@ -17,6 +17,13 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 app.kubernetes.io/component: daemon
 {{- end -}}
 
+{{/* Puts settingsFile under .Values.settings. Each template that reads those calls it first. */}}
+{{- define "fleetrender.readSettingsFile" -}}
+{{- $file := fromYaml .Values.settingsFile -}}
+{{- with $file.Error }}{{ fail (printf "settingsFile is not a YAML map: %s" .) }}{{ end -}}
+{{- $_ := set .Values "settings" (mergeOverwrite $file .Values.settings) -}}
+{{- end -}}
+
 {{/* The data of a ConfigMap. Takes `settings` and `files`. */}}
 {{- define "fleetrender.files" -}}
 {{- toYaml (merge (dict "fleetrender.yaml" (printf "%s\n" (toYaml .settings))) .files) -}}

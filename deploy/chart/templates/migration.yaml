@@ -1,4 +1,5 @@
 {{- if .Values.migration.enabled -}}
+{{- include "fleetrender.readSettingsFile" . -}}
 {{- $name := printf "%s-migrate" (include "fleetrender.name" .) -}}
 {{- /* It gets nothing of git's, and a ConfigMap of its own, since a hook runs before the daemon's is there. */ -}}
 {{- $settings := pick .Values.settings "database" "source" "fleet" "log" -}}

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use super::row::Row;
 use super::{MAX_ENTRY_BYTES, MAX_ENTRY_DEPTH, Problem, Recipe, too_large};
 use crate::core::layout::Published;
-use crate::core::tenant::{ClusterName, Entry, Namespace, Place, Placement, Route, TenantId, Values};
+use crate::core::tenant::{ClusterName, Entry, LIVE, Layout, Namespace, Place, Placement, Route, TenantId, Values};
 use crate::support::sharing::shared;
 use crate::values::yaml::{self, Map, Value};
 
@@ -46,11 +46,25 @@ impl<'a> EntryBuilder<'a> {
             yaml::merge(&mut under, values);
             values = under;
         }
-        let values = complete(values, &row.namespace, &row.state)?;
-        let written = write(tenant, &values)?;
+        let files = &self.recipe.files;
+        let stop_values = files.stop_values.clone().filter(|_| row.state != LIVE);
+        let (written, given) = match files.layout {
+            Layout::Batch => {
+                let values = complete(values, &row.namespace, &row.state)?;
+                (write(tenant, &values)?, values)
+            }
+            Layout::Tenant => {
+                let written = write_for_chart(tenant, &values, &row.namespace, &row.state)?;
+                yaml::merge(
+                    &mut values,
+                    stop_values.as_ref().map(Values::to_map).unwrap_or_default(),
+                );
+                (written, Value::Map(values))
+            }
+        };
         let route = write(tenant, &complete(row.routing, &row.namespace, &row.state)?)?;
         if let Some(schema) = &self.recipe.schema {
-            schema.check(&values)?;
+            schema.check(&given)?;
         }
 
         // A change of the whole fleet mostly keeps these. Sharing them saves memory.
@@ -64,10 +78,12 @@ impl<'a> EntryBuilder<'a> {
         Ok(Entry::from(Placement {
             place: Place {
                 namespace: Namespace { cluster, name },
+                layout: files.layout,
                 batch: row.batch,
             },
             state: shared(&mut self.states, row.state.into()),
             values: Some(written),
+            stop_values,
             route: Some(Route {
                 values: route,
                 policy,
@@ -81,17 +97,33 @@ impl<'a> EntryBuilder<'a> {
 fn complete(mut values: Map, namespace: &str, state: &str) -> Result<Value, Problem> {
     values.insert("namespace".into(), namespace.into());
     values.insert("state".into(), state.into());
-    let values = Value::Map(values);
-    if values.depth() > MAX_ENTRY_DEPTH {
+    check_depth(&values)?;
+    Ok(Value::Map(values))
+}
+
+fn write(tenant: &TenantId, values: &Value) -> Result<Values, Problem> {
+    check_size(Values::new(tenant, values))
+}
+
+fn write_for_chart(tenant: &TenantId, values: &Map, namespace: &str, state: &str) -> Result<Values, Problem> {
+    if let Some(key) = Values::reserved_key_in(values) {
+        return Err(format!("the top-level key `{key}` is reserved; rename it"));
+    }
+    check_depth(values)?;
+    check_size(Values::of_chart(tenant, values.clone(), namespace, state))
+}
+
+fn check_depth(values: &Map) -> Result<(), Problem> {
+    // The map itself is a level.
+    if values.values().any(|value| value.depth() >= MAX_ENTRY_DEPTH) {
         return Err(format!(
             "its entry is more than {MAX_ENTRY_DEPTH} levels deep; flatten it"
         ));
     }
-    Ok(values)
+    Ok(())
 }
 
-fn write(tenant: &TenantId, values: &Value) -> Result<Values, Problem> {
-    let written = Values::new(tenant, values);
+fn check_size(written: Values) -> Result<Values, Problem> {
     if written.text().len() > MAX_ENTRY_BYTES {
         return Err(too_large());
     }

@@ -7,7 +7,7 @@ use super::memo::{Composed, Memo, RowHash};
 use super::row::Row;
 use super::{LookedFor, MAX_ENTRY_BYTES, Pacing, Problem, Recipe, Want, Wanted, too_large};
 use crate::core::layout::Published;
-use crate::core::tenant::{Entry, TenantId};
+use crate::core::tenant::{Entry, Layout, TenantId};
 use crate::support::error::{Error, Result};
 
 /// The rows of one statement, each a JSON object of its columns.
@@ -28,7 +28,7 @@ impl Rows {
 
     /// For a row that is known to be bad before it is composed. `json` needs only the column `tenant`.
     pub fn add_bad(&mut self, json: &str, problem: Problem) -> Result<()> {
-        let (tenant, _) = Row::parse(json)?;
+        let (tenant, _) = Row::parse(json, Layout::default())?;
         let want = Want::bad_row(problem, Row::namespace(&tenant, json), json);
         self.settled.add_row(tenant, want);
         Ok(())
@@ -60,7 +60,7 @@ impl Composer {
             } else {
                 add_composed(&mut rows.settled, composed);
             }
-        } else if is_too_large(json)? {
+        } else if is_too_large(json, self.recipe.files.layout)? {
             // Not kept, or one careless UPDATE could fill the memory.
             rows.add_bad(json, too_large())?;
         } else {
@@ -83,12 +83,12 @@ impl Composer {
         let can_remember = self.recipe.warning().is_none();
         let mut builder = EntryBuilder::new(&self.recipe, published);
         for (hash, json) in rows.new {
-            let (tenant, row) = Row::parse(&json)?;
+            let (tenant, row) = Row::parse(&json, self.recipe.files.layout)?;
             let known = published.tenants().get_key_value(&tenant);
             let pacing = row.as_ref().map(|row| row.pacing).unwrap_or_default();
             let pacing = (pacing != Pacing::default()).then(|| Box::new(pacing));
-            let takes_batch_from_git = row.as_ref().is_ok_and(|row| row.batch.is_none());
             let mut entry = row.and_then(|row| builder.build(&tenant, row));
+            let takes_batch_from_git = entry.as_ref().is_ok_and(|entry| entry.main().needs_batch());
             if takes_batch_from_git {
                 entry = entry.map(|entry| in_published_batch(&tenant, &entry, published));
             }
@@ -173,11 +173,11 @@ fn in_published_batch(tenant: &TenantId, entry: &Entry, published: &Published) -
 }
 
 /// Whether the row's own values are over the limit, whatever the layers would add.
-fn is_too_large(json: &str) -> Result<bool> {
+fn is_too_large(json: &str, layout: Layout) -> Result<bool> {
     if json.len() <= MAX_ENTRY_BYTES {
         return Ok(false);
     }
-    let (tenant, row) = Row::parse(json)?;
+    let (tenant, row) = Row::parse(json, layout)?;
     let entry = row.and_then(|row| EntryBuilder::new(&Recipe::default(), &Published::default()).build(&tenant, row));
     Ok(entry.err() == Some(too_large()))
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::Recipe;
 use super::row::Row;
-use crate::core::tenant::Redaction;
+use crate::core::tenant::{Layout, Redaction};
 use crate::support::text::one_line;
 use crate::values::yaml::{self, Map, Value};
 
@@ -22,7 +22,7 @@ impl Recipe {
     /// Takes a row as JSON. What does not compose has no explanation: its problem says why.
     pub fn explain(&self, json: &str, redaction: &Redaction) -> Explanation {
         let mut explanation = Explanation::default();
-        let Ok((tenant, Ok(row))) = Row::parse(json) else {
+        let Ok((tenant, Ok(row))) = Row::parse(json, self.files.layout) else {
             return explanation;
         };
         for inherited in self
@@ -43,7 +43,9 @@ impl Recipe {
         {
             let (own, mut merged) = (row.entry_values(), Map::clone(&under));
             yaml::merge(&mut merged, own.clone());
-            merged.retain(|key, _| key != "namespace" && key != "state");
+            if self.files.layout == Layout::Batch {
+                merged.retain(|key, _| key != "namespace" && key != "state");
+            }
             let (own, origins) = (Value::Map(own), BTreeMap::from_iter(origins));
             for (keys, leaf) in &yaml::leaves(&merged, &[]) {
                 let is_own = keys.iter().try_fold(&own, |value, key| value.get(key)).is_some();

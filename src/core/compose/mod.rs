@@ -19,13 +19,14 @@ mod wanted;
 use std::collections::HashSet;
 use std::sync::Arc;
 
+use crate::core::tenant::FileSettings;
 use crate::support::error::{Error, Result};
 pub use composer::{Composer, Rows};
 pub use explain::Explanation;
 pub use inheritance::Inheritance;
 pub use layering::{LayerSettings, Layering};
 pub use pacing::{NOT_BEFORE, Pacing};
-pub use schema::EntrySchema;
+pub use schema::{EntrySchema, chart_defaults};
 pub use wanted::{LookedFor, Want, Wanted};
 
 const MAX_ENTRY_BYTES: usize = 256 << 10;
@@ -39,6 +40,7 @@ pub type Problem = String;
 /// What shapes an entry besides its row.
 #[derive(Default)]
 pub struct Recipe {
+    pub files: FileSettings,
     pub schema: Option<Arc<EntrySchema>>,
     pub layering: Option<Layering>,
     pub inheritance: Option<Inheritance>,

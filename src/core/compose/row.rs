@@ -6,7 +6,7 @@ use serde_json::value::RawValue;
 
 use super::pacing::{NOT_BEFORE, RING};
 use super::{MAX_ENTRY_DEPTH, Pacing, Problem};
-use crate::core::tenant::{ClusterName, LIVE, Namespace, TenantId};
+use crate::core::tenant::{ClusterName, LIVE, Layout, Namespace, TenantId};
 use crate::support::error::{Context, Error, Result};
 use crate::support::names::{is_dns_label, is_system_namespace};
 use crate::support::text::one_line;
@@ -16,7 +16,7 @@ const DNS_LABEL: &str = "a DNS label (1 to 63 of a-z, 0-9 and -, with no - at ei
 
 pub struct Row {
     pub cluster: String,
-    /// None if the source has no such column, and so has its tenants placed for it.
+    /// None if each tenant has its own file, or if the source has no such column and so has its tenants placed for it.
     pub batch: Option<u64>,
     pub namespace: String,
     pub state: String,
@@ -32,8 +32,11 @@ pub struct Row {
 struct Columns<'a>(BTreeMap<String, &'a RawValue>);
 
 impl Row {
-    pub fn parse(json: &str) -> Result<(TenantId, Result<Self, Problem>)> {
+    pub fn parse(json: &str, layout: Layout) -> Result<(TenantId, Result<Self, Problem>)> {
         let mut columns = Columns(serde_json::from_str(json).context("cannot read a row of source.query")?);
+        if layout == Layout::Tenant {
+            columns.0.remove("batch");
+        }
         let tenant = match columns.take("tenant") {
             Ok(Some(Value::String(id))) => TenantId::bounded(&id),
             Ok(Some(Value::Number(id))) if id.is_integer() => TenantId::bounded(id.as_str()),
@@ -63,7 +66,7 @@ impl Row {
         })
     }
 
-    /// What the row itself says of the batch entry.
+    /// What the row itself says of its values.
     pub fn entry_values(&self) -> Map {
         let mut values = self.columns.clone();
         yaml::merge(&mut values, self.values.clone());

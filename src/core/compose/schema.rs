@@ -1,10 +1,14 @@
-//! `source.schema`: the JSON Schema that every batch entry must meet.
+//! `source.schema`: the JSON Schema that the values of every tenant must meet.
 
 use super::Problem;
 use crate::support::text::one_line;
-use crate::values::yaml::{self, Scalars, Value};
+use crate::values::yaml::{self, Map, Scalars, Value};
 
-pub struct EntrySchema(jsonschema::Validator);
+pub struct EntrySchema {
+    validator: jsonschema::Validator,
+    /// If it is a chart's schema, that chart's `values.yaml`.
+    defaults: Option<Map>,
+}
 
 impl EntrySchema {
     /// Takes the schema as JSON or YAML. It can refer only to itself.
@@ -18,18 +22,31 @@ impl EntrySchema {
                 _ => return Err(format!("it is not JSON, which takes no comments either: {not_json}")),
             },
         };
-        jsonschema::validator_for(&schema).map(Self).map_err(|error| {
+        let validator = jsonschema::validator_for(&schema).map_err(|error| {
             let place = error.instance_path().as_str();
             format!(
                 "it is not a valid JSON Schema at {}: {error}",
                 if place.is_empty() { "the top" } else { place }
             )
+        })?;
+        Ok(Self {
+            validator,
+            defaults: None,
         })
     }
 
+    /// Takes a chart's `values.yaml`. Helm judges values once it has merged them over that.
+    pub fn over_defaults(self, text: &str) -> Result<Self, String> {
+        let defaults = Some(chart_defaults(text)?);
+        Ok(Self { defaults, ..self })
+    }
+
     pub fn check(&self, entry: &Value) -> Result<(), Problem> {
-        let entry = entry.to_json();
-        self.0.validate(&entry).map_err(|error| {
+        let entry = match (&self.defaults, entry) {
+            (Some(defaults), Value::Map(values)) => Value::Map(coalesce(defaults, values)).to_json(),
+            _ => entry.to_json(),
+        };
+        self.validator.validate(&entry).map_err(|error| {
             let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
             let place = if path.is_empty() {
                 "its entry".to_owned()
@@ -46,6 +63,28 @@ impl EntrySchema {
             )
         })
     }
+}
+
+/// Reads a chart's `values.yaml`.
+pub fn chart_defaults(text: &str) -> Result<Map, String> {
+    match yaml::read(text, Scalars::Typed).map_err(|error| error.to_string())? {
+        Value::Null => Ok(Map::new()),
+        other => other.into_map().ok_or_else(|| "it is not a YAML map".into()),
+    }
+}
+
+/// As Helm merges: a null takes a default away, and stays where there is none.
+fn coalesce(defaults: &Map, values: &Map) -> Map {
+    let mut merged = defaults.clone();
+    for (key, value) in values {
+        let value = match (merged.remove(key), value) {
+            (Some(_), Value::Null) => continue,
+            (Some(Value::Map(defaults)), Value::Map(values)) => Value::Map(coalesce(&defaults, values)),
+            _ => value.clone(),
+        };
+        merged.insert(key.clone(), value);
+    }
+    merged
 }
 
 /// YAML takes a JavaScript comment for the start of the next key, which would switch that rule off unseen.

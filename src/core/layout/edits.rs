@@ -64,7 +64,7 @@ impl Edits {
         self.entries.keys()
     }
 
-    /// A batch with no tenants has no file. A networking file stays, even if it is empty.
+    /// A values file with no tenants is deleted. A networking file stays, even if it is empty.
     pub fn deletes(&self, file: &FilePath) -> bool {
         !file.is_networking() && self.files.get(file).is_some_and(Vec::is_empty)
     }
@@ -79,6 +79,9 @@ impl Edits {
 
     /// The tenant that has this line of the new text of one of `files`. Lines count from 1.
     pub fn tenant_at(&self, published: &Published, file: &FilePath, line: usize) -> Option<TenantId> {
+        if file.namespace().is_some() {
+            return self.files.get(file)?.first().cloned();
+        }
         // The tenants come last in a file.
         let mut last_line = self.render(published, file)?.lines().count();
         for tenant in self.files.get(file)?.iter().rev() {

@@ -13,6 +13,8 @@ pub struct Listing {
     pub namespace: Arc<str>,
     pub state: Arc<str>,
     pub values: Values,
+    /// Only a tenant's own file has any.
+    pub stop_values: Option<Values>,
     /// Only a networking file has any.
     pub policy: Option<Arc<Policy>>,
     /// Only a networking file says so.
@@ -26,7 +28,7 @@ fn listing_of(placement: &Placement, file: &FilePath) -> Option<Listing> {
     let (values, policy) = if file.is_networking() {
         let route = placement.route.as_ref()?;
         (&route.values, route.policy.clone())
-    } else if file.batch_number() == placement.place.batch {
+    } else if FilePath::of_values(&placement.place).as_ref() == Some(file) {
         (placement.values.as_ref()?, None)
     } else {
         return None;
@@ -36,6 +38,7 @@ fn listing_of(placement: &Placement, file: &FilePath) -> Option<Listing> {
         namespace: placement.place.namespace.name.clone(),
         state: placement.state.clone(),
         values: values.clone(),
+        stop_values: placement.stop_values.clone().filter(|_| !file.is_networking()),
         policy,
         is_moving_away: file.is_networking() && placement.is_moving_away(),
     })
@@ -49,7 +52,7 @@ pub fn listing_in(entry: &Entry, file: &FilePath) -> Option<Listing> {
 pub fn files_of(entry: &Entry) -> Vec<FilePath> {
     let mut files = Vec::with_capacity(2);
     for Placement { place, route, .. } in entry.placements() {
-        files.extend(place.batch.map(|batch| FilePath::batch(place.cluster(), batch)));
+        files.extend(FilePath::of_values(place));
         files.extend(route.as_ref().map(|_| FilePath::networking(place.cluster())));
     }
     files.sort();
@@ -83,10 +86,12 @@ pub fn fingerprint(entry: &Entry) -> Fingerprint {
     let unplaced = entry.values().next().filter(|_| entry.main().needs_batch());
     let moving_away = listings.iter().filter(|it| it.is_moving_away);
     let moving_away = moving_away.map(|it| it.file.cluster().as_str());
-    Fingerprint::of(parts.chain(policy).chain(unplaced.map(Values::text)).chain(moving_away))
+    let stop_values = listings.iter().filter_map(|it| it.stop_values.as_ref());
+    let parts = parts.chain(policy).chain(unplaced.map(Values::text));
+    Fingerprint::of(parts.chain(moving_away).chain(stop_values.map(Values::text)))
 }
 
-/// Each batch listing is a placement. A route joins the first one that it agrees with, or else is one of its own.
+/// Each listing of values is a placement. A route joins the first one that it agrees with, or else is one of its own.
 pub(super) fn entry_of(mut listings: Vec<Listing>) -> Option<Entry> {
     listings.sort_by(|a, b| a.file.cmp(&b.file));
     let mut placements: Vec<Placement> = Vec::with_capacity(1);
@@ -108,7 +113,11 @@ fn placement_of(listing: Listing) -> Placement {
         cluster: listing.file.cluster().clone(),
         name: listing.namespace,
     };
-    let batch = listing.file.batch_number();
+    let place = Place {
+        namespace,
+        layout: listing.file.layout().unwrap_or_default(),
+        batch: listing.file.batch_number(),
+    };
     let (values, route) = if listing.file.is_networking() {
         let route = Route {
             values: listing.values,
@@ -120,9 +129,10 @@ fn placement_of(listing: Listing) -> Placement {
         (Some(listing.values), None)
     };
     Placement {
-        place: Place { namespace, batch },
+        place,
         state: listing.state,
         values,
+        stop_values: listing.stop_values,
         route,
     }
 }

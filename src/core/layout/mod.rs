@@ -1,6 +1,7 @@
 //! How tenants become files, and files become tenants again.
 //!
-//! Each cluster has a file for each batch, with its tenants' values, and one networking file, with their routes.
+//! Each cluster has one networking file, with its tenants' routes. Their values are in a file for each batch, or in a
+//! file for each tenant.
 
 mod edits;
 pub mod format;
@@ -8,8 +9,10 @@ mod listing;
 mod path;
 mod policies;
 mod published;
+mod tenant_file;
 
 pub use edits::Edits;
 pub use listing::{Listing, files_of, files_that_differ, fingerprint, listing_in, listings};
 pub use path::FilePath;
 pub use published::{Condition, Published};
+pub use tenant_file::ForeignFile;

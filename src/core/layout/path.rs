@@ -5,13 +5,13 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::core::tenant::{ClusterName, Place};
+use crate::core::tenant::{ClusterName, Layout, Place};
 use crate::support::names::is_dns_label;
 use crate::support::text::one_line;
 
 const NETWORKING: &str = "networking-values.yaml";
 
-/// A file that fleetrender owns. Its path is relative to `git.path`.
+/// A file that fleetrender owns or, in a folder `tenants`, may own. Its path is relative to `git.path`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
 pub struct FilePath {
@@ -25,11 +25,15 @@ enum Name {
     Batch(u64),
     /// Argo CD takes it for a batch file, but we would not write it, such as `batch-07-values.yaml`.
     Stray(Arc<str>),
+    /// With the tenant's namespace.
+    Tenant(Arc<str>),
     Networking,
 }
 
 impl FilePath {
     pub const ROOT: &str = "clusters";
+    /// In a cluster's folder.
+    pub const TENANTS: &str = "tenants";
 
     pub fn batch(cluster: &ClusterName, batch: u64) -> Self {
         Self::new(cluster, Name::Batch(batch))
@@ -39,14 +43,19 @@ impl FilePath {
         Self::new(cluster, Name::Networking)
     }
 
-    /// The files of a tenant in this place. The one that people would look in comes first.
-    pub fn of_place(place: &Place) -> Vec<Self> {
-        Self::of_batch(place.cluster(), place.batch)
+    /// The file for the values of a tenant in this place. None while it has no batch.
+    pub fn of_values(place: &Place) -> Option<Self> {
+        let name = match place.layout {
+            Layout::Batch => Name::Batch(place.batch?),
+            Layout::Tenant => Name::Tenant(place.namespace.name.clone()),
+        };
+        Some(Self::new(place.cluster(), name))
     }
 
-    pub fn of_batch(cluster: &ClusterName, batch: Option<u64>) -> Vec<Self> {
-        let batch = batch.map(|batch| Self::batch(cluster, batch));
-        batch.into_iter().chain([Self::networking(cluster)]).collect()
+    /// The files of a tenant in this place. The one that people would look in comes first.
+    pub fn of_place(place: &Place) -> Vec<Self> {
+        let networking = Self::networking(place.cluster());
+        Self::of_values(place).into_iter().chain([networking]).collect()
     }
 
     fn new(cluster: &ClusterName, name: Name) -> Self {
@@ -58,7 +67,15 @@ impl FilePath {
     pub fn owned(cluster: &str, name: &str) -> Option<Self> {
         let name = if name == NETWORKING {
             Name::Networking
+        } else if let Some((Self::TENANTS, file)) = name.split_once('/') {
+            let namespace = file.strip_suffix(".yaml")?;
+            Name::Tenant(
+                (is_dns_label(cluster) && is_dns_label(namespace))
+                    .then_some(namespace)?
+                    .into(),
+            )
         } else {
+            let name = Some(name).filter(|name| !name.contains('/'))?;
             let digits = name.strip_prefix("batch-")?.strip_suffix("-values.yaml")?;
             match digits.parse::<u64>() {
                 Ok(batch) if batch.to_string() == digits => Name::Batch(batch),
@@ -80,6 +97,7 @@ impl FilePath {
         match &self.name {
             Name::Batch(batch) => format!("{folder}/batch-{batch}-values.yaml"),
             Name::Stray(name) => format!("{folder}/{name}"),
+            Name::Tenant(namespace) => format!("{folder}/{}/{namespace}.yaml", Self::TENANTS),
             Name::Networking => format!("{folder}/{NETWORKING}"),
         }
     }
@@ -95,7 +113,24 @@ impl FilePath {
     pub fn batch_number(&self) -> Option<u64> {
         match self.name {
             Name::Batch(batch) => Some(batch),
-            Name::Stray(_) | Name::Networking => None,
+            Name::Stray(_) | Name::Tenant(_) | Name::Networking => None,
+        }
+    }
+
+    /// Only a tenant's own file has one.
+    pub fn namespace(&self) -> Option<&Arc<str>> {
+        match &self.name {
+            Name::Tenant(namespace) => Some(namespace),
+            Name::Batch(_) | Name::Stray(_) | Name::Networking => None,
+        }
+    }
+
+    /// None for a networking file, which both layouts have.
+    pub fn layout(&self) -> Option<Layout> {
+        match self.name {
+            Name::Batch(_) | Name::Stray(_) => Some(Layout::Batch),
+            Name::Tenant(_) => Some(Layout::Tenant),
+            Name::Networking => None,
         }
     }
 

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use super::listing::entry_of;
-use super::{Edits, FilePath, Listing, format, listing_in, listings};
+use super::{Edits, FilePath, ForeignFile, Listing, format, listing_in, listings, tenant_file};
 use crate::core::ids::BlobId;
-use crate::core::tenant::{ClusterName, Entry, Namespace, Placement, TenantId, Values};
+use crate::core::tenant::{ClusterName, Entry, Layout, Namespace, Placement, TenantId, Values};
 use crate::values::yaml::{Map, Value};
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -36,6 +36,8 @@ pub struct Published {
     files: BTreeMap<FilePath, File>,
     /// The files that are not tidy, so that a pass need not look at every file to find them.
     irregular: BTreeSet<FilePath>,
+    /// People's files, which are not among `files`. Each with its blob.
+    foreign: BTreeMap<FilePath, (ForeignFile, Option<BlobId>)>,
     /// What networking files said of tenants that a hand edit has since taken out of them.
     lost_routes: HashMap<TenantId, Listing>,
 }
@@ -55,6 +57,29 @@ impl Published {
 
     pub fn files(&self) -> &BTreeMap<FilePath, File> {
         &self.files
+    }
+
+    pub fn foreign_file(&self, path: &FilePath) -> Option<&ForeignFile> {
+        self.foreign.get(path).map(|(file, _)| file)
+    }
+
+    /// Of our files and people's.
+    pub fn paths(&self) -> impl Iterator<Item = &FilePath> {
+        self.files.keys().chain(self.foreign.keys())
+    }
+
+    /// Of one of our files, or of a person's.
+    pub fn blob(&self, path: &FilePath) -> Option<&BlobId> {
+        match self.files.get(path) {
+            Some(file) => file.blob.as_ref(),
+            None => self.foreign.get(path)?.1.as_ref(),
+        }
+    }
+
+    /// Whether some tenant has its values in such a file. It is quick if the first cluster has one.
+    pub fn has_layout(&self, layout: Layout) -> bool {
+        let mut files = self.files.iter();
+        files.any(|(path, file)| path.layout() == Some(layout) && !file.tenants.is_empty())
     }
 
     pub fn irregular_files(&self) -> impl Iterator<Item = (&FilePath, &File)> {
@@ -176,7 +201,15 @@ impl Published {
             blob,
             ..File::default()
         };
-        match format::parse(&path, bytes) {
+        let parsed = if path.namespace().is_none() {
+            format::parse(&path, bytes)
+        } else if let Some(written) = tenant_file::parse(&path, bytes) {
+            written.map(|only| vec![only])
+        } else {
+            self.foreign.insert(path, (ForeignFile::new(bytes), file.blob));
+            return;
+        };
+        match parsed {
             Err(problem) => file.condition = Condition::Unreadable(problem),
             Ok(listings) => {
                 let is_empty_batch = listings.is_empty() && !path.is_networking();
@@ -198,6 +231,7 @@ impl Published {
     /// Drops a file that git no longer holds.
     pub fn forget(&mut self, path: &FilePath) {
         self.irregular.remove(path);
+        self.foreign.remove(path);
         for tenant in self.files.remove(path).unwrap_or_default().tenants {
             self.relist(tenant, |listings| listings.retain(|listing| listing.file != *path));
         }
@@ -231,6 +265,7 @@ impl Published {
         }
         for (path, tenants) in edits.files {
             self.irregular.remove(&path);
+            self.foreign.remove(&path);
             if tenants.is_empty() && !path.is_networking() {
                 self.files.remove(&path);
             } else {
@@ -261,6 +296,7 @@ fn bare_route(tenant: &TenantId, placement: &Placement) -> Listing {
         namespace,
         state: placement.state.clone(),
         values: Values::new(tenant, &Value::Map(values)),
+        stop_values: None,
         policy: None,
         is_moving_away: false,
     }

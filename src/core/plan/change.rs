@@ -1,10 +1,12 @@
 //! What happens to one tenant.
 
+use std::sync::Arc;
+
 use serde::Serialize;
 
 use crate::core::ids::{Fingerprint, RolloutId};
-use crate::core::layout::{self, FilePath, Published};
-use crate::core::tenant::{ClusterName, Entry, Namespace, Place, Placement, TenantId};
+use crate::core::layout::{self, FilePath, ForeignFile, Published};
+use crate::core::tenant::{ClusterName, Entry, Layout, Namespace, Place, Placement, TenantId};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -17,7 +19,7 @@ pub enum Action {
     /// Its row is gone, and its grace begins. People see a stop, and later the removal.
     #[serde(rename = "stop")]
     Leave,
-    /// Another namespace, cluster or batch.
+    /// Another namespace, cluster, batch or layout.
     Move,
     Remove,
 }
@@ -47,6 +49,8 @@ pub struct Change {
     pub new: Option<Entry>,
     /// What its row gives. `new` may have less of that, and places that it has left.
     pub row: Option<Entry>,
+    /// A person's file that it would write over.
+    pub takes_over: Option<Arc<(FilePath, ForeignFile)>>,
     pub is_approved: bool,
     /// Whether it only ends an overlap or a grace that an earlier change began.
     pub is_sequel: bool,
@@ -76,6 +80,10 @@ impl Change {
             tenant,
             action,
             old,
+            takes_over: new
+                .as_ref()
+                .and_then(|new| foreign_file_of(published, new))
+                .map(Arc::new),
             row: new.clone(),
             new,
             is_approved: false,
@@ -98,7 +106,8 @@ impl Change {
         };
         let new = self.new.as_ref().map(|new| layout::fingerprint(&as_judged(new)));
         let [old, new] = [&old, &new].map(|side| side.as_ref().map_or("", Fingerprint::as_str));
-        Fingerprint::of([self.tenant.as_str(), old, new])
+        let taken_over = self.takes_over.as_ref().map(|it| it.1.fingerprint.as_str());
+        Fingerprint::of([self.tenant.as_str(), old, new].into_iter().chain(taken_over))
     }
 
     /// `old` and `new`, without the places that the tenant has left.
@@ -192,15 +201,27 @@ pub(super) fn present(old: Option<&Entry>, new: Option<&Entry>) -> (Option<Entry
     (old.map(present), new.map(present))
 }
 
+/// A person's file that is where the entry needs one of its own.
+pub(super) fn foreign_file_of(published: &Published, entry: &Entry) -> Option<(FilePath, ForeignFile)> {
+    let places = entry.placements().iter().map(|it| &it.place);
+    let own_files = places.filter(|it| it.layout == Layout::Tenant);
+    own_files.filter_map(FilePath::of_values).find_map(|path| {
+        let file = published.foreign_file(&path)?.clone();
+        Some((path, file))
+    })
+}
+
 fn has_moved(published: &Published, old: &Entry, new: &Entry) -> bool {
     let place = &new.main().place;
     let is_elsewhere = |old: &Placement| {
-        old.place.namespace != place.namespace || old.place.batch.is_some_and(|batch| place.batch != Some(batch))
+        old.place.namespace != place.namespace
+            || old.place.batch.is_some_and(|batch| place.batch != Some(batch))
+            || old.layout().is_some_and(|layout| layout != place.layout)
     };
     if old.placements().iter().any(is_elsewhere) {
         return true;
     }
-    if old.main().place.batch.is_some() {
+    if old.main().values.is_some() || place.layout == Layout::Tenant {
         return false;
     }
     // Only its route is known. If some batches can't be read, it is in one of those.

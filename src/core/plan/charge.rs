@@ -69,6 +69,9 @@ impl Charge {
         if !old.has_same_values(new) {
             self.add(Cause::Changes, had_values(befores, new));
         }
+        if !old.is_live() && !new.is_live() && old.main().stop_values != new.main().stop_values {
+            self.add(Cause::Changes, false);
+        }
     }
 
     fn add(&mut self, kind: Cause, is_way_back: bool) {

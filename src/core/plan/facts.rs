@@ -12,7 +12,7 @@ use super::{Change, Corrections, Guard, PlaceSettings, StoredDeparture, Waiting}
 use crate::core::compose::{Want, Wanted};
 use crate::core::ids::Fingerprint;
 use crate::core::layout::Published;
-use crate::core::tenant::{Entry, Namespace, Place, TenantId};
+use crate::core::tenant::{Entry, FileSettings, Namespace, Place, TenantId};
 
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -40,6 +40,7 @@ pub struct Facts {
     /// None while rollouts are off.
     pub rollouts: Option<RolloutFacts>,
     pub places: PlaceSettings,
+    pub files: FileSettings,
     /// The places that were left by the tenants that were looked for, and those among `Questions::claimed`.
     pub departures: HashMap<TenantId, Vec<StoredDeparture>>,
     /// What our last commit had of each tenant that people have changed or deleted since.

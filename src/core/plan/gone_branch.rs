@@ -43,6 +43,7 @@ pub(super) fn judge(draft: &Draft<'_>, spending: &mut Spending) -> usize {
             .is_some_and(|it| it.is_for_rollout);
         if is_left_out
             || was_waiting
+            || new.is_some_and(|new| new.main().place.layout != old.place.layout)
             || would_end_a_grace(draft, tenant, old, new)
             || was_held(tenant)
             || awaited.contains(&old.place.namespace)

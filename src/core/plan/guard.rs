@@ -85,6 +85,8 @@ impl Guard {
             Cause::BadRow
             | Cause::NamespaceReuse
             | Cause::NamespaceChange
+            | Cause::ForeignFile
+            | Cause::Layout
             | Cause::Unreadable
             | Cause::UnknownCommit => None,
         }
@@ -103,6 +105,8 @@ impl Guard {
             Cause::BadRow
             | Cause::NamespaceReuse
             | Cause::NamespaceChange
+            | Cause::ForeignFile
+            | Cause::Layout
             | Cause::Unreadable
             | Cause::UnknownCommit => return false,
         };

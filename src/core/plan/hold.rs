@@ -59,12 +59,14 @@ pub enum Cause {
     Additions,
     NamespaceReuse,
     NamespaceChange,
+    ForeignFile,
+    Layout,
     Unreadable,
     UnknownCommit,
 }
 
 impl Cause {
-    const ALL: [Self; 9] = [
+    const ALL: [Self; 11] = [
         Self::BadRow,
         Self::Disruptions,
         Self::Stops,
@@ -72,6 +74,8 @@ impl Cause {
         Self::Additions,
         Self::NamespaceReuse,
         Self::NamespaceChange,
+        Self::ForeignFile,
+        Self::Layout,
         Self::Unreadable,
         Self::UnknownCommit,
     ];
@@ -85,6 +89,8 @@ impl Cause {
             Self::Additions => "additions",
             Self::NamespaceReuse => "namespace_reuse",
             Self::NamespaceChange => "namespace_change",
+            Self::ForeignFile => "foreign_file",
+            Self::Layout => "layout",
             Self::Unreadable => "unreadable",
             Self::UnknownCommit => "unknown_commit",
         }

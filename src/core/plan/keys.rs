@@ -31,10 +31,17 @@ impl fmt::Display for KeyChange {
 impl Change {
     /// The keys that differ. Those of the route start with `routing.`.
     pub fn keys(&self, redaction: &Redaction) -> Vec<KeyChange> {
+        if self.takes_over.is_some() {
+            return self.keys_taken_over(redaction).unwrap_or_default();
+        }
         let (Some(old), Some(new)) = &self.present() else {
             return Vec::new();
         };
         let mut changes = differences(old.values().next(), new.values().next(), "", redaction);
+        if !old.is_live() && !new.is_live() {
+            let [old, new] = [old, new].map(|entry| entry.main().stop_values.as_ref());
+            changes.extend(differences(old, new, "files.stopped.", redaction));
+        }
 
         let [old_route, new_route] = [old, new].map(|entry| entry.routes().next().map(|route| &route.values));
         let mut of_route = differences(old_route, new_route, KeyPaths::ROUTING, redaction);
@@ -48,6 +55,14 @@ impl Change {
         changes.extend(policy_changes(old, new));
         changes.extend(self.changes_of_places_left(new.cluster()));
         changes
+    }
+
+    /// What the chart would get that differs from a person's file. None if that file can't be read.
+    fn keys_taken_over(&self, redaction: &Redaction) -> Option<Vec<KeyChange>> {
+        let (path, file) = &**self.takes_over.as_ref()?;
+        let ours = self.new.as_ref()?.on(path.cluster())?.chart_values()?;
+        let [theirs, ours] = [file.values()?, ours].map(Values::overlay);
+        Some(differences(theirs.as_ref(), ours.as_ref(), "", redaction))
     }
 
     /// The state of each place that the tenant has left, under the key `left.<cluster>`.
@@ -73,6 +88,13 @@ impl Change {
         const SHOWN: usize = 8;
         let keys = self.keys(redaction);
         let mut parts = vec![self.place()];
+        if self.takes_over.is_some() {
+            parts.push(match self.keys_taken_over(redaction) {
+                None => "takes over a file whose values can't be read".into(),
+                Some(_) if keys.is_empty() => "takes over a file with the same values".into(),
+                Some(_) => "takes over a file with other values".into(),
+            });
+        }
         parts.extend(keys.iter().take(SHOWN).map(KeyChange::to_string));
         if keys.len() > SHOWN {
             parts.push(format!("and {} more keys", keys.len() - SHOWN));

@@ -29,6 +29,7 @@ mod restore;
 pub mod rollout;
 #[cfg(test)]
 mod simulation;
+mod takeovers;
 mod tally;
 #[cfg(test)]
 mod tests;
@@ -82,6 +83,8 @@ pub fn plan(published: &Published, wanted: Wanted, facts: &Facts, guard: &Guard)
 
     // What can't be published anyway goes first, so that it does not count against the budgets.
     clashes::hold_clashes(&mut draft);
+    takeovers::hold_unasked(&mut draft);
+    clashes::hold_clashes(&mut draft);
     let handovers = handovers::find(&draft);
     let early_deletions = departures::early_deletions(&draft);
     departures::keep_held(&mut draft, &early_deletions);
@@ -97,6 +100,7 @@ pub fn plan(published: &Published, wanted: Wanted, facts: &Facts, guard: &Guard)
     loop {
         let candidates = draft.candidates.len();
         clashes::hold_clashes(&mut draft);
+        takeovers::hold_second_tenants(&mut draft);
         departures::hold_endless_waits(&mut draft);
         handovers::hold_lone_leavers(&mut draft);
         unreadable::hold_blocked(&mut draft);

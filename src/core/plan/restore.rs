@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashSet};
 
+use super::change::foreign_file_of;
 use super::{Change, Draft, Subject};
 use crate::core::layout::{self, FilePath};
 use crate::core::tenant::{ClusterName, Entry, Namespace, TenantId};
@@ -31,7 +32,9 @@ fn deleted_entries(draft: &Draft<'_>) -> Vec<(TenantId, Entry)> {
         let is_held_removal = hold.and_then(|it| it.change.as_ref()).is_some_and(Change::is_removal);
         // One that waits only with its rollout keys is put back by its own change.
         let is_waiting = (hold.is_some() || draft.deferrals.contains_key(tenant)) && draft.candidate(tenant).is_none();
-        if is_waiting && !is_held_removal && !entry.namespaces().any(|it| claimed.contains(it)) {
+        let is_place_taken =
+            entry.namespaces().any(|it| claimed.contains(it)) || foreign_file_of(draft.published, entry).is_some();
+        if is_waiting && !is_held_removal && !is_place_taken {
             restored.push((tenant.clone(), entry.clone()));
         }
     }

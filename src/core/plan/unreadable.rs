@@ -9,7 +9,7 @@ use crate::core::tenant::{ClusterName, TenantId};
 
 /// What an approval of the file must name.
 pub(super) fn fingerprint(published: &Published, path: &FilePath) -> Fingerprint {
-    let blob = published.files().get(path).and_then(|file| file.blob.as_ref());
+    let blob = published.blob(path);
     Fingerprint::of([path.text().as_str(), blob.map_or("", BlobId::as_str)])
 }
 

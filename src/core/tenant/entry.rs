@@ -2,8 +2,9 @@
 
 use std::sync::Arc;
 
-use super::{ClusterName, Namespace, Policy, TenantId, Values};
+use super::{ClusterName, Layout, Namespace, Policy, TenantId, Values};
 use crate::core::ids::Fingerprint;
+use crate::values::yaml::{self, Map};
 
 pub const LIVE: &str = "live";
 /// The state of a place that is kept, stopped, until its grace ends.
@@ -12,11 +13,23 @@ pub const LEAVING: &str = "leaving";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Place {
     pub namespace: Namespace,
-    /// None if only its route is known, or if it has yet to be given a batch.
+    /// It says nothing if only its route is known.
+    pub layout: Layout,
+    /// None if it has a file of its own, if only its route is known, or if it has yet to be given a batch.
     pub batch: Option<u64>,
 }
 
 impl Place {
+    /// The database keeps no layout. A place that it has with no batch is taken to have a file of its own.
+    pub fn stored(namespace: Namespace, batch: Option<u64>) -> Self {
+        let layout = if batch.is_some() { Layout::Batch } else { Layout::Tenant };
+        Self {
+            namespace,
+            layout,
+            batch,
+        }
+    }
+
     pub fn cluster(&self) -> &ClusterName {
         &self.namespace.cluster
     }
@@ -39,6 +52,8 @@ pub struct Placement {
     pub state: Arc<str>,
     /// For the chart that runs the tenant.
     pub values: Option<Values>,
+    /// What stops it in a file of its own. They are kept apart, so that a stop is no change of its values.
+    pub stop_values: Option<Values>,
     pub route: Option<Route>,
 }
 
@@ -62,22 +77,50 @@ impl Placement {
 
     /// Whether it has values, and no batch to put them in yet.
     pub fn needs_batch(&self) -> bool {
-        self.values.is_some() && self.place.batch.is_none()
+        self.layout() == Some(Layout::Batch) && self.place.batch.is_none()
+    }
+
+    /// None if only its route is known.
+    pub fn layout(&self) -> Option<Layout> {
+        self.values.as_ref().map(|_| self.place.layout)
+    }
+
+    /// What its chart is given of it.
+    pub fn chart_values(&self) -> Option<Map> {
+        let values = self.values.as_ref()?;
+        let mut given = match self.place.layout {
+            Layout::Batch => values.to_map(),
+            Layout::Tenant => values.for_chart(),
+        };
+        if let Some(stop_values) = &self.stop_values {
+            yaml::merge(&mut given, stop_values.to_map());
+        }
+        Some(given)
     }
 
     /// The same, but stopped until its grace ends.
-    pub fn leaving(&self, tenant: &TenantId) -> Self {
+    pub fn leaving(&self, tenant: &TenantId, stop_values: Option<&Values>) -> Self {
         let stop = |values: &Values| values.with_state(tenant, LEAVING);
-        Self {
+        let stopped = Self {
             place: self.place.clone(),
             state: LEAVING.into(),
             values: self.values.as_ref().map(stop),
+            stop_values: self.stop_values.clone(),
             route: self.route.as_ref().map(|route| Route {
                 values: stop(&route.values),
                 policy: route.policy.clone(),
                 is_moving_away: false,
             }),
+        };
+        stopped.stopped_by(stop_values)
+    }
+
+    /// With none it keeps those that it has, so that a command which lacks the daemon's settings starts nobody.
+    pub fn stopped_by(mut self, stop_values: Option<&Values>) -> Self {
+        if stop_values.is_some() && self.layout() == Some(Layout::Tenant) {
+            self.stop_values = stop_values.cloned();
         }
+        self
     }
 
     /// The same, but serving only until the tenant is ready elsewhere.

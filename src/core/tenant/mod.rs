@@ -2,6 +2,7 @@
 
 mod entry;
 mod key_paths;
+mod layout;
 mod names;
 mod policy;
 mod redaction;
@@ -9,6 +10,7 @@ mod values;
 
 pub use entry::{Entry, LEAVING, LIVE, Place, Placement, Route};
 pub use key_paths::KeyPaths;
+pub use layout::{FileSettings, Layout};
 pub use names::{ClusterName, Namespace, TenantId};
 pub use policy::Policy;
 pub use redaction::Redaction;

@@ -1,9 +1,9 @@
 //! Key paths whose values show in the files and nowhere else.
 
 use super::key_paths::quoted;
-use super::{KeyPaths, Values};
+use super::{KeyPaths, Layout, Values};
 use crate::support::text::decode;
-use crate::values::yaml::{self, Scalars, Value};
+use crate::values::yaml::{self, Map, Scalars, Value};
 
 #[derive(Clone, Debug, Default)]
 pub struct Redaction(KeyPaths);
@@ -32,26 +32,29 @@ impl Redaction {
         self.0.covering_keys(keys, is_list)
     }
 
-    /// A values file fit to be shown. One that is not in our format shows as nothing.
-    pub fn file(&self, bytes: &[u8]) -> String {
+    /// A values file fit to be shown. One that is not in the format of its layout shows as nothing.
+    pub fn file(&self, bytes: &[u8], layout: Layout) -> String {
         if self.is_empty() {
             return String::from_utf8_lossy(bytes).into_owned();
         }
-        let mut out = String::new();
-        if let Some(Value::Map(mut top)) = decode(bytes)
-            .ok()
-            .and_then(|text| yaml::read(&text, Scalars::Typed).ok())
-            && let Some(Value::Map(tenants)) = top.get_mut("tenants")
-        {
-            tenants.values_mut().for_each(|entry| self.mask("", entry, &mut drop));
-            yaml::write::members(&mut out, 0, &top);
-        }
-        out
+        let text = decode(bytes).unwrap_or_default();
+        let Ok(Value::Map(mut top)) = yaml::read(&text, Scalars::Typed) else {
+            return String::new();
+        };
+        let shown = match (layout, top.get_mut("tenants")) {
+            (Layout::Tenant, _) => self.entry(top),
+            (Layout::Batch, Some(Value::Map(tenants))) => {
+                tenants.values_mut().for_each(|entry| self.mask("", entry, &mut drop));
+                Value::Map(top)
+            }
+            (Layout::Batch, _) => return String::new(),
+        };
+        yaml::write::document(&shown)
     }
 
     /// A tenant's values, fit to be shown.
-    pub fn entry(&self, values: &Values) -> Value {
-        let mut entry = values.parse();
+    pub fn entry(&self, values: Map) -> Value {
+        let mut entry = Value::Map(values);
         self.mask("", &mut entry, &mut drop);
         entry
     }
@@ -121,9 +124,14 @@ mod tests {
 
     #[test]
     fn a_file_shows_no_hidden_value() {
-        let shown = redaction()
-            .file("tenants: {a: {db: {host: h, password: S}, env: [{value: S}], notes: {clé.io/x: S}}}".as_bytes());
+        let shown = redaction().file(
+            "tenants: {a: {db: {host: h, password: S}, env: [{value: S}], notes: {clé.io/x: S}}}".as_bytes(),
+            Layout::Batch,
+        );
         assert!(shown.contains("host: \"h\"") && !shown.contains('S'), "{shown}");
-        assert_eq!(redaction().file(b"password: S"), "");
+        assert_eq!(redaction().file(b"password: S", Layout::Batch), "");
+        let own_file = b"# whenLive: S\ndb: {host: h, password: S}";
+        let shown = redaction().file(own_file, Layout::Tenant);
+        assert_eq!(shown, "db:\n  host: \"h\"\n  password: \"<redacted>\"\n");
     }
 }

@@ -3,7 +3,10 @@
 use std::sync::Arc;
 
 use super::TenantId;
-use crate::values::yaml::{self, Scalars, Value};
+use crate::values::yaml::{self, Map, Scalars, Value};
+
+/// Each key that every entry has, with the name that an entry gives to a chart's own value of that key.
+const OWN_KEYS: [(&str, &str); 2] = [("namespace", "values.namespace"), ("state", "values.state")];
 
 /// One member of a YAML map, named after the tenant. The same values always give the same text.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -15,6 +18,39 @@ impl Values {
         let mut text = String::with_capacity(512);
         yaml::write::member(&mut text, 2, tenant.as_str(), values);
         Self(text.into())
+    }
+
+    /// From all that a chart with a release for each tenant is given. Such a chart may have a `namespace` of its own.
+    pub fn of_chart(tenant: &TenantId, mut values: Map, namespace: &str, state: &str) -> Self {
+        for ((key, alias), own) in OWN_KEYS.into_iter().zip([namespace, state]) {
+            if let Some(charts) = values.insert(key.into(), own.into()) {
+                values.insert(alias.into(), charts);
+            }
+        }
+        Self::new(tenant, &Value::Map(values))
+    }
+
+    /// The way back from `of_chart`.
+    pub fn for_chart(&self) -> Map {
+        let mut values = self.to_map();
+        for (key, alias) in OWN_KEYS {
+            values.remove(key);
+            if let Some(charts) = values.remove(alias) {
+                values.insert(key.into(), charts);
+            }
+        }
+        values
+    }
+
+    /// A key of a chart's values that `of_chart` could not tell from one of its own.
+    pub fn reserved_key_in(values: &Map) -> Option<&'static str> {
+        let mut aliases = OWN_KEYS.into_iter().map(|(_, alias)| alias);
+        aliases.find(|alias| values.contains_key(*alias))
+    }
+
+    /// Values that are no tenant's, to be merged over others. None if there are none.
+    pub fn overlay(values: Map) -> Option<Self> {
+        (!values.is_empty()).then(|| Self::new(&TenantId::new("overlay"), &Value::Map(values)))
     }
 
     pub fn text(&self) -> &str {
@@ -35,12 +71,14 @@ impl Values {
         yaml::read(self.body(), Scalars::Typed).unwrap_or(Value::Null)
     }
 
+    pub fn to_map(&self) -> Map {
+        self.parse().into_map().unwrap_or_default()
+    }
+
     pub(super) fn with_state(&self, tenant: &TenantId, state: &str) -> Self {
-        let mut values = self.parse();
-        if let Value::Map(map) = &mut values {
-            map.insert("state".into(), state.into());
-        }
-        Self::new(tenant, &values)
+        let mut values = self.to_map();
+        values.insert("state".into(), state.into());
+        Self::new(tenant, &Value::Map(values))
     }
 
     /// The lines that a move or a stop leaves as they are: all but `namespace` and `state`.

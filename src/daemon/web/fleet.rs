@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 
 use super::parts::{address, table, tenant_link};
-use crate::core::capacity::Capacity;
-use crate::inspect::status::{Cluster, Status};
+use crate::core::tenant::Layout;
+use crate::inspect::status::{Cluster, Fleet, Status};
 use crate::outside::postgres::reports::{BatchRow, BatchTenants};
 use crate::support::text::count;
 
@@ -13,10 +13,14 @@ const MAX_EMPTY_BATCHES: u64 = 100;
 
 pub fn grid(status: &Status) -> Markup {
     let fleet = &status.fleet;
+    let unit = match fleet.layout {
+        Layout::Batch => "batch",
+        Layout::Tenant => "cluster",
+    };
     html! {
         section #fleet {
             h2 { "Fleet" }
-            p.dim { "One cell for each batch. Open a cluster for its figures and tenants." (doubt(status)) }
+            p.dim { "One cell for each " (unit) ". Open a cluster for its figures and tenants." (doubt(status)) }
             p.legend.dim {
                 span { i {} "empty" }
                 span { i.f1 {} i.f2 {} i.f3 {} i.f4 {} "full" }
@@ -27,7 +31,7 @@ pub fn grid(status: &Status) -> Markup {
                     span { i.stuck {} "stuck" }
                 }
             }
-            div.clusters { @for cluster in &fleet.clusters { (row(cluster, fleet.capacity)) } }
+            div.clusters { @for cluster in &fleet.clusters { (row(cluster, fleet)) } }
         }
     }
 }
@@ -43,8 +47,11 @@ fn doubt(status: &Status) -> &'static str {
     }
 }
 
-fn row(cluster: &Cluster, capacity: Capacity) -> Markup {
-    let drawn = u64::from(capacity.batches_per_cluster).min(MAX_EMPTY_BATCHES);
+fn row(cluster: &Cluster, fleet: &Fleet) -> Markup {
+    let drawn = match fleet.layout {
+        Layout::Batch => u64::from(fleet.capacity.batches_per_cluster).min(MAX_EMPTY_BATCHES),
+        Layout::Tenant => 0,
+    };
     let mut cells: Vec<Option<&BatchRow>> = vec![None; drawn as usize];
     for row in &cluster.batches {
         match row.batch {
@@ -56,27 +63,35 @@ fn row(cluster: &Cluster, capacity: Capacity) -> Markup {
         a.cluster href=(address("cluster", &cluster.name)) {
             span.name title=(cluster.name) { (cluster.name) }
             span.cells aria-hidden="true" {
-                @for cell in cells { @if let Some(batch) = cell { (self::cell(batch, capacity)) } @else { i {} } }
+                @for cell in cells { @if let Some(batch) = cell { (self::cell(batch, fleet)) } @else { i {} } }
             }
             span.dim { (cluster.tenants) }
         }
     }
 }
 
-fn cell(row: &BatchRow, capacity: Capacity) -> Markup {
+fn cell(row: &BatchRow, fleet: &Fleet) -> Markup {
+    let capacity = fleet.capacity;
+    let room = match (row.batch, fleet.layout) {
+        (None, Layout::Tenant) => capacity.tenants_per_cluster(),
+        _ => capacity.tenants_per_batch.into(),
+    };
     let class = match row.batch {
         _ if row.stuck > 0 => "stuck",
         _ if row.held > 0 => "held",
         _ if row.on_its_way > 0 => "coming",
         Some(batch) if capacity.is_exceeded_by(batch, row.tenants) => "over",
-        _ => ["f1", "f2", "f3", "f4"][(3 * row.tenants / u64::from(capacity.tenants_per_batch)).min(3) as usize],
+        _ => ["f1", "f2", "f3", "f4"][(3 * row.tenants / room).min(3) as usize],
     };
-    html! { i class=(class) title={ (name(row)) ": " (counts(row)) } {} }
+    html! { i class=(class) title={ (name(row, fleet.layout)) ": " (counts(row)) } {} }
 }
 
-fn name(row: &BatchRow) -> String {
-    row.batch
-        .map_or_else(|| "unknown batch".into(), |batch| format!("batch {batch}"))
+fn name(row: &BatchRow, layout: Layout) -> String {
+    match (row.batch, layout) {
+        (Some(batch), _) => format!("batch {batch}"),
+        (None, Layout::Batch) => "unknown batch".into(),
+        (None, Layout::Tenant) => "a file each".into(),
+    }
 }
 
 fn counts(row: &BatchRow) -> String {
@@ -107,8 +122,12 @@ pub fn cluster(status: &Status, wanted: &str, tenants: &[BatchTenants]) -> Marku
                 @if unlisted > 0 { span.dim { "and " (unlisted) " more" } }
             }
         };
-        let id = name(batch).replace(' ', "-");
-        let number = batch.batch.map_or("unknown".into(), |number| number.to_string());
+        let id = name(batch, status.fleet.layout).replace(' ', "-");
+        let number = match (batch.batch, status.fleet.layout) {
+            (Some(number), _) => number.to_string(),
+            (None, Layout::Batch) => "unknown".into(),
+            (None, Layout::Tenant) => "none".into(),
+        };
         (id, [html! { (number) }, html! { (counts(batch)) }, links])
     };
     html! {

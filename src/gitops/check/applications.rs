@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::sync::Arc;
 
 use super::Finding;
+use super::helm::Object;
 use super::setup::{Manifest, Setup, values_file};
 use crate::values::template::{self, Data, Dialect, Template};
 use crate::values::yaml::{self, Map, Scalars, Value};
@@ -50,6 +51,38 @@ impl Application {
         }
     }
 
+    /// One that a chart renders for a tenant. None for any other object.
+    pub fn of_tenant(parent: &Self, object: &Object, setup: &Setup) -> Option<Self> {
+        if object.id.group != "argoproj.io" || object.id.kind != "Application" {
+            return None;
+        }
+        let origin = Manifest {
+            file: object.file.clone(),
+            environment: parent.environment.clone(),
+            value: Value::Null,
+        };
+        let application = Self::new(&origin, object.manifest.clone(), None);
+        let path = application.tenant_file()?;
+        let on_disk = setup.find(&parent.environment, path);
+        let file = on_disk.map_or(path.to_owned(), |it| setup.relative(&it));
+        Some(Self::new(&origin, application.manifest, Some(file)))
+    }
+
+    /// The file of one tenant that its chart is given, from the root of its repository.
+    pub fn tenant_file(&self) -> Option<&str> {
+        let files = self.sources().flat_map(|source| source.items_at("helm.valueFiles"));
+        let mut paths = files.filter_map(Value::as_str).map(|file| match file.split_once('/') {
+            Some((reference, path)) if reference.starts_with('$') => path,
+            _ => file,
+        });
+        paths.find(|path| is_tenant_file(path))
+    }
+
+    /// Whether it is a release for one tenant.
+    pub fn is_for_one_tenant(&self) -> bool {
+        self.tenant_file().is_some() || self.generated_from.as_deref().is_some_and(is_tenant_file)
+    }
+
     pub fn sources(&self) -> impl Iterator<Item = &Value> {
         self.manifest
             .items_at("spec.sources")
@@ -61,11 +94,17 @@ impl Application {
         (
             self.environment.clone(),
             self.sources()
-                .filter_map(|source| source.text_at("path"))
-                .map(str::to_owned)
+                .filter_map(|source| match source.text_at("chart") {
+                    Some(chart) => Some(format!("{chart} {}", source.text_at("targetRevision")?)),
+                    None => source.text_at("path").map(str::to_owned),
+                })
                 .collect(),
         )
     }
+}
+
+fn is_tenant_file(path: &str) -> bool {
+    values_file(path).is_some_and(|(_, file)| file.namespace().is_some())
 }
 
 pub fn expand(setup: &Setup, findings: &mut Vec<Finding>, not_checked: &mut BTreeSet<String>) -> Vec<Application> {
@@ -80,6 +119,7 @@ pub fn expand(setup: &Setup, findings: &mut Vec<Finding>, not_checked: &mut BTre
             not_checked.insert(format!("the templatePatch of the ApplicationSet {name}"));
         }
         let mut filler = Filler::new(&manifest.value);
+        let first = applications.len();
         for generator in manifest.value.items_at("spec.generators") {
             let Some(parameters) = parameters(setup, manifest, generator, findings) else {
                 not_checked.insert(format!(
@@ -105,8 +145,19 @@ pub fn expand(setup: &Setup, findings: &mut Vec<Finding>, not_checked: &mut BTre
                 }
             }
         }
+        findings.extend(check_size(manifest, &applications[first..]));
     }
     applications
+}
+
+fn check_size(set: &Manifest, applications: &[Application]) -> Option<Finding> {
+    // Later versions of Argo CD cut the status there, and earlier ones fail once it outgrows a request to Kubernetes.
+    const MAX_IN_STATUS: usize = 5000;
+    let tenants = applications.iter().filter(|it| it.is_for_one_tenant()).count();
+    let message =
+        format!("one ApplicationSet makes {tenants} Applications, and its status has room for about {MAX_IN_STATUS}");
+    let fix = "use a set for each cluster, or the set-up that `fleetrender init --chart` writes";
+    (tenants >= MAX_IN_STATUS / 5 * 4).then(|| Finding::new("set-size", &set.file, message, fix))
 }
 
 /// One set of parameters for each Application, with the file that gave it. None for a generator that needs a cluster.

@@ -3,16 +3,18 @@
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fmt;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::Finding;
 use super::applications::Application;
+use super::charts::Located;
 use super::setup::Setup;
 use crate::support::error::Result;
 use crate::support::names::MAX_RELEASE_NAME;
-use crate::support::process::Program;
+use crate::support::process::{Output, Program};
 use crate::support::text::one_line;
+use crate::support::tree::normalize;
 use crate::values::yaml::{self, Scalars, Value};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,40 +58,82 @@ pub struct Rendered {
     pub objects: Vec<Object>,
     pub findings: Vec<Finding>,
     pub skipped: Vec<String>,
+    /// Those that rendered, each with the name to show for it.
+    pub charts: Vec<(PathBuf, String)>,
+    /// On disk.
+    pub values_files: Vec<PathBuf>,
+    /// Whether some source could not be rendered, so that `objects` may lack anything.
+    pub is_incomplete: bool,
+}
+
+/// One run of `helm template`.
+struct Call {
+    arguments: Vec<OsString>,
+    values_files: Vec<PathBuf>,
+    /// The values that the Application itself has. They go over the files.
+    input: String,
+}
+
+impl Call {
+    async fn run(&self) -> Result<Output> {
+        let files = self.values_files.iter();
+        Program::new("helm", Duration::from_secs(120))
+            .args(&self.arguments)
+            .args(files.flat_map(|file| ["--values".as_ref(), file.as_os_str()]))
+            .args(["--values=-"])
+            .input(self.input.as_str())
+            .output()
+            .await
+    }
+}
+
+/// What Helm prints once one values file is replaced by another, with no regard to a schema. None if it fails.
+pub async fn output_with(
+    setup: &Setup,
+    application: &Application,
+    [file, replacement]: [&Path; 2],
+) -> Result<Option<String>> {
+    let mut printed = String::new();
+    for source in application.sources() {
+        let Located::Chart(chart, _) = setup.charts.locate(setup, application, source).await? else {
+            continue;
+        };
+        let Ok(mut call) = call(setup, application, source, &chart) else {
+            return Ok(None);
+        };
+        call.arguments.push("--skip-schema-validation".into());
+        for given in call.values_files.iter_mut().filter(|it| *it == file) {
+            *given = replacement.to_owned();
+        }
+        let output = call.run().await?;
+        if !output.is_success {
+            return Ok(None);
+        }
+        printed += &output.stdout;
+    }
+    Ok(Some(printed))
 }
 
 /// Fails only if Helm can't be run. What Helm refuses is a finding.
 pub async fn render(setup: &Setup, application: &Application, twice: bool) -> Result<Rendered> {
     let mut rendered = Rendered::default();
     for source in application.sources() {
-        let Some(name) = source.text_at("chart").or(source.text_at("path")) else {
-            continue;
-        };
-        let found = setup
-            .find(&application.environment, name)
-            .filter(|_| source.at("chart").is_none());
-        let Some(chart) = found.clone().filter(|folder| folder.join("Chart.yaml").is_file()) else {
-            if found.is_none() && application.generated_from.is_some() && source.at("chart").is_none() {
-                let message = format!("its chart {name} is not in this folder, so nothing of it was checked");
-                rendered.findings.push(Finding::new(
-                    "render",
-                    &application.file,
-                    message,
-                    "correct the path, or put a checkout of the charts in this folder",
-                ));
-            } else if found.is_none_or(|folder| setup.has_other_manifests(&folder)) {
-                rendered.skipped.push(format!(
-                    "Application {}, whose source {name} is not a Helm chart in this folder",
-                    application.name
-                ));
+        let (chart, shown) = match setup.charts.locate(setup, application, source).await? {
+            Located::Chart(chart, shown) => (chart, shown),
+            Located::Nothing => continue,
+            Located::Missing(finding) => {
+                rendered.fail(finding);
+                continue;
             }
-            continue;
+            Located::Skipped(what) => {
+                rendered.skip(what);
+                continue;
+            }
         };
-        let shown = setup.relative(&chart);
-        let (arguments, input) = match arguments(setup, application, source, &chart) {
+        let call = match call(setup, application, source, &chart) {
             Ok(call) => call,
             Err(missing) => {
-                rendered.findings.push(Finding::new(
+                rendered.fail(Finding::new(
                     "render",
                     &application.file,
                     format!("its file {missing} is not here"),
@@ -98,25 +142,15 @@ pub async fn render(setup: &Setup, application: &Application, twice: bool) -> Re
                 continue;
             }
         };
-        let helm = || {
-            Program::new("helm", Duration::from_secs(120))
-                .args(&arguments)
-                .input(input.as_str())
-                .output()
-        };
-        let output = helm().await?;
+        let output = call.run().await?;
         if !output.is_success {
-            rendered.findings.push(Finding::new(
-                "render",
-                &shown,
-                format!("Helm fails: {}", output.complaint()),
-                "correct the chart or its values",
-            ));
+            let is_sample = application.is_for_one_tenant() && call.values_files.iter().any(|it| setup.is_lent(it));
+            rendered.refused(&shown, &output.complaint(), is_sample);
             continue;
         }
         let objects = parse(application, &shown, &output.stdout, &mut rendered.findings);
         if twice {
-            let again = parse(application, &shown, &helm().await?.stdout, &mut Vec::new());
+            let again = parse(application, &shown, &call.run().await?.stdout, &mut Vec::new());
             let mut versions: BTreeMap<&ObjectId, Vec<&Value>> = BTreeMap::new();
             again
                 .iter()
@@ -136,26 +170,50 @@ pub async fn render(setup: &Setup, application: &Application, twice: bool) -> Re
                 ));
             }
         }
-        if objects
-            .iter()
-            .any(|object| object.id.group == "argoproj.io" && object.id.kind.starts_with("Application"))
-        {
+        let is_application = |it: &&Object| it.id.group == "argoproj.io" && it.id.kind.starts_with("Application");
+        let mut applications = objects.iter().filter(is_application);
+        if applications.any(|object| Application::of_tenant(application, object, setup).is_none()) {
             rendered
                 .skipped
                 .push(format!("the charts of the Applications that {shown} renders"));
         }
         rendered.objects.extend(objects);
+        rendered.charts.push((chart, shown));
+        rendered.values_files.extend(call.values_files);
     }
     Ok(rendered)
 }
 
-/// The arguments, and the values for standard input. The error is a file that is missing.
-fn arguments(
-    setup: &Setup,
-    application: &Application,
-    source: &Value,
-    chart: &Path,
-) -> Result<(Vec<OsString>, String), String> {
+impl Rendered {
+    fn fail(&mut self, finding: Finding) {
+        self.is_incomplete = true;
+        self.findings.push(finding);
+    }
+
+    fn skip(&mut self, what: String) {
+        self.is_incomplete = true;
+        self.skipped.push(what);
+    }
+
+    /// A sample tenant has no values, and a chart may well ask for some.
+    fn refused(&mut self, chart: &str, complaint: &str, is_sample: bool) {
+        let asks_for_values = ["missing propert", "is required", "execution error at"];
+        if is_sample && asks_for_values.iter().any(|words| complaint.contains(words)) {
+            return self.skip(format!(
+                "{chart}, which needs values that a sample tenant lacks; check again once fleetrender has written your tenants' files"
+            ));
+        }
+        let fix = if complaint.contains("missing in charts/ directory") {
+            "run `helm dependency build` in the chart's folder, as Argo CD would"
+        } else {
+            "correct the chart or its values"
+        };
+        self.fail(Finding::new("render", chart, format!("Helm fails: {complaint}"), fix));
+    }
+}
+
+/// The error is a file that is missing.
+fn call(setup: &Setup, application: &Application, source: &Value, chart: &Path) -> Result<Call, String> {
     // A name that is too long is a finding of its own, which should not hide the others.
     let release: String = source
         .text_at("helm.releaseName")
@@ -178,6 +236,10 @@ fn arguments(
     let find = |file: &str| {
         let path = match file.split_once('/') {
             Some((reference, path)) if reference.is_empty() || reference.starts_with('$') => path.to_owned(),
+            // A chart that was fetched is outside the set-up.
+            _ if !chart.starts_with(&setup.root) => {
+                return Some(chart.join(normalize(file)?)).filter(|path| path.is_file());
+            }
             _ => format!("{}/{file}", setup.relative(chart)),
         };
         setup.find(&application.environment, &path)
@@ -186,9 +248,10 @@ fn arguments(
         let [name, file] = ["name", "path"].map(|key| parameter.text_at(key).unwrap_or_default());
         arguments.push(format!("--set-file={name}={}", find(file).ok_or(file)?.display()).into());
     }
+    let mut values_files = Vec::new();
     for file in source.items_at("helm.valueFiles").iter().filter_map(Value::as_str) {
         match find(file) {
-            Some(found) => arguments.extend(["--values".into(), found.into()]),
+            Some(found) => values_files.push(found),
             None if source.at("helm.ignoreMissingValueFiles") == Some(&Value::Bool(true)) => {}
             None => return Err(file.to_owned()),
         }
@@ -198,7 +261,6 @@ fn arguments(
         .map(yaml::write::document)
         .or(source.text_at("helm.values").map(str::to_owned))
         .unwrap_or_default();
-    arguments.push("--values=-".into());
     for parameter in source.items_at("helm.parameters") {
         let flag = if parameter.at("forceString") == Some(&Value::Bool(true)) {
             "--set-string"
@@ -208,7 +270,11 @@ fn arguments(
         let [name, value] = ["name", "value"].map(|key| parameter.text_at(key).unwrap_or_default());
         arguments.push(format!("{flag}={name}={}", value.replace(',', "\\,")).into());
     }
-    Ok((arguments, input))
+    Ok(Call {
+        arguments,
+        values_files,
+        input,
+    })
 }
 
 fn parse(application: &Application, chart: &str, output: &str, findings: &mut Vec<Finding>) -> Vec<Object> {

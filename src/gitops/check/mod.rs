@@ -2,10 +2,12 @@
 
 mod applications;
 mod autopilot;
+mod charts;
 pub mod compare;
 mod helm;
 mod objects;
 mod setup;
+mod tenants;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -16,10 +18,12 @@ use serde::Serialize;
 
 use crate::support::error::Result;
 use crate::support::text::one_line;
+use crate::values::yaml::write;
 use applications::Application;
 use compare::Comparison;
 use helm::{Object, ObjectId};
 use setup::Setup;
+use tenants::Uses;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
@@ -77,7 +81,8 @@ pub struct Report {
 #[derive(Clone, Copy)]
 pub struct Options<'a> {
     pub against: Option<&'a Path>,
-    pub is_autopilot: bool,
+    /// None leaves out only the releases for one tenant, whose charts were not written for Autopilot.
+    pub is_autopilot: Option<bool>,
     /// Told how many Applications are done, of how many.
     pub progress: &'a dyn Fn(usize, usize),
 }
@@ -99,7 +104,11 @@ pub async fn check(folder: &Path, options: Options<'_>) -> Result<Report> {
         .find(|files| !files.is_empty())
         .unwrap_or_default();
     let used_sample = stand_in.is_empty();
-    let stand_in = if used_sample { values::sample()? } else { stand_in };
+    let stand_in = if used_sample {
+        values::sample(setup.file_settings())?
+    } else {
+        stand_in
+    };
     setup.lend_values(&stand_in)?;
 
     let mut report = Report {
@@ -136,47 +145,75 @@ pub async fn check(folder: &Path, options: Options<'_>) -> Result<Report> {
 
 async fn examine(setup: &Setup, options: Options<'_>, report: &mut Report) -> Result<Inventory> {
     let mut findings = setup.findings.clone();
-    let applications = applications::expand(setup, &mut findings, &mut report.not_checked);
-    let are_all_known = report.not_checked.is_empty() && !findings.iter().any(|finding| finding.code == "render");
-    values::check(setup, &applications, are_all_known, &mut findings);
+    let mut applications = applications::expand(setup, &mut findings, &mut report.not_checked);
+    let mut are_all_known = report.not_checked.is_empty() && !findings.iter().any(|finding| finding.code == "render");
 
-    // The first Application of each chart is rendered twice.
+    let (mut inventory, mut uses) = (Inventory::default(), Uses::default());
+    let mut of_applications = Vec::new();
     let mut seen = BTreeSet::new();
-    let renders = applications.iter().map(|application| {
-        let is_first = seen.insert(application.chart_names());
-        async move { (application, helm::render(setup, application, is_first).await) }
-    });
-    let mut renders = stream::iter(renders).buffered(std::thread::available_parallelism().map_or(2, usize::from));
-    let mut inventory = Inventory::default();
-    while let Some((application, rendered)) = renders.next().await {
-        let (mut rendered, environment) = (rendered?, &application.environment);
-        report.applications += 1;
-        report.objects += rendered.objects.len();
-        report.not_checked.extend(rendered.skipped);
-        (options.progress)(report.applications, applications.len());
+    // A round renders the tenants' Applications that the charts of the round before have made.
+    while report.applications < applications.len() {
+        let mut made = Vec::new();
+        let round = applications.iter().enumerate().skip(report.applications);
+        let renders = round.map(|(index, application)| {
+            // The first Application of each chart is rendered twice.
+            let is_first = seen.insert(application.chart_names());
+            async move { (index, application, helm::render(setup, application, is_first).await) }
+        });
+        let mut renders = stream::iter(renders).buffered(std::thread::available_parallelism().map_or(2, usize::from));
+        while let Some((index, application, rendered)) = renders.next().await {
+            let mut rendered = rendered?;
+            report.applications += 1;
+            report.objects += rendered.objects.len();
+            (options.progress)(report.applications, applications.len());
 
-        objects::check(application, &rendered.objects, &mut rendered.findings);
-        if options.is_autopilot {
-            rendered
-                .findings
-                .extend(rendered.objects.iter().flat_map(autopilot::check));
+            uses.add(setup, (index, application), &rendered);
+            if !application.is_for_one_tenant() {
+                let objects = rendered.objects.iter();
+                made.extend(objects.filter_map(|object| Application::of_tenant(application, object, setup)));
+                are_all_known &= !rendered.is_incomplete || !may_make_applications(application);
+            }
+            objects::check(application, &rendered.objects, &mut rendered.findings);
+            if options.is_autopilot.unwrap_or(!application.is_for_one_tenant()) {
+                let objects = rendered.objects.iter();
+                rendered.findings.extend(objects.flat_map(autopilot::check));
+            }
+            let twice_owned = inventory.add(application, &rendered.objects, options.against.is_some());
+            let found = rendered.findings.into_iter().chain(twice_owned);
+            of_applications.extend(found.map(|finding| finding.of(application)));
+            report.not_checked.extend(rendered.skipped);
         }
+        drop(renders);
+        applications.extend(made);
+    }
+
+    values::check(setup, &applications, are_all_known, &mut findings);
+    findings.extend(of_applications);
+    findings.extend(uses.check(setup, &applications).await?);
+    report.findings = sum_up(findings);
+    Ok(inventory)
+}
+
+/// As the one does that `init --chart` writes for each cluster.
+fn may_make_applications(application: &Application) -> bool {
+    application.generated_from.is_some() && application.cluster == "in-cluster"
+}
+
+impl Inventory {
+    /// Returns a finding for each thing that has an owner already.
+    fn add(&mut self, application: &Application, objects: &[Object], keeps_text: bool) -> Vec<Finding> {
+        let environment = &application.environment;
         let text = |value| {
-            if options.against.is_some() {
-                crate::values::yaml::write::document(value)
+            if keeps_text {
+                write::document(value)
             } else {
                 String::new()
             }
         };
-        if inventory
-            .applications
-            .insert(
-                (environment.clone(), application.name.clone()),
-                text(&application.manifest),
-            )
-            .is_some()
-        {
-            rendered.findings.push(Finding::new(
+        let mut findings = Vec::new();
+        let key = (environment.clone(), application.name.clone());
+        if self.applications.insert(key, text(&application.manifest)).is_some() {
+            findings.push(Finding::new(
                 "two-owners",
                 &application.file,
                 "two Applications have this name, so Argo CD makes only one",
@@ -184,28 +221,28 @@ async fn examine(setup: &Setup, options: Options<'_>, report: &mut Report) -> Re
             ));
         }
         // One with only a generateName is new each time.
-        for object in rendered.objects.iter().filter(|object| !object.id.name.is_empty()) {
-            if let Some((other, _)) = inventory.objects.insert(
-                (environment.clone(), object.id.clone()),
-                (application.name.clone(), text(&object.manifest)),
-            ) {
-                let message = if other == application.name {
-                    "the Application renders it twice".into()
-                } else {
-                    format!("{other} owns it too, so the two would fight over it, and either could prune it")
-                };
-                rendered.findings.push(Finding::about(
-                    object,
-                    "two-owners",
-                    message,
-                    "render it in one place only",
-                ));
-            }
+        for object in objects.iter().filter(|object| !object.id.name.is_empty()) {
+            let key = (environment.clone(), object.id.clone());
+            let Some((other, _)) = self
+                .objects
+                .insert(key, (application.name.clone(), text(&object.manifest)))
+            else {
+                continue;
+            };
+            let message = if other == application.name {
+                "the Application renders it twice".into()
+            } else {
+                format!("{other} owns it too, so the two would fight over it, and either could prune it")
+            };
+            findings.push(Finding::about(
+                object,
+                "two-owners",
+                message,
+                "render it in one place only",
+            ));
         }
-        findings.extend(rendered.findings.into_iter().map(|finding| finding.of(application)));
+        findings
     }
-    report.findings = sum_up(findings);
-    Ok(inventory)
 }
 
 /// One mistake in a template shows in thousands of objects, and is reported once.

@@ -40,10 +40,13 @@ pub fn check(application: &Application, objects: &[Object], findings: &mut Vec<F
         .manifest
         .items_at("spec.syncPolicy.syncOptions")
         .contains(&"ServerSideApply=true".into());
+    let needs_waves = !application.is_for_one_tenant();
+    findings.extend(check_revisions(application));
     for object in objects {
         findings.extend(
             [
-                check_wave(object, map),
+                // A tenant's own waves hold up nobody else.
+                check_wave(object, map).filter(|_| needs_waves),
                 check_size(object, is_server_side),
                 check_name(object),
             ]
@@ -51,6 +54,26 @@ pub fn check(application: &Application, objects: &[Object], findings: &mut Vec<F
             .flatten(),
         );
     }
+}
+
+/// It matters once a row can choose the revision of its chart.
+fn check_revisions(application: &Application) -> Option<Finding> {
+    let place = |source: &Value| {
+        let url = source.text_at("repoURL").unwrap_or_default().to_lowercase();
+        url.trim_end_matches(".git").to_owned()
+    };
+    let values = application.sources().find(|source| source.at("ref").is_some())?;
+    let chart = application.sources().find(|source| source.at("path").is_some())?;
+    let [of_chart, of_values] = [chart, values].map(|it| it.text_at("targetRevision").unwrap_or("HEAD"));
+    let differs = application.is_for_one_tenant() && place(chart) == place(values) && of_chart != of_values;
+    differs.then(|| {
+        Finding::new(
+            "render",
+            &application.file,
+            format!("its chart is at {of_chart} and its values at {of_values}, but Argo CD reads one repository at only one revision"),
+            "keep the chart in another git repository, or in a Helm or OCI repository",
+        )
+    })
 }
 
 fn is_tenant_map(object: &Object) -> bool {

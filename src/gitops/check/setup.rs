@@ -9,7 +9,10 @@ use std::path::{Path, PathBuf};
 use tempfile::TempDir;
 
 use super::Finding;
+use super::charts::Charts;
 use crate::core::layout::FilePath;
+use crate::core::tenant::{FileSettings, Layout};
+use crate::settings::Settings;
 use crate::support::error::{Context, Error, Result};
 use crate::support::text::decode;
 use crate::values::yaml::{self, Scalars, Value};
@@ -28,16 +31,28 @@ pub struct Setup {
     top_folders: BTreeSet<String>,
     pub manifests: Vec<Manifest>,
     pub findings: Vec<Finding>,
+    pub charts: Charts,
     /// Holds `clusters/` for the environments that have no values of their own.
     lent: Option<(TempDir, Vec<FilePath>)>,
 }
 
 /// Splits `envs/production/clusters/c/networking-values.yaml` into `envs/production/` and our file.
 pub fn values_file(path: &str) -> Option<(&str, FilePath)> {
-    let mut steps = path.rsplitn(4, '/');
-    let (name, cluster, folder) = (steps.next()?, steps.next()?, steps.next()?);
-    let owned = FilePath::owned(cluster, name).filter(|_| folder == FilePath::ROOT)?;
-    Some((&path[..path.len() - owned.text().len()], owned))
+    let mut starts = path.rmatch_indices(FilePath::ROOT).map(|(at, _)| path.split_at(at));
+    starts.find_map(|(folder, rest)| {
+        let file = FilePath::parse(rest).filter(|_| folder.is_empty() || folder.ends_with('/'))?;
+        Some((folder, file))
+    })
+}
+
+/// The folder of the fleet that this file shows to be there. A tenant's file does not, since it may be a person's.
+fn fleet_of(path: &str) -> Option<&str> {
+    let (folder, file) = values_file(path)?;
+    file.namespace().is_none().then_some(folder)
+}
+
+fn reads_batches(manifest: &Manifest) -> bool {
+    yaml::write::document(&manifest.value).contains("/batch-")
 }
 
 fn is_yaml(file: &str) -> bool {
@@ -77,6 +92,7 @@ impl Setup {
             top_folders,
             manifests: Vec::new(),
             findings: Vec::new(),
+            charts: Charts::default(),
             lent: None,
         };
         setup.read_manifests();
@@ -136,11 +152,7 @@ impl Setup {
 
     /// The files of the first fleet in this set-up.
     pub fn own_values(&self) -> Vec<(FilePath, Vec<u8>)> {
-        let first = self
-            .files
-            .iter()
-            .find_map(|file| values_file(file))
-            .map(|(folder, _)| folder);
+        let first = self.files.iter().find_map(|file| fleet_of(file));
         let read = |file: &String| {
             Some((
                 values_file(file)
@@ -152,13 +164,42 @@ impl Setup {
         self.files.iter().filter_map(read).collect()
     }
 
+    /// By its settings file or, with none, by what its Applications read.
+    pub fn file_settings(&self) -> FileSettings {
+        let files = self
+            .files
+            .iter()
+            .filter(|it| Path::new(it).ends_with("fleetrender.yaml"));
+        let mut settings = files.filter_map(|file| Settings::from_file(&self.root.join(file)).ok());
+        if let Some(settings) = settings.find(|it| it.files.layout == Layout::Tenant) {
+            return settings.files;
+        }
+        let folder = format!("/{}/", FilePath::TENANTS);
+        let names_folder = |manifest: &Manifest| yaml::write::document(&manifest.value).contains(&folder);
+        let layout = match self.manifests.iter().any(names_folder) && !self.manifests.iter().any(reads_batches) {
+            true => Layout::Tenant,
+            false => Layout::Batch,
+        };
+        FileSettings {
+            layout,
+            stop_values: None,
+        }
+    }
+
+    /// Whether a path on disk is of a stand-in for the set-up's own files.
+    pub fn is_lent(&self, path: &Path) -> bool {
+        self.lent.as_ref().is_some_and(|(folder, _)| path.starts_with(folder))
+    }
+
     pub fn lend_values(&mut self, files: &[(FilePath, Vec<u8>)]) -> Result<()> {
         const ACTIVITY: &str = "cannot write to the temporary folder";
         let folder = TempDir::new().context(ACTIVITY)?;
         for (path, bytes) in files {
-            std::fs::create_dir_all(folder.path().join(FilePath::ROOT).join(path.cluster().as_str()))
+            let path = folder.path().join(path.text());
+            path.parent()
+                .map_or(Ok(()), std::fs::create_dir_all)
                 .context(ACTIVITY)?;
-            std::fs::write(folder.path().join(path.text()), bytes).context(ACTIVITY)?;
+            std::fs::write(path, bytes).context(ACTIVITY)?;
         }
         self.lent = Some((folder, files.iter().map(|(path, _)| path.clone()).collect()));
         Ok(())
@@ -192,11 +233,7 @@ impl Setup {
                 .filter(|file| expression.is_match(file))
                 .map(|file| (*file).to_owned())
                 .collect();
-            if !found.is_empty()
-                || files
-                    .iter()
-                    .any(|file| values_file(file).is_some_and(|(has, _)| Some(has) == folder))
-            {
+            if !found.is_empty() || folder.is_some() && files.iter().any(|file| fleet_of(file) == folder) {
                 return found;
             }
         }

@@ -7,9 +7,10 @@ use serde_json::json;
 use super::Finding;
 use super::applications::Application;
 use super::setup::{Setup, values_file};
-use crate::core::compose::{Composer, LookedFor};
+use crate::core::capacity::{CROWDING_FIX, crowding};
+use crate::core::compose::{Composer, LookedFor, Recipe};
 use crate::core::layout::{self, Condition, Edits, FilePath, Published};
-use crate::core::tenant::{Entry, Placement};
+use crate::core::tenant::{ClusterName, Entry, FileSettings, Layout, Placement};
 use crate::support::error::Result;
 
 /// `are_all_known` is false if a generator could not be followed, and so may use any file.
@@ -31,7 +32,8 @@ pub fn check(setup: &Setup, applications: &[Application], are_all_known: bool, f
     }
     let used: BTreeSet<&str> = applications
         .iter()
-        .filter_map(|application| application.generated_from.as_deref())
+        .flat_map(|application| [application.generated_from.as_deref(), application.tenant_file()])
+        .flatten()
         .collect();
     for (folder, fleet) in &fleets {
         let mut blind = BTreeSet::new();
@@ -48,11 +50,17 @@ pub fn check(setup: &Setup, applications: &[Application], are_all_known: bool, f
                 blind.insert(path.cluster());
             }
         }
+        // With a file for each tenant, a set-up needs no networking file.
+        let has_batches = fleet.has_layout(Layout::Batch) || !fleet.has_layout(Layout::Tenant);
+        let needs_application = |path: &FilePath| {
+            let is_ours = fleet.files().contains_key(path) && path.is_generated();
+            is_ours && !blind.contains(path.cluster()) && (has_batches || !path.is_networking())
+        };
         let is_unused = |file: &&String| {
-            values_file(file)
-                .is_some_and(|(has, path)| has == *folder && path.is_generated() && !blind.contains(path.cluster()))
+            values_file(file).is_some_and(|(has, path)| has == *folder && needs_application(&path))
                 && !used.contains(file.as_str())
         };
+        findings.extend(crowded_folders(folder, fleet));
         for file in setup
             .files
             .iter()
@@ -87,6 +95,19 @@ pub fn check(setup: &Setup, applications: &[Application], are_all_known: bool, f
     }
 }
 
+fn crowded_folders(folder: &str, fleet: &Published) -> Vec<Finding> {
+    let mut files: BTreeMap<&ClusterName, u64> = BTreeMap::new();
+    for path in fleet.paths().filter(|path| path.namespace().is_some()) {
+        *files.entry(path.cluster()).or_default() += 1;
+    }
+    let finding = |(cluster, files): (&ClusterName, u64)| {
+        let folder = format!("{folder}{}/{cluster}/{}", FilePath::ROOT, FilePath::TENANTS);
+        let message = crowding(cluster.as_str(), files)?;
+        Some(Finding::new("folder-size", &folder, message, CROWDING_FIX))
+    };
+    files.into_iter().filter_map(finding).collect()
+}
+
 /// A place that a tenant has moved from is meant to be there, beside its new one.
 fn places(entry: &Entry) -> Vec<Entry> {
     let placements = entry.placements().iter();
@@ -109,9 +130,10 @@ fn places(entry: &Entry) -> Vec<Entry> {
 
 fn disagreement(entry: &Entry) -> Option<String> {
     match &layout::listings(entry)[..] {
-        [only] if only.file.is_networking() => {
-            Some("is in no batch file, so it has a Namespace and a route but nothing running".into())
-        }
+        [only] if only.file.is_networking() => Some(
+            "is in no batch file and has no file of its own, so it has a Namespace and a route but nothing running"
+                .into(),
+        ),
         [only] => Some(format!(
             "is in {} but not here, so Argo CD deletes its Namespace {}",
             only.file, only.namespace
@@ -137,8 +159,9 @@ fn disagreement(entry: &Entry) -> Option<String> {
     }
 }
 
-/// A small fleet in the shape of the reference tables: two clusters, two batches in one, a stopped tenant.
-pub fn sample() -> Result<Vec<(FilePath, Vec<u8>)>> {
+/// A small fleet: two clusters, two batches in one, a stopped tenant. Batches are in the shape of the reference
+/// tables. A tenant with a file of its own has the chart's defaults.
+pub fn sample(files: FileSettings) -> Result<Vec<(FilePath, Vec<u8>)>> {
     let mut rows = Vec::new();
     for (tenant, cluster, batch, state) in [
         ("acme", 0, 0, "live"),
@@ -149,11 +172,18 @@ pub fn sample() -> Result<Vec<(FilePath, Vec<u8>)>> {
         let database =
             json!({"host": "db-0.example.com", "port": 5432, "name": tenant, "secretRef": format!("tenants/{tenant}")});
         let image = json!({"repository": "ghcr.io/plastic-labs/honcho", "tag": "2.10"});
-        let row = json!({"tenant": tenant, "cluster": cluster, "batch": batch, "state": state, "image": image, "database": database});
+        let mut row = json!({"tenant": tenant, "cluster": cluster, "batch": batch, "state": state});
+        if files.layout == Layout::Batch {
+            row["values"] = json!({"image": image, "database": database});
+        }
         rows.push(row.to_string());
     }
     let nothing = Published::default();
-    let wanted = Composer::default().compose_all(&rows, &LookedFor::Everyone, &nothing)?;
+    let recipe = Recipe {
+        files,
+        ..Recipe::default()
+    };
+    let wanted = Composer::new(recipe).compose_all(&rows, &LookedFor::Everyone, &nothing)?;
     let entries = wanted
         .tenants()
         .iter()

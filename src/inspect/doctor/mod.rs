@@ -8,6 +8,7 @@ mod source;
 mod triggers;
 
 use super::{Finding, Level};
+use crate::core::tenant::Layout;
 use crate::outside::postgres::Db;
 use crate::rollout;
 use crate::settings::Settings;
@@ -56,6 +57,11 @@ fn check_recommended(settings: &Settings, report: &mut Report) {
     } else {
         let message = "removal.grace is off, so one wrong DELETE deletes a Namespace and its volumes within seconds";
         report.found("recommended", Level::Info, message, "set it, for example to 3d");
+    }
+    if settings.files.layout == Layout::Tenant && settings.files.stop_values.is_none() {
+        let message = "files.stopped is off, so a tenant that is stopped or leaving goes on running";
+        let fix = "set it to what scales your chart to zero, such as {replicaCount: 0}";
+        report.found("recommended", Level::Info, message, fix);
     }
     let guard = &settings.guard;
     for (budget, key, risk, example) in [

@@ -5,9 +5,10 @@ use std::collections::BTreeMap;
 use super::query_plan::{self, QueryPlan};
 use super::triggers::Source;
 use super::{Report, triggers};
+use crate::core::capacity::{CROWDING_FIX, Capacity, crowding};
 use crate::core::compose::{Composer, NOT_BEFORE, Want, Wanted};
 use crate::core::layout::{self, FilePath, Published};
-use crate::core::tenant::{ClusterName, Entry, LIVE, Placement, TenantId};
+use crate::core::tenant::{ClusterName, Entry, LIVE, Layout, Placement, TenantId};
 use crate::inspect::{Level, states};
 use crate::outside::postgres::source::Scope;
 use crate::outside::postgres::{Db, ReadTx};
@@ -66,7 +67,11 @@ pub(super) async fn check(settings: &Settings, db: &Db, report: &mut Report) -> 
         one_tenant_plan,
     };
     triggers::check(settings, &mut tx, &tables, &source, report).await?;
-    check_capacity(settings, &mut tx, &wanted, report).await?;
+    match settings.files.layout {
+        Layout::Batch => check_batches(settings.capacity, &wanted, report),
+        Layout::Tenant => check_tenant_files(&wanted, report),
+    }
+    check_stored_capacity(settings.capacity, &mut tx, report).await?;
     tx.commit().await
 }
 
@@ -120,8 +125,31 @@ fn check_clock(settings: &Settings, plan: &QueryPlan, columns: &[&str], report: 
     }
 }
 
-async fn check_capacity(settings: &Settings, tx: &mut ReadTx, wanted: &Wanted, report: &mut Report) -> Result<()> {
-    let capacity = settings.capacity;
+fn check_tenant_files(wanted: &Wanted, report: &mut Report) {
+    let mut clusters: BTreeMap<&ClusterName, u64> = BTreeMap::new();
+    for placement in placements(wanted) {
+        *clusters.entry(placement.place.cluster()).or_default() += 1;
+    }
+    let Some((cluster, tenants)) = clusters.into_iter().max_by_key(|(_, tenants)| *tenants) else {
+        return;
+    };
+    match crowding(cluster.as_str(), tenants) {
+        Some(message) => report.found("capacity", Level::Warning, message, CROWDING_FIX),
+        None => report.ok(
+            "capacity",
+            format!("the fullest cluster has {}", count(tenants, "tenant")),
+        ),
+    }
+}
+
+fn limits(capacity: Capacity) -> String {
+    format!(
+        "{} batches of {} in a cluster",
+        capacity.batches_per_cluster, capacity.tenants_per_batch
+    )
+}
+
+fn check_batches(capacity: Capacity, wanted: &Wanted, report: &mut Report) {
     let mut batches: BTreeMap<FilePath, u64> = BTreeMap::new();
     let files = wanted
         .tenants()
@@ -145,10 +173,7 @@ async fn check_capacity(settings: &Settings, tx: &mut ReadTx, wanted: &Wanted, r
         *before += 1;
     }
     batches.retain(|path, tenants| capacity.is_exceeded_by(path.batch_number().unwrap_or_default(), *tenants));
-    let limits = format!(
-        "{} batches of {} in a cluster",
-        capacity.batches_per_cluster, capacity.tenants_per_batch
-    );
+    let limits = limits(capacity);
     match batches.first_key_value() {
         None => report.ok("capacity", format!("within {limits}")),
         Some((path, tenants)) => {
@@ -165,6 +190,10 @@ async fn check_capacity(settings: &Settings, tx: &mut ReadTx, wanted: &Wanted, r
             );
         }
     }
+}
+
+async fn check_stored_capacity(capacity: Capacity, tx: &mut ReadTx, report: &mut Report) -> Result<()> {
+    let limits = limits(capacity);
     if tx.has_reference().await? {
         let (batches, tenants) = tx.stored_capacity().await?;
         if (batches.unsigned_abs(), tenants.unsigned_abs())

@@ -8,7 +8,7 @@ use serde::Serialize;
 use super::{Finding, Level};
 use crate::core::compose::Explanation;
 use crate::core::layout::FilePath;
-use crate::core::tenant::{LIVE, Namespace, TenantId};
+use crate::core::tenant::{LIVE, Layout, Namespace, Place, TenantId};
 use crate::outside::postgres::changes::ChangeRow;
 use crate::outside::postgres::deferrals::DeferralRow;
 use crate::outside::postgres::deliveries::DeliveryRow;
@@ -71,7 +71,7 @@ pub struct Why {
     pub published: Option<PublishedRow>,
     /// How far the published entry, or its removal, has come.
     pub delivery: Option<DeliveryRow>,
-    /// What its row would put in the batch file, redacted.
+    /// What its row would give its chart, redacted.
     pub entry: Option<serde_json::Value>,
     /// Its last ones, the newest first.
     pub changes: Vec<ChangeRow>,
@@ -181,7 +181,15 @@ pub async fn follow(settings: &Settings, db: &Db, id: &str, read: RowRead) -> Re
     };
 
     let file = stored.published.as_ref().map(|published| {
-        let file = &FilePath::of_batch(&published.cluster, published.batch)[0];
+        let namespace = Namespace {
+            cluster: published.cluster.clone(),
+            name: published.namespace.as_str().into(),
+        };
+        let place = Place::stored(namespace, published.batch);
+        // In the batch layout, one with no batch is only in the networking file.
+        let has_values = published.batch.is_some() || settings.files.layout == Layout::Tenant;
+        let file = FilePath::of_values(&place).filter(|_| has_values);
+        let file = &file.unwrap_or_else(|| FilePath::networking(place.cluster()));
         settings
             .git()
             .map_or_else(|_| file.to_string(), |git| git.path_of(file))
@@ -190,8 +198,8 @@ pub async fn follow(settings: &Settings, db: &Db, id: &str, read: RowRead) -> Re
     let is_stopped = matches!(verdict, Verdict::Published | Verdict::Applied) && !stored.is_live();
     let entry = match &row {
         Row::Good(entry) => entry
-            .values()
-            .next()
+            .main()
+            .chart_values()
             .map(|values| settings.redaction.entry(values).to_json()),
         _ => None,
     };

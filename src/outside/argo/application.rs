@@ -8,7 +8,7 @@ use super::Origin;
 use crate::support::tree::normalize;
 
 /// What the types below read, so that the stream need send no more.
-pub(super) const FIELDS: [&str; 17] = [
+pub(super) const FIELDS: [&str; 18] = [
     "metadata.name",
     "metadata.namespace",
     "metadata.labels",
@@ -17,6 +17,7 @@ pub(super) const FIELDS: [&str; 17] = [
     "status.sync.status",
     "status.sync.revision",
     "status.sync.revisions",
+    "status.sync.comparedTo",
     "status.health",
     "status.conditions",
     "status.resources",
@@ -48,7 +49,7 @@ parts! {
         #[serde(rename = "ref")] reference: String,
         helm: Helm,
     }
-    Helm { value_files: Vec<String> }
+    Helm { value_files: Vec<String>, release_name: String }
     Status {
         pub sync: Comparison,
         pub health: Health,
@@ -56,7 +57,7 @@ parts! {
         pub resources: Vec<Resource>,
         pub operation_state: Operation,
     }
-    Comparison { pub status: String, revision: String, revisions: Vec<String> }
+    Comparison { pub status: String, revision: String, revisions: Vec<String>, compared_to: Spec }
     Health { pub status: String, pub message: String }
     Condition { #[serde(rename = "type")] pub kind: String, pub message: String }
     Operation { pub phase: String, pub message: String, pub retry_count: u64, pub sync_result: SyncResult }
@@ -114,6 +115,17 @@ impl Application {
             .map(String::as_str)
     }
 
+    /// The revision and the release name of each source. A tenant's row may choose these.
+    pub fn release(&self) -> impl Iterator<Item = &str> {
+        self.spec.release()
+    }
+
+    /// False from a change of those until Argo CD has compared it again. Meanwhile its status is of the old ones.
+    pub fn has_compared_its_release(&self) -> bool {
+        let compared = &self.status.sync.compared_to;
+        compared.release().all(str::is_empty) || compared.release().eq(self.release())
+    }
+
     /// The values files that it reads from our branch, by their paths from the repository's root. With each,
     /// the revision that it last compared, which is empty before the first.
     pub fn values_files(&self, origin: &Origin) -> Vec<(String, &str)> {
@@ -127,11 +139,11 @@ impl Application {
     }
 
     fn files_at<'a>(&self, origin: &Origin, single: &'a String, several: &'a [String]) -> Vec<(String, &'a str)> {
-        let Spec { source, sources } = &self.spec;
-        let (sources, revisions) = if sources.is_empty() {
-            (source.as_slice(), std::slice::from_ref(single))
+        let sources = self.spec.all_sources();
+        let revisions = if self.spec.sources.is_empty() {
+            std::slice::from_ref(single)
         } else {
-            (&sources[..], several)
+            several
         };
         let locate = |index: usize, file: &str| {
             let (index, path) = match file.strip_prefix('$').and_then(|rest| rest.split_once('/')) {
@@ -148,6 +160,21 @@ impl Application {
             Vec::from_iter(source.helm.value_files.iter().filter_map(|file| locate(index, file)))
         };
         sources.iter().enumerate().flat_map(files).collect()
+    }
+}
+
+impl Spec {
+    fn all_sources(&self) -> &[Source] {
+        if self.sources.is_empty() {
+            self.source.as_slice()
+        } else {
+            &self.sources
+        }
+    }
+
+    fn release(&self) -> impl Iterator<Item = &str> {
+        let sources = self.all_sources().iter();
+        sources.flat_map(|it| [it.target_revision.as_str(), &it.helm.release_name])
     }
 }
 

@@ -13,6 +13,7 @@ pub use application::{Application, Name, Resource};
 pub use origin::Origin;
 pub use webhooks::{Pushed, Webhooks, ping};
 
+use crate::core::tenant::ClusterName;
 use crate::support::secret::Secret;
 
 #[derive(Clone, Debug)]
@@ -24,4 +25,6 @@ pub struct ArgoSettings {
     pub ca_file: Option<PathBuf>,
     pub stuck_after: Duration,
     pub origin: Origin,
+    /// Argo CD does not serve these.
+    pub ignored_clusters: Vec<ClusterName>,
 }

@@ -18,11 +18,16 @@ impl Objects<'_> {
             return Ok(());
         };
         let filter = one_line(&filter, 80);
+        let pattern = if path.ends_with("-values.yaml") {
+            "*-values.yaml"
+        } else {
+            "*.yaml"
+        };
         Err(Error::failed(format!(
             "a .gitattributes file gives {path} the filter {filter}, which fleetrender can't run; it will not push the file unfiltered"
         ))
         .hint(format!(
-            "keep secrets out of the rows, and end {}/.gitattributes, and any below it, with the line `*-values.yaml -filter`",
+            "keep secrets out of the rows, and end {}/.gitattributes, and any below it, with the line `{pattern} -filter`",
             self.settings.full_path(FilePath::ROOT)
         )))
     }

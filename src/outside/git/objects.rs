@@ -24,28 +24,24 @@ struct FolderEdits {
 }
 
 impl Objects<'_> {
-    /// Our files in a commit, with their blobs.
+    /// The files in a commit that are named as ours are, with their blobs.
     pub fn files(&self, commit: Oid) -> Result<BTreeMap<FilePath, Oid>> {
         let list = || {
-            let mut files = BTreeMap::new();
+            let mut files = Vec::new();
             let Some(clusters) = self.folder(commit, &self.settings.full_path(FilePath::ROOT))? else {
                 return Ok(files);
             };
             for cluster in clusters.iter().filter(|entry| entry.kind() == Some(ObjectType::Tree)) {
-                for file in self
-                    .repository
-                    .find_tree(cluster.id())?
-                    .iter()
-                    .filter(|entry| entry.kind() == Some(ObjectType::Blob))
-                {
-                    if let (Ok(cluster), Ok(name)) = (cluster.name(), file.name()) {
-                        files.extend(FilePath::owned(cluster, name).map(|path| (path, file.id())));
-                    }
+                let Ok(cluster_name) = cluster.name() else { continue };
+                let folder = self.repository.find_tree(cluster.id())?;
+                files.extend(files_in(&folder, cluster_name, ""));
+                if let Some(tenants) = self.subfolder(&folder, FilePath::TENANTS)? {
+                    files.extend(files_in(&tenants, cluster_name, &format!("{}/", FilePath::TENANTS)));
                 }
             }
             Ok(files)
         };
-        list().map_err(cache_error::<git2::Error>)
+        list().map(BTreeMap::from_iter).map_err(cache_error::<git2::Error>)
     }
 
     /// Brings `published` to a commit by reading the files that differ, and returns the blobs of all.
@@ -58,8 +54,7 @@ impl Objects<'_> {
     ) -> Result<BTreeMap<FilePath, Oid>> {
         let files = commit.map(|commit| self.files(commit)).transpose()?.unwrap_or_default();
         let gone: Vec<FilePath> = published
-            .files()
-            .keys()
+            .paths()
             .filter(|path| !files.contains_key(path))
             .cloned()
             .collect();
@@ -69,7 +64,7 @@ impl Objects<'_> {
         }
         for (path, blob) in &files {
             let id = Some(blob_id(*blob));
-            if published.files().get(path).is_none_or(|file| file.blob != id) {
+            if published.blob(path) != id.as_ref() {
                 changed(published.tenants_in(path));
                 published.load(path.clone(), id, &self.read(*blob)?);
                 changed(published.tenants_in(path));
@@ -78,30 +73,44 @@ impl Objects<'_> {
         Ok(files)
     }
 
-    /// The blob that one of our files is in a commit.
-    pub fn blob(&self, commit: Oid, path: &FilePath) -> Result<Option<Oid>> {
-        let path = self.settings.path_of(path);
-        let (folder, name) = path.rsplit_once('/').unwrap_or_default();
-        let folder = self.folder(commit, folder).map_err(cache_error)?;
-        let entry = folder.as_ref().and_then(|folder| folder.get_name(name));
-        Ok(entry
-            .filter(|entry| entry.kind() == Some(ObjectType::Blob))
-            .map(|entry| entry.id()))
+    /// The blob that each of these files is in a commit. Each folder is read once, since it may have thousands.
+    pub fn blobs<'a>(
+        &self,
+        commit: Oid,
+        files: impl IntoIterator<Item = &'a FilePath>,
+    ) -> Result<Vec<(&'a FilePath, Option<Oid>)>> {
+        let mut by_folder: BTreeMap<String, Vec<(&FilePath, String)>> = BTreeMap::new();
+        for file in files {
+            let path = self.settings.path_of(file);
+            let (folder, name) = path.rsplit_once('/').unwrap_or_default();
+            by_folder.entry(folder.into()).or_default().push((file, name.into()));
+        }
+        let mut blobs = Vec::new();
+        for (folder, files) in by_folder {
+            let folder = self.folder(commit, &folder).map_err(cache_error)?;
+            for (file, name) in files {
+                let entry = folder.as_ref().and_then(|folder| folder.get_name(&name));
+                let entry = entry.filter(|entry| entry.kind() == Some(ObjectType::Blob));
+                blobs.push((file, entry.map(|entry| entry.id())));
+            }
+        }
+        Ok(blobs)
     }
 
     pub(super) fn folder(&self, commit: Oid, path: &str) -> Result<Option<Tree<'_>>, git2::Error> {
         let mut tree = self.repository.find_commit(commit)?.tree()?;
         for name in path.split('/') {
-            let Some(id) = tree
-                .get_name(name)
-                .filter(|entry| entry.kind() == Some(ObjectType::Tree))
-                .map(|entry| entry.id())
-            else {
-                return Ok(None);
-            };
-            tree = self.repository.find_tree(id)?;
+            match self.subfolder(&tree, name)? {
+                Some(subfolder) => tree = subfolder,
+                None => return Ok(None),
+            }
         }
         Ok(Some(tree))
+    }
+
+    fn subfolder(&self, folder: &Tree<'_>, name: &str) -> Result<Option<Tree<'_>>, git2::Error> {
+        let entry = folder.get_name(name).filter(|it| it.kind() == Some(ObjectType::Tree));
+        entry.map(|entry| self.repository.find_tree(entry.id())).transpose()
     }
 
     /// Everything in a folder of a commit. The inner error is for a folder that is too large.
@@ -225,6 +234,16 @@ impl Objects<'_> {
         String::from_utf8(text.to_vec())
             .map_err(|_| git2::Error::new(ErrorCode::Invalid, git2::ErrorClass::Object, "the commit is not UTF-8"))
     }
+}
+
+/// `prefix` leads from the cluster's folder to this one.
+fn files_in(folder: &Tree<'_>, cluster: &str, prefix: &str) -> Vec<(FilePath, Oid)> {
+    let blobs = folder.iter().filter(|entry| entry.kind() == Some(ObjectType::Blob));
+    let owned = blobs.filter_map(|blob| {
+        let path = FilePath::owned(cluster, &[prefix, blob.name().ok()?].concat())?;
+        Some((path, blob.id()))
+    });
+    owned.collect()
 }
 
 pub fn blob_id(blob: Oid) -> BlobId {

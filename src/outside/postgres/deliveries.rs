@@ -1,6 +1,7 @@
 //! What the tracker has seen of Argo CD, written and read.
 
 use std::collections::HashMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -11,7 +12,7 @@ use super::transaction::{CHUNK, records};
 use super::{LeasedTx, ReadTx, Time};
 use crate::core::ids::Fingerprint;
 use crate::core::layout::FilePath;
-use crate::core::tenant::{ClusterName, TenantId};
+use crate::core::tenant::{ClusterName, Namespace, Place, TenantId};
 use crate::support::error::Result;
 
 /// Well past Argo CD's poll and its cached revision, at 3 minutes each.
@@ -198,18 +199,27 @@ impl ReadTx {
 impl LeasedTx {
     /// Also deletes those of tenants that have come back.
     pub async fn removals(&mut self) -> Result<HashMap<TenantId, Removal>> {
+        type Row = (String, String, Option<i64>, Option<String>, i64);
         let select = "with undone as (delete from fleetrender.removals r using fleetrender.published p where p.tenant = r.tenant)
-                      select tenant, cluster, batch, id from fleetrender.open_removals
+                      select tenant, cluster, batch, null as namespace, id from fleetrender.open_removals
                       union
-                      select tenant, v.cluster, v.batch, id from fleetrender.open_removals join fleetrender.vacancies v using (tenant)
-                      order by cluster, batch";
-        let rows: Vec<(String, String, Option<i64>, i64)> = self.all(query(select)).await?;
+                      select tenant, v.cluster, v.batch, v.namespace, id from fleetrender.open_removals join fleetrender.vacancies v using (tenant)
+                      order by cluster, batch, namespace";
+        let rows: Vec<Row> = self.all(query(select)).await?;
         let mut removals = HashMap::new();
-        for (tenant, cluster, batch, id) in rows {
+        for (tenant, cluster, batch, namespace, id) in rows {
             let removal = removals
                 .entry(TenantId::new(&tenant))
                 .or_insert(Removal { id, files: Vec::new() });
-            let files = FilePath::of_batch(&ClusterName::new(&cluster), batch.map(i64::unsigned_abs));
+            let (cluster, batch) = (ClusterName::new(&cluster), batch.map(i64::unsigned_abs));
+            // Only a vacancy names the namespace, and so a tenant's own file.
+            let files = match namespace.map(Arc::from) {
+                Some(name) => FilePath::of_place(&Place::stored(Namespace { cluster, name }, batch)),
+                None => {
+                    let batch = batch.map(|batch| FilePath::batch(&cluster, batch));
+                    Vec::from_iter(batch.into_iter().chain([FilePath::networking(&cluster)]))
+                }
+            };
             removal.files.retain(|file| !files.contains(file));
             removal.files.extend(files);
         }

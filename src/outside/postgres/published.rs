@@ -71,7 +71,7 @@ fn footprint(row: &PgRow) -> sqlx::Result<Footprint> {
     let batch = row.try_get::<Option<i64>, _>("batch")?.map(i64::unsigned_abs);
     Ok(Footprint {
         fingerprint: Fingerprint::new(row.try_get::<&str, _>("fingerprint")?),
-        place: Place { namespace, batch },
+        place: Place::stored(namespace, batch),
         is_live: row.try_get::<&str, _>("state")? == LIVE,
     })
 }

@@ -10,7 +10,7 @@ use sqlx::query;
 use super::transaction::{CHUNK, records};
 use super::{LeasedTx, ReadTx};
 use crate::core::plan::Vacancy;
-use crate::core::tenant::{Namespace, Place, TenantId};
+use crate::core::tenant::{ClusterName, Namespace, Place, TenantId};
 use crate::support::error::Result;
 
 #[derive(Debug, Deserialize)]
@@ -86,6 +86,20 @@ impl LeasedTx {
             self.run(end).await?;
         }
         Ok(())
+    }
+
+    /// On clusters that Argo CD does not serve they end by time, as they do without it.
+    pub async fn expire_vacancies(&mut self, clusters: &[ClusterName], keep: Duration) -> Result<()> {
+        if clusters.is_empty() {
+            return Ok(());
+        }
+        let expire = query(
+            "delete from fleetrender.vacancies where ctid = any (array(
+                 select ctid from fleetrender.vacancies where cluster = any ($1) and since < now() - make_interval(secs => $2)
+                 for update skip locked))",
+        );
+        let clusters = Vec::from_iter(clusters.iter().map(ClusterName::as_str));
+        self.run(expire.bind(clusters).bind(keep.as_secs_f64())).await.map(drop)
     }
 
     /// Drops those whose tenant has its namespace again, and those that are older than `keep`.

@@ -5,7 +5,9 @@ use super::*;
 
 fn written(map: &Map) -> String {
     let mut out = String::new();
-    write::members(&mut out, 0, map);
+    for (name, value) in map {
+        write::member(&mut out, 0, name, value);
+    }
     out
 }
 

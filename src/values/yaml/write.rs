@@ -4,7 +4,7 @@
 
 use std::fmt::Write;
 
-use super::{Map, Value};
+use super::Value;
 
 /// YAML parsers give up on a plain `key: value` whose key is longer than 1024 characters.
 const MAX_SIMPLE_KEY: usize = 1000;
@@ -19,13 +19,6 @@ pub fn document(value: &Value) -> String {
 pub fn member(out: &mut String, indent: usize, name: &str, value: &Value) {
     pad(out, indent);
     member_here(out, indent, name, value);
-}
-
-/// Appends every member of a map.
-pub fn members(out: &mut String, indent: usize, map: &Map) {
-    for (name, value) in map {
-        member(out, indent, name, value);
-    }
 }
 
 fn member_here(out: &mut String, indent: usize, name: &str, value: &Value) {

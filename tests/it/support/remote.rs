@@ -36,6 +36,7 @@ impl Commit {
 }
 
 /// A tenant as a batch file has it, read by a parser that is not the product's.
+/// One with a file of its own is given batch 0, and the namespace and state that its name and comments have.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Tenant {
     pub cluster: String,
@@ -43,7 +44,7 @@ pub struct Tenant {
     pub entry: Value,
 }
 
-/// The tenants of the batch files in `clusters/`. Panics if one is in two files.
+/// The tenants of the values files in `clusters/`. Panics if one is in two files.
 pub fn tenants_in(files: &Files) -> BTreeMap<String, Tenant> {
     let only = |(id, mut places): (String, Vec<Tenant>)| {
         assert_eq!(places.len(), 1, "{id} is in {places:?}");
@@ -75,7 +76,32 @@ pub fn places_in(files: &Files) -> BTreeMap<String, Vec<Tenant>> {
             tenants.entry(id.to_owned()).or_default().push(tenant);
         }
     }
+    for (path, text) in files {
+        if let ["clusters", cluster, "tenants", name] = path.split('/').collect::<Vec<_>>()[..]
+            && let Some((id, tenant)) = in_own_file(cluster, name, text)
+        {
+            tenants.entry(id).or_default().push(tenant);
+        }
+    }
     tenants
+}
+
+/// None for a person's file.
+fn in_own_file(cluster: &str, name: &str, text: &str) -> Option<(String, Tenant)> {
+    let id: String = serde_yaml::from_str(text.lines().find_map(|line| line.strip_prefix("# tenant: "))?).unwrap();
+    let state = text.lines().find_map(|line| line.strip_prefix("# state: "))?;
+    let mut entry: Value = serde_yaml::from_str(text).unwrap_or_else(|error| panic!("{name}: {error}\n{text}"));
+    entry["namespace"] = name.strip_suffix(".yaml")?.into();
+    entry["state"] = serde_yaml::from_str(state).unwrap();
+    let cluster = cluster.to_owned();
+    Some((
+        id,
+        Tenant {
+            cluster,
+            batch: 0,
+            entry,
+        },
+    ))
 }
 
 fn is_batch_file(path: &str) -> bool {

@@ -6,6 +6,20 @@ use std::sync::Arc;
 
 use super::{Daemon, Database, Invocation, Output, Postgres, Remote, Scratch, Slot, eventually, write_file};
 
+/// Whether this run is the one that `tenant_layout::shared` makes of the tests for both layouts.
+pub fn is_tenant_layout() -> bool {
+    std::env::var("TEST_LAYOUT").is_ok_and(|layout| layout == "tenant")
+}
+
+/// The file that has a tenant's values, in the layout of this run.
+pub fn values_file(cluster: u32, batch: u32, tenant: &str) -> String {
+    if is_tenant_layout() {
+        format!("clusters/cluster-{cluster}/tenants/tenant-{tenant}.yaml")
+    } else {
+        format!("clusters/cluster-{cluster}/batch-{batch}-values.yaml")
+    }
+}
+
 /// Settings keep their defaults, except that pushes have no rate limit and HTTP takes any port.
 pub struct World {
     pub db: Database,
@@ -43,6 +57,9 @@ impl World {
         world.set("git.cache_dir", &world.cache_dir().display().to_string());
         world.set("git.max_pushes_per_minute", "0");
         world.set("http.listen", "127.0.0.1:0");
+        if is_tenant_layout() {
+            world.set("files.layout", "tenant");
+        }
         world
     }
 

@@ -1,7 +1,7 @@
 //! What becomes of each place that a tenant's row no longer asks for.
 
 use super::clocks::Clock;
-use crate::core::layout;
+use crate::core::layout::{self, FilePath};
 use crate::core::plan::charge::Charge;
 use crate::core::plan::draft::Candidate;
 use crate::core::plan::{Change, Draft};
@@ -25,9 +25,10 @@ pub fn with_places_left(draft: &Draft<'_>, tenant: &TenantId, wanted: Option<&En
 fn keep(draft: &Draft<'_>, tenant: &TenantId, old: Placement, overlaps: bool) -> Option<Placement> {
     let facts = draft.facts;
     let namespace = &old.place.namespace;
+    let stop_values = facts.files.stop_values.as_ref();
     if old.is_leaving() {
         let clock = Clock::of(facts, tenant, namespace)?;
-        return (clock.ends_at() > facts.now).then_some(old);
+        return (clock.ends_at() > facts.now).then(|| old.stopped_by(stop_values));
     }
     // A handover. A person decides whether the other tenant gets the namespace, as without a grace.
     if draft.leavers.claimed.contains(namespace) {
@@ -39,7 +40,7 @@ fn keep(draft: &Draft<'_>, tenant: &TenantId, old: Placement, overlaps: bool) ->
         return Some(old.moving_away());
     }
     let has_grace = !facts.grace_of(tenant, namespace).is_zero();
-    has_grace.then(|| old.leaving(tenant))
+    has_grace.then(|| old.leaving(tenant, stop_values))
 }
 
 /// Whether git has exactly this for the tenant, and Argo CD has said that it is healthy.
@@ -78,7 +79,10 @@ pub(super) fn old_placements(draft: &Draft<'_>, tenant: &TenantId) -> Vec<Placem
             // Otherwise another tenant may have been given its namespace.
             None => was_only_deleted,
         };
-        if is_undone && facts.departure(tenant, &before.place.namespace).is_some() {
+        // A person's file is left alone, so only the route of that place is kept.
+        let is_overwritten =
+            FilePath::of_values(&before.place).is_some_and(|it| draft.published.foreign_file(&it).is_some());
+        if is_undone && !is_overwritten && facts.departure(tenant, &before.place.namespace).is_some() {
             placements.retain(|it| it.place.cluster() != before.place.cluster());
             placements.push(before.clone());
         }
@@ -102,7 +106,8 @@ pub fn end_graces_of_the_deferred(draft: &mut Draft<'_>) {
             continue;
         };
         let change = draft.change_to(tenant, Some(&entry.present(entry.cluster())));
-        let ends_a_grace = |change: &Change| change.is_sequel && change.places_left().next().is_some();
+        let ends_a_grace =
+            |change: &Change| change.is_sequel && change.places_left().next().is_some() && change.takes_over.is_none();
         let row = deferral.change.row.clone();
         sequels.extend(change.filter(ends_a_grace).map(|change| Change { row, ..change }));
     }

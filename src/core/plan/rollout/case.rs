@@ -128,9 +128,10 @@ impl Case {
             return None;
         }
         let has_same_place = old.main().place == wanted.main().place && old.policy() == wanted.policy();
+        let has_same_stop = old.main().stop_values == wanted.main().stop_values;
         Some(Self {
             tenant: tenant.clone(),
-            differs_only_in_keys: has_same_place && old_keys.has_same_other_values(&new_keys),
+            differs_only_in_keys: has_same_place && has_same_stop && old_keys.has_same_other_values(&new_keys),
             old: old.clone(),
             wanted: wanted.clone(),
             ring: pacing.ring,

@@ -11,8 +11,9 @@ use super::{Member, Rollout, RolloutFacts, Stage, Status};
 use crate::core::plan::charge::Charge;
 use crate::core::plan::draft::Candidate;
 use crate::core::plan::{Awaited, Change, Deferral, Draft, Ownership, departures};
-use crate::core::tenant::{Entry, KeyPaths};
+use crate::core::tenant::{Entry, KeyPaths, Placement};
 use crate::support::sharing::shared;
+use crate::values::yaml::Value;
 
 /// What a case comes to, unless the guard holds it.
 #[derive(Default)]
@@ -129,7 +130,8 @@ fn with_old_keys(case: &Case, keys: &[&str], facts: &RolloutFacts) -> Option<Ent
 pub(super) fn meets_schema(entry: &Entry, case: &Case, facts: &RolloutFacts) -> bool {
     let is_mixed = *entry != case.old && *entry != case.wanted;
     let schema = facts.schema.as_ref().filter(|_| is_mixed);
-    schema.is_none_or(|schema| entry.values().all(|values| schema.check(&values.parse()).is_ok()))
+    let mut given = entry.placements().iter().filter_map(Placement::chart_values);
+    schema.is_none_or(|schema| given.all(|values| schema.check(&Value::Map(values)).is_ok()))
 }
 
 /// None if it has nothing to revert, or git no longer has its earlier values.

@@ -7,6 +7,7 @@ use sqlx::{AssertSqlSafe, query};
 
 use crate::core::ids::RolloutId;
 use crate::core::plan::rollout::{Clocks, Rollout, Trial, Verdict};
+use crate::core::tenant::ClusterName;
 use crate::outside::postgres::deliveries::{Progress, Step};
 use crate::outside::postgres::source::YIELD_TO_WRITERS;
 use crate::outside::postgres::transaction::{CHUNK, records};
@@ -38,6 +39,7 @@ pub struct Sighting {
     pub is_named_by_gate: bool,
     /// Whether its entry has changed again since it got the new values.
     pub has_changed_since: bool,
+    pub cluster: ClusterName,
     pub namespace: String,
     pub progress: Option<Progress>,
     pub message: Option<String>,
@@ -80,7 +82,7 @@ impl ReadTx {
         // A verdict counts only for the very entry that is published, and only if Argo CD was seen after its push.
         let select = records(
             "select * from (
-                 select tenant, cohort, wave, m.published_at, has_been_well, is_unwell, is_witness, failure, namespace, stage = 'left' as has_left,
+                 select tenant, cohort, wave, m.published_at, has_been_well, is_unwell, is_witness, failure, cluster, namespace, stage = 'left' as has_left,
                         state = 'live' as is_live, tenant in (select unnest($2)) as is_named_by_gate,
                         p.published_at > m.published_at as has_changed_since,
                         case when is_current then progress end as progress, case when is_current then message end as message,

@@ -10,7 +10,7 @@ use sqlx::types::Json;
 use super::ControlVersion;
 use crate::core::ids::RolloutId;
 use crate::core::plan::rollout::{KeyMove, Member, Rollout, RolloutUpdate, Version};
-use crate::core::tenant::TenantId;
+use crate::core::tenant::{ClusterName, TenantId};
 use crate::outside::postgres::transaction::{CHUNK, records};
 use crate::outside::postgres::{LeasedTx, ReadTx};
 use crate::support::error::Result;
@@ -57,13 +57,15 @@ impl ReadTx {
         Ok(rows.into_iter().map(|row| (row.tenant, row.it)).collect())
     }
 
-    /// By what Argo CD and the gate last said.
-    pub async fn unwell_tenants(&mut self) -> Result<HashSet<TenantId>> {
+    /// By what Argo CD and the gate last said. A tenant that Argo CD does not serve can prove as little.
+    pub async fn unwell_tenants(&mut self, ignored: &[ClusterName]) -> Result<HashSet<TenantId>> {
         let select = query(
             "select tenant from fleetrender.tracked where progress in ('troubled', 'unhealthy')
+             union all select tenant from fleetrender.published where cardinality($1) > 0 and cluster = any ($1)
              union all select unnest(named_by_gate) from fleetrender.rollout_states where ended_at is null",
         );
-        let rows: Vec<(String,)> = self.all(select).await?;
+        let ignored = Vec::from_iter(ignored.iter().map(ClusterName::as_str));
+        let rows: Vec<(String,)> = self.all(select.bind(ignored)).await?;
         Ok(rows.iter().map(|(tenant,)| TenantId::new(tenant)).collect())
     }
 }

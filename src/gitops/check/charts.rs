@@ -1,0 +1,99 @@
+//! Where the chart of a source is on disk. One from a Helm or OCI repository is fetched, once.
+
+use std::collections::HashMap;
+use std::path::PathBuf;
+
+use tempfile::TempDir;
+use tokio::sync::Mutex;
+
+use super::Finding;
+use super::applications::Application;
+use super::setup::{Setup, values_file};
+use crate::gitops::remote_chart::{OCI, RemoteChart};
+use crate::support::error::{Context, Result};
+use crate::values::yaml::Value;
+
+pub enum Located {
+    /// With the name to show for it.
+    Chart(PathBuf, String),
+    Missing(Finding),
+    /// What is not checked.
+    Skipped(String),
+    /// The source has nothing to render.
+    Nothing,
+}
+
+/// The folder is kept for as long as the chart in it is used.
+type Pulled = (TempDir, Result<PathBuf, String>);
+
+#[derive(Default)]
+pub struct Charts(Mutex<HashMap<RemoteChart, Pulled>>);
+
+impl Charts {
+    pub async fn locate(&self, setup: &Setup, application: &Application, source: &Value) -> Result<Located> {
+        let Some(name) = source.text_at("chart").or(source.text_at("path")) else {
+            return Ok(Located::Nothing);
+        };
+        let skipped = || {
+            Located::Skipped(format!(
+                "Application {}, whose source {name} is not a Helm chart in this folder",
+                application.name
+            ))
+        };
+        if let Some(remote) = remote_chart(source) {
+            let is_for_batch = application.generated_from.as_deref().and_then(values_file).is_some();
+            if !is_for_batch && !application.is_for_one_tenant() {
+                return Ok(skipped());
+            }
+            return Ok(match self.pull(&remote).await? {
+                Ok(folder) => Located::Chart(folder, remote.to_string()),
+                Err(problem) if application.is_for_one_tenant() => Located::Missing(Finding::new(
+                    "render",
+                    &remote.to_string(),
+                    format!("Helm cannot fetch it, so nothing of it was checked: {problem}"),
+                    "correct its address or version, or log in to its repository",
+                )),
+                Err(_) => skipped(),
+            });
+        }
+        Ok(match setup.find(&application.environment, name) {
+            Some(folder) if folder.join("Chart.yaml").is_file() => {
+                let shown = setup.relative(&folder);
+                Located::Chart(folder, shown)
+            }
+            None if application.generated_from.is_some() => Located::Missing(Finding::new(
+                "render",
+                &application.file,
+                format!("its chart {name} is not in this folder, so nothing of it was checked"),
+                "correct the path, or put a checkout of the charts in this folder",
+            )),
+            Some(folder) if !setup.has_other_manifests(&folder) => Located::Nothing,
+            _ => skipped(),
+        })
+    }
+
+    async fn pull(&self, remote: &RemoteChart) -> Result<Result<PathBuf, String>> {
+        let mut pulled = self.0.lock().await;
+        if let Some((_, chart)) = pulled.get(remote) {
+            return Ok(chart.clone());
+        }
+        let folder = TempDir::new().context("cannot write to the temporary folder")?;
+        let chart = remote.pull(folder.path()).await?;
+        pulled.insert(remote.clone(), (folder, chart.clone()));
+        Ok(chart)
+    }
+}
+
+fn remote_chart(source: &Value) -> Option<RemoteChart> {
+    let repository = source.text_at("repoURL").unwrap_or_default();
+    let version = source.text_at("targetRevision");
+    match source.text_at("chart") {
+        Some(name) => Some(RemoteChart {
+            repository: repository.trim_start_matches(OCI).into(),
+            name: name.into(),
+            version: version.map(Into::into),
+        }),
+        None if repository.starts_with(OCI) => RemoteChart::at(repository, version),
+        None => None,
+    }
+}
