@@ -138,6 +138,26 @@ class Bench:
                 show(f"{name}, beside them", many)
                 show(f"{name}, with none leaving", none)
 
+    def part_layout(self) -> None:
+        print(f"\nA file for each of {self.small.tenants} tenants, against batches")
+        own = self.fleet("layout", self.small.tenants)
+        own.settings = {"FILES__LAYOUT": "tenant"}
+        with self.small.daemon() as batch_daemon, own.daemon() as daemon:
+            show("first pass, to an empty remote", [daemon.start_seconds])
+            for name, rounds, timer, goal in (
+                ("one tenant changed", 61, Fleet.time_one_change, 1.5),
+                ("one tenant added", 21, Fleet.time_sign_up, 1.5),
+                ("a full pass that finds nothing", 9, Fleet.time_full_pass, 1.5),
+            ):
+                batches, files = interleaved(rounds, partial(timer, self.small), partial(timer, own))
+                judge("ratio", show(name, files) / show("the same, with batches", batches), goal)
+            batches, files = interleaved(3, self.small.time_change_to_all, own.time_change_to_all)
+            show("every tenant changed", files)
+            show("the same, with batches", batches)
+            judge(f"peak memory in MiB (with batches: {batch_daemon.mebibytes():.0f})", daemon.mebibytes(), 150)
+        batches, files = interleaved(7, self.small.time_start, own.time_start)
+        judge("ratio", show("start with an empty cache", files) / show("the same, with batches", batches), 3)
+
     def part_history(self) -> None:
         print(f"\n{HISTORY} commits of history")
         old = self.fleet("history", self.small.tenants, HISTORY)

@@ -111,6 +111,7 @@ fn every_key_of_the_catalog_is_read_by_its_section() {
         "redact",
         "rollout.keys",
         "argo.webhooks",
+        "argo.ignore_clusters",
         "layers.variables",
         "provision.reserved_octets",
     ];

@@ -52,6 +52,7 @@ mod shutdown;
 mod source;
 mod sprig;
 mod teams;
+mod tenant_layout;
 mod tenant_policy;
 mod triggers;
 mod upgrades;

@@ -162,9 +162,11 @@ impl Published {
     pub fn deleted_since(&self, earlier: &Self) -> HashMap<TenantId, Entry> {
         let unreadable = self.unreadable_files().chain(earlier.unreadable_files());
         let doubtful_clusters: BTreeSet<&ClusterName> = unreadable.map(|(path, _)| path.cluster()).collect();
-        let mut owners: HashMap<&Namespace, &TenantId> = HashMap::new();
+        let mut owners: HashMap<&Namespace, Vec<&TenantId>> = HashMap::new();
         for (tenant, entry) in &self.tenants {
-            owners.extend(entry.namespaces().map(|namespace| (namespace, tenant)));
+            for namespace in entry.namespaces() {
+                owners.entry(namespace).or_default().push(tenant);
+            }
         }
         let mut deleted = HashMap::new();
         for (tenant, old) in earlier
@@ -174,9 +176,8 @@ impl Published {
         {
             let mut left_over = self.entry(tenant).into_iter().flat_map(listings);
             let is_only_deleted = left_over.all(|listing| listing_in(old, &listing.file) == Some(listing));
-            let is_taken = old
-                .namespaces()
-                .any(|it| owners.get(it).is_some_and(|owner| *owner != tenant));
+            let mut present_owners = old.namespaces().filter_map(|it| owners.get(it)).flatten();
+            let is_taken = present_owners.any(|owner| *owner != tenant);
             let may_be_hidden = old.namespaces().any(|it| doubtful_clusters.contains(&it.cluster));
             if is_only_deleted && !is_taken && !may_be_hidden {
                 deleted.insert(tenant.clone(), old.clone());

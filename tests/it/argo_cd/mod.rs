@@ -3,6 +3,7 @@
 mod cluster;
 mod delivery;
 mod leaving;
+mod own_chart;
 mod pipeline;
 mod rollouts;
 mod teams;

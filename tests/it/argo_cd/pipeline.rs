@@ -11,7 +11,7 @@ use crate::support::git_host::Host;
 use crate::support::{Daemon, Files, Invocation, Lab, Remote, World, eventually_within, read_folder};
 
 pub const CONFIG: &str = "--config=scaffold/argo-production/fleetrender.yaml";
-const PATIENCE: Duration = Duration::from_secs(240);
+pub const PATIENCE: Duration = Duration::from_secs(240);
 /// Each look runs kubectl, which takes CPU from Argo CD.
 const PAUSE: Duration = Duration::from_millis(500);
 
@@ -125,11 +125,7 @@ spec: {{maxUnavailable: 1}}
 
     #[track_caller]
     pub fn wait_within(&self, patience: Duration, what: &str, accept: impl Fn(&Objects) -> bool) -> Objects {
-        let look = || {
-            std::thread::sleep(PAUSE);
-            cluster::observe(&self.lab)
-        };
-        eventually_within(patience, what, look, accept)
+        wait_for(&self.lab, patience, what, accept)
     }
 
     /// Waits until each values file has its Applications, there are no others, and all are Synced at the tip.
@@ -177,6 +173,15 @@ spec: {{maxUnavailable: 1}}
         names.remove("fleetrender");
         names
     }
+}
+
+#[track_caller]
+pub fn wait_for(lab: &Lab, patience: Duration, what: &str, accept: impl Fn(&Objects) -> bool) -> Objects {
+    let look = || {
+        std::thread::sleep(PAUSE);
+        cluster::observe(lab)
+    };
+    eventually_within(patience, what, look, accept)
 }
 
 pub fn is_synced(application: &Value, tip: &str) -> bool {

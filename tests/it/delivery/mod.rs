@@ -4,7 +4,7 @@ pub mod argo;
 mod arrivals;
 mod removals;
 mod stale_verdicts;
-mod tracking;
+pub mod tracking;
 mod trouble;
 mod webhooks;
 

@@ -19,7 +19,7 @@ pub(super) fn tracked_world() -> Option<(World, Argo, Authority)> {
 
 /// Waits for the view to give the tenant's status, whether it is ready, the object and the message, starting so.
 #[track_caller]
-pub(super) fn expect(world: &World, tenant: &str, start: &str) {
+pub fn expect(world: &World, tenant: &str, start: &str) {
     let select = format!(
         "select concat_ws(' | ', status, ready::text, object, message) from fleetrender.deliveries where tenant = '{tenant}'"
     );
