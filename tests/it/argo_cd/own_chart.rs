@@ -189,8 +189,13 @@ fn a_release_that_was_written_by_hand_is_adopted_with_no_new_pod() {
         .instead(&["approve", "--tenant", "acme", "--yes"])
         .run()
         .success();
-    let after = team.wait(&["wait", "acme"]);
-    assert_eq!(cluster::owner(&release(&after)), "tenant-acme.in-cluster");
+    team.wait(&["wait", "acme"]);
+    // What `argocd app sync` asks for.
+    let (name, sync) = ("tenant-acme.in-cluster", r#"--patch={"operation": {"sync": {}}}"#);
+    team.lab
+        .kubectl(&["patch", "application", name, "--type=merge", sync])
+        .success();
+    let after = team.wait_for("the new owner", |it| cluster::owner(&release(it)) == name);
     assert_eq!(release(&after)["spec"], release(&before)["spec"]);
     for key in ["Deployment/tenant-acme/acme-wiki", "Namespace//tenant-acme"] {
         assert_eq!(after.get(key)["metadata"]["uid"], before.get(key)["metadata"]["uid"]);
@@ -214,6 +219,8 @@ fn a_chart_version_goes_out_in_waves_and_one_that_the_cluster_refuses_can_be_tak
             ("state from", routing.to_owned()),
         ]
     });
+    team.world.wait_until_idle();
+    team.daemon.wait_for_passes(&[], 1);
     team.daemon.stop().success();
     let rollout = [
         ("rollout.threshold", "1"),
@@ -244,6 +251,15 @@ fn a_chart_version_goes_out_in_waves_and_one_that_the_cluster_refuses_can_be_tak
     );
     assert_eq!(having(&team.wait(&["rollout", "wait"]), "wiki-0.2.0"), 3);
 
+    // Only the end of its retries frees an Application from such a version. Fewer of them save minutes here.
+    let retries = |objects: &Objects| {
+        objects.get("Application/argocd/tenant-a.in-cluster")["spec"]["syncPolicy"]["retry"]["limit"].as_i64()
+    };
+    assert!(retries(&objects) > Some(2));
+    let path = "argo-production/values/applications.yaml";
+    let fewer = team.world.remote.file(path) + "syncPolicy: {retry: {limit: 2}}\n";
+    team.world.remote.push_files(&[(path, &fewer)]);
+    team.wait_for("fewer retries", |objects| retries(objects) == Some(2));
     team.sql("update accounts set chart = '0.0.1' where slug = 'a'");
     let is_refused = "fleetrender.deliveries where tenant = 'a' and message like '%Invalid value%'";
     team.wait_for("the refusal", |_| team.world.db.count(is_refused) == 1);

@@ -46,7 +46,10 @@ pub fn serve_charts(helm: &Path, home: &Path, authority: Option<&Authority>) -> 
         };
         match found {
             Some((kind, body)) => {
-                let headers = format!("Content-Type: {kind}\r\nDocker-Content-Digest: {}\r\n\r\n", digest(&body));
+                let headers = format!(
+                    "Content-Type: {kind}\r\nDocker-Content-Digest: {}\r\n\r\n",
+                    digest(&body)
+                );
                 Reply::Send("200 OK", [headers.into_bytes(), body].concat())
             }
             None => Reply::Send("404 Not Found", b"Content-Type: text/plain\r\n\r\n".to_vec()),

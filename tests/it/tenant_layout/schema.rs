@@ -73,10 +73,7 @@ fn the_schema_judges_a_stop_too_and_only_a_charts_own_has_defaults() {
 
     update(&world, "a", "state = 'live'");
     world.set("source.schema", &world.write("entry.schema.json", schema));
-    world
-        .run(&["render"])
-        .exits(3)
-        .says("\"port\" is a required property");
+    world.run(&["render"]).exits(3).says("\"port\" is a required property");
 
     world.write("values.yaml", "[");
     world.set("source.schema", "values.schema.json");

@@ -14,10 +14,7 @@ fn either_way_nothing_is_published_unasked_and_each_step_keeps_every_namespace()
 
     world.set("files.layout", "tenant");
     insert(&world, "new");
-    world
-        .run(&["render"])
-        .exits(3)
-        .says("the branch has the layout batch");
+    world.run(&["render"]).exits(3).says("the branch has the layout batch");
     assert_eq!(holds(&world), ["a layout move", "b layout move", "new layout add"]);
     assert_eq!(world.remote.tip(), tip);
 
@@ -36,10 +33,7 @@ fn either_way_nothing_is_published_unasked_and_each_step_keeps_every_namespace()
 
     world.set("files.layout", "batch");
     let tip = world.remote.tip();
-    world
-        .run(&["render"])
-        .exits(3)
-        .says("the branch has the layout tenant");
+    world.run(&["render"]).exits(3).says("the branch has the layout tenant");
     assert_eq!(world.remote.tip(), tip);
     world.run(&["approve", "--yes"]).success();
     world.render();

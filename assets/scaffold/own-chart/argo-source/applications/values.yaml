@@ -14,7 +14,8 @@ project: default
 syncPolicy:
   automated: {prune: true, selfHeal: true}
   # A tenant may sync before its Namespace exists. With refresh, a retry takes up the commit that mends it.
-  retry: {limit: -1, refresh: true, backoff: {duration: 2s, factor: 2, maxDuration: 30s}}
+  # It keeps the chart's version, though, so the retries must end. These outlast Argo CD's poll of three minutes.
+  retry: {limit: 12, refresh: true, backoff: {duration: 2s, factor: 2, maxDuration: 30s}}
 
 # For fields that something else sets, as in an Application's spec.
 ignoreDifferences: []
