@@ -148,7 +148,8 @@ comment on table fleetrender.actions is 'Who paused, resumed, requested, approve
 comment on column fleetrender.actions.action is 'pause, resume, request, approve or purge; or rollout pause, rollout resume, rollout promote or rollout revert.';
 comment on column fleetrender.actions.detail is 'What was approved or purged, or what was done to a rollout.';
 comment on column fleetrender.requests.operation is 'INSERT, UPDATE, DELETE or TRUNCATE; else REQUEST, RENDER, APPROVE, PURGE, ROLLOUT, HANDOVER, DUE, or MERGED for many requests in one.';
-comment on column fleetrender.holds.cause is 'bad_row, disruptions, stops, changes, additions, namespace_reuse, namespace_change, unreadable or unknown_commit.';
+comment on column fleetrender.holds.cause is 'bad_row, disruptions, stops, changes, additions, namespace_reuse, namespace_change, foreign_file, layout, unreadable or unknown_commit.';
+comment on column fleetrender.published.batch is 'Its batch file. Null if it has a file of its own, or if only the networking file shows it.';
 comment on column fleetrender.changes.approved_by is 'If it was held or purged: the role that approved it and, in brackets, the name that it gave.';
 
 -- Each role can do with graces what it could do with the rest, even if `migrate` is not given its name again.

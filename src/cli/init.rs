@@ -61,10 +61,11 @@ pub struct Args {
 
 fn query(text: &str) -> Result<String, String> {
     SourceQuery::parse(text).map_err(|problem| problem.to_string())?;
-    if text.contains(|c: char| c.is_control() && !c.is_ascii_whitespace()) {
+    let text = text.replace("\r\n", "\n");
+    if text.contains(|c: char| c.is_control() && !matches!(c, '\n' | '\t')) {
         return Err("it has a control character; write that with an escape, as in E'\\x01'".into());
     }
-    Ok(text.to_owned())
+    Ok(text)
 }
 
 impl Args {
@@ -111,6 +112,12 @@ impl Args {
                 );
             }
         }
+        if !settings.is_empty() && (self.query.is_some() || self.stopped.is_some()) {
+            say!(
+                "--query and --stopped change no file that is there. Edit {}.",
+                settings.join(", ")
+            );
+        }
         for path in SINGLETONS
             .iter()
             .filter(|path| self.teams && self.dir.join(path).exists())
@@ -132,14 +139,11 @@ impl Args {
             chart,
             version: self.chart_version.as_deref(),
             git_url: self.chart_repo_url.as_deref(),
+            stop_values: self.stopped.as_ref(),
             fleet_url: &self.repo_url,
             fleet_branch: &self.branch,
         };
-        let mut chart = request.read(&self.dir).await?;
-        if let Some(stopped) = &self.stopped {
-            chart.stop_values = stopped.clone();
-        }
-        Ok(Some(chart))
+        request.read(&self.dir).await.map(Some)
     }
 
     fn say_next_steps(&self, source_url: &str, chart: Option<&OwnChart>) {
@@ -159,7 +163,7 @@ impl Args {
         }
         say!("  Commit, push, and run: kubectl apply -f argo-production/app-of-apps.yaml");
         if chart.is_some() {
-            say!("  In argo-production/, run `fleetrender migrate`, `watch` for each of your tables, and `run`.");
+            say!("  With FLEETRENDER_CONFIG={SETTINGS}, run `fleetrender migrate`, `watch` for each table, and `run`.");
         }
     }
 }

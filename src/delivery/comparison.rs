@@ -3,7 +3,10 @@
 use std::cell::RefCell;
 use std::collections::{HashMap, HashSet};
 
-use super::judge::{Compared, Expected, NAMESPACES, ignored, is_synced, judge, missing, sync_problem};
+use super::judge::{
+    APPLICATIONS, Compared, Expected, NAMESPACES, TENANT, ignored, is_synced, judge, left_running, missing,
+    sync_problem,
+};
 use super::readers::{Reader, Readers};
 use super::revisions::Revisions;
 use crate::core::layout::{self, FilePath};
@@ -23,6 +26,8 @@ pub struct Comparison {
     layout: Layout,
     revisions: Revisions,
     readers: Readers,
+    /// Those of which some Application has been seen, even if it is gone now.
+    seen_clusters: HashSet<ClusterName>,
     /// As the database has them.
     verdicts: HashMap<TenantId, Tracked>,
     /// Tenants whose verdicts only the database still has.
@@ -47,6 +52,7 @@ impl Comparison {
             layout,
             revisions: Revisions::open(git)?,
             readers: Readers::default(),
+            seen_clusters: HashSet::new(),
             dropped: Vec::new(),
             removals: HashMap::new(),
             tenants_to_judge: verdicts.keys().cloned().collect(),
@@ -101,6 +107,11 @@ impl Comparison {
             None => Vec::new(),
         };
         self.files_to_judge.extend(files.iter().map(|(file, _)| file.clone()));
+        for (file, _) in &files {
+            if self.seen_clusters.insert(file.cluster().clone()) {
+                self.files_to_judge.insert(FilePath::networking(file.cluster()));
+            }
+        }
         self.readers.insert(Reader {
             application,
             files,
@@ -268,6 +279,9 @@ impl Comparison {
             {
                 return false;
             }
+            if self.is_kept_by_a_person(&file) {
+                return false;
+            }
             for reader in self.readers.of(&file) {
                 let Some(revision) = reader.revision_of(&file) else {
                     return false;
@@ -281,15 +295,18 @@ impl Comparison {
         true
     }
 
-    /// With a file for each tenant, a set-up may make no use of the networking file. That is believed once the
-    /// cluster's other Applications are seen, or it has no tenant left.
+    /// With a file for each tenant, a set-up may make no use of the networking file.
+    /// That is believed once other Applications of the cluster have been seen.
     fn needs_no_reader(&self, file: &FilePath) -> bool {
-        let is_read = |file: &FilePath| self.readers.of(file).next().is_some();
-        if self.layout == Layout::Batch || !file.is_networking() || is_read(file) {
-            return false;
-        }
-        let published = &self.revisions.published;
-        published.tenants_in(file).is_empty() || published.files_on(file.cluster()).any(|(it, _)| is_read(it))
+        let is_unread = file.is_networking() && self.readers.of(file).next().is_none();
+        self.layout == Layout::Tenant && is_unread && self.seen_clusters.contains(file.cluster())
+    }
+
+    /// Whether the tenant's Application is one that the scaffold's Application for its cluster makes.
+    fn has_scaffolds_application(&self, tenant: &TenantId, cluster: &ClusterName) -> bool {
+        let placement = self.revisions.published.entry(tenant).and_then(|it| it.on(cluster));
+        let file = placement.and_then(|it| FilePath::of_values(&it.place));
+        file.is_some_and(|file| self.readers.of(&file).any(|it| it.application.role() == Some(TENANT)))
     }
 
     pub fn remember(&mut self, verdicts: Vec<(TenantId, Option<Tracked>)>) {
@@ -301,6 +318,11 @@ impl Comparison {
                 self.removals.remove(&tenant);
             }
         }
+    }
+
+    /// Whether a person's file has taken the place of a tenant's, and an Application still reads it.
+    fn is_kept_by_a_person(&self, file: &FilePath) -> bool {
+        self.revisions.published.foreign_file(file).is_some() && self.readers.of(file).next().is_some()
     }
 
     fn has_values(&self, tenant: &TenantId, cluster: &ClusterName) -> bool {
@@ -351,13 +373,16 @@ impl Comparison {
 
     fn steps(&self, tenant: &TenantId, expected: &Expected, scrub: &impl Fn(&FilePath, &str) -> String) -> Vec<Step> {
         let file = &expected.file;
-        let usual_role = match file.layout() {
+        let mut usual_role = match file.layout() {
             None => "networking",
             Some(Layout::Batch) => "batch",
-            Some(Layout::Tenant) => "tenant",
+            Some(Layout::Tenant) => TENANT,
         };
         if self.ignored_clusters.contains(file.cluster()) {
             return vec![ignored(expected, usual_role)];
+        }
+        if expected.listing.is_none() && self.is_kept_by_a_person(file) {
+            return vec![left_running(expected, usual_role)];
         }
         let mut steps = Vec::new();
         for reader in self.readers.of(file) {
@@ -379,6 +404,11 @@ impl Comparison {
         let is_missing = match self.layout {
             // The scaffold's Application for Namespaces reads the networking file too, and routes nothing.
             Layout::Batch => steps.iter().all(|step| step.role == NAMESPACES),
+            // Only that one carries a row's chart version to the tenant's Application.
+            Layout::Tenant if file.is_networking() && self.has_scaffolds_application(tenant, file.cluster()) => {
+                usual_role = APPLICATIONS;
+                steps.iter().all(|step| step.role != APPLICATIONS)
+            }
             // A tenant that is in git has its own file to be judged by.
             Layout::Tenant if file.is_networking() && self.has_values(tenant, file.cluster()) => false,
             Layout::Tenant => steps.is_empty() && !self.needs_no_reader(file),

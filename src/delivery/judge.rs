@@ -13,6 +13,7 @@ use crate::support::text::one_line;
 pub const NAMESPACES: &str = "namespaces";
 /// The role of the one that makes an Application for each tenant. Each of those answers for its own health.
 pub const APPLICATIONS: &str = "applications";
+pub const TENANT: &str = "tenant";
 
 /// What one file says of one tenant at the tip, and so what the cluster should come to have.
 pub struct Expected {
@@ -72,6 +73,15 @@ impl Obstacle {
 /// The step for a file that no Application reads.
 pub fn missing(expected: &Expected, role: &str) -> Step {
     let obstacle = Obstacle::new(&format!("no {role} Application reads {}", expected.file));
+    step(expected, role, None, Progress::Troubled, Some(obstacle))
+}
+
+/// The step for a removal that leaves a person's file behind, with an Application.
+pub fn left_running(expected: &Expected, role: &str) -> Step {
+    let obstacle = Obstacle::new(&format!(
+        "{} is a person's now, and an Application still reads it",
+        expected.file
+    ));
     step(expected, role, None, Progress::Troubled, Some(obstacle))
 }
 

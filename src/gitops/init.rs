@@ -155,7 +155,7 @@ impl Scaffold<'_> {
         files
     }
 
-    /// The blanks that stand for whole lines.
+    /// The query's goes last, so that no blank is looked for in it.
     fn chart_blanks(&self) -> Vec<(&'static str, String)> {
         let Some(chart) = self.chart else { return Vec::new() };
         let mut location = String::new();
@@ -183,6 +183,7 @@ impl Scaffold<'_> {
             }
         }
         vec![
+            ("__IMAGE_KEYS__", chart.image_keys.join(", ")),
             ("__CHART__\n", location),
             ("__STOPPED__\n", stopped),
             ("__SOURCE__\n", source),

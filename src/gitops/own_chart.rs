@@ -25,11 +25,12 @@ pub struct ChartRequest<'a> {
     pub version: Option<&'a str>,
     /// The git repository that has its folder, if that is not the fleet's.
     pub git_url: Option<&'a str>,
+    /// In place of those that its defaults suggest.
+    pub stop_values: Option<&'a Map>,
     pub fleet_url: &'a str,
     pub fleet_branch: &'a str,
 }
 
-#[derive(Default)]
 pub struct OwnChart {
     /// The key `chart` of the values of argo-source/applications.
     pub source: Map,
@@ -37,6 +38,8 @@ pub struct OwnChart {
     pub schema: Option<String>,
     /// What would scale it to zero, by the usual names. Empty if it has none of them.
     pub stop_values: Map,
+    /// Where its values name an image, for `rollout.keys`. Never empty.
+    pub image_keys: Vec<String>,
     /// To be written in the repository.
     pub copies: BTreeMap<PathBuf, Vec<u8>>,
     /// What the user should know.
@@ -57,12 +60,12 @@ impl ChartRequest<'_> {
         let candidates = [PathBuf::from(self.chart), root.join(self.chart)];
         let Some(folder) = candidates.iter().find(|it| it.join("Chart.yaml").is_file()) else {
             return Err(Error::usage(format!("--chart: {} has no Chart.yaml", self.chart)).hint(
-                "name a chart's folder, or its address, such as https://charts.example.com/wiki \
+                "name the folder of an unpacked chart, or its address, such as https://charts.example.com/wiki \
                  or oci://registry.example.com/charts/wiki",
             ));
         };
         let folder = folder.canonicalize().context("--chart")?;
-        match self.git_url {
+        match self.git_url.filter(|url| *url != self.fleet_url) {
             Some(url) => self.read_in_other_repository(&folder, url),
             None => self.read_in_fleet(&folder, root),
         }
@@ -75,7 +78,7 @@ impl ChartRequest<'_> {
             )
             .hint("leave it out, or keep the chart in another repository and name that with --chart-repo-url"));
         }
-        let mut chart = OwnChart::default();
+        let mut chart = OwnChart::new(self.stop_values);
         let real_root = root.canonicalize().ok();
         let path = match real_root.and_then(|root| folder.strip_prefix(root).ok()) {
             Some(path) if path.as_os_str().is_empty() => {
@@ -88,6 +91,14 @@ impl ChartRequest<'_> {
             None => {
                 let path = plain_path(&Path::new("charts").join(folder.file_name().unwrap_or_default()))?;
                 chart.copy_folder(folder, &path)?;
+                let is_same =
+                    |(file, bytes): (&PathBuf, &Vec<u8>)| fs::read(root.join(file)).is_ok_and(|it| it == *bytes);
+                if root.join(&path).exists() && !chart.copies.iter().all(is_same) {
+                    return Err(
+                        Error::usage(format!("--chart: the repository has another chart in {path}"))
+                            .hint("name that one, or copy yours into the repository under another name"),
+                    );
+                }
                 let note = format!("The chart is copied to {path}, since Argo CD must find it in the repository.");
                 chart.notes.push(note);
                 path
@@ -110,10 +121,8 @@ impl ChartRequest<'_> {
         };
         let path = plain_path(folder.strip_prefix(checkout).unwrap_or(folder))?;
         let path = if path.is_empty() { "." } else { &path };
-        let mut chart = OwnChart {
-            source: source(url, "path", path, self.version.unwrap_or("HEAD")),
-            ..OwnChart::default()
-        };
+        let mut chart = OwnChart::new(self.stop_values);
+        chart.source = source(url, "path", path, self.version.unwrap_or("HEAD"));
         chart.copy_schema(folder)?;
         Ok(chart)
     }
@@ -125,7 +134,7 @@ impl ChartRequest<'_> {
         let remote = self.remote()?;
         let temporary = TempDir::new().context("cannot write to the temporary folder")?;
         let pulled = remote.pull(temporary.path()).await;
-        let mut chart = OwnChart::default();
+        let mut chart = OwnChart::new(self.stop_values);
         let version = match (pulled.unwrap_or_else(|error| Err(error.message)), &remote.version) {
             (Ok(folder), _) => {
                 chart.copy_schema(&folder)?;
@@ -177,25 +186,63 @@ impl ChartRequest<'_> {
 }
 
 impl OwnChart {
-    /// Finds how to stop it. Returns whether it has a schema that can serve as `source.schema`.
+    fn new(stop_values: Option<&Map>) -> Self {
+        Self {
+            source: Map::new(),
+            schema: None,
+            stop_values: stop_values.cloned().unwrap_or_default(),
+            image_keys: vec!["image".into()],
+            copies: BTreeMap::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    /// Finds its images, and how to stop it. Returns whether it has a schema that can serve as `source.schema`.
     fn read_values(&mut self, folder: &Path) -> Result<bool> {
         let read = |name| {
             Some(folder.join(name))
                 .filter(|it| it.exists())
                 .map(|it| read_text(&it))
         };
-        let defaults = chart_defaults(&read(DEFAULTS).transpose()?.unwrap_or_default());
-        self.stop_values = defaults.as_ref().map(usual_stop_values).unwrap_or_default();
-        let Some(schema) = read(SCHEMA).transpose()? else {
+        let defaults_text = read(DEFAULTS).transpose()?.unwrap_or_default();
+        let defaults = match chart_defaults(&defaults_text) {
+            Ok(defaults) => defaults,
+            Err(problem) => {
+                self.notes.push(format!(
+                    "The chart's {DEFAULTS} can't be read, so no setting comes from it: {problem}"
+                ));
+                return Ok(false);
+            }
+        };
+        if self.stop_values.is_empty() {
+            self.stop_values = usual_stop_values(&defaults);
+        }
+        match image_keys(&defaults, 3) {
+            keys if keys.is_empty() => {
+                let note = "The chart has no value `image`. Put the key of its version in rollout.keys, or upgrades get no waves.";
+                self.notes.push(note.into());
+            }
+            keys => self.image_keys = keys,
+        }
+
+        let Some(text) = read(SCHEMA).transpose()? else {
             return Ok(false);
         };
-        let unusable = [(SCHEMA, EntrySchema::parse(&schema).err()), (DEFAULTS, defaults.err())];
-        let Some((file, problem)) = unusable.into_iter().find_map(|(file, it)| Some((file, it?))) else {
-            return Ok(true);
+        let schema = check_needs_no_subchart(&text, folder).and_then(|()| EntrySchema::parse(&text));
+        let schema = match schema.and_then(|it| it.over_defaults(&defaults_text)) {
+            Ok(schema) => schema,
+            Err(problem) => {
+                self.notes.push(format!(
+                    "source.schema is not set, since the chart's {SCHEMA} can't be used: {problem}"
+                ));
+                return Ok(false);
+            }
         };
-        let note = format!("source.schema is not set, since the chart's {file} can't be used: {problem}");
-        self.notes.push(note);
-        Ok(false)
+        if let Err(problem) = schema.check_overlay(&self.stop_values) {
+            self.notes.push(format!("files.stopped is not set, since {problem}"));
+            self.stop_values.clear();
+        }
+        Ok(true)
     }
 
     fn copy_schema(&mut self, folder: &Path) -> Result<()> {
@@ -244,6 +291,57 @@ fn version_of(folder: &Path) -> Result<String> {
     let about = yaml::read(&read_text(&folder.join("Chart.yaml"))?, Scalars::Text).context("Chart.yaml")?;
     let version = about.text_at("version").map(str::to_owned);
     version.ok_or_else(|| Error::failed("the chart's Chart.yaml has no version"))
+}
+
+/// The keys under which a chart gives values to its subcharts.
+pub fn subcharts(folder: &Path) -> Vec<String> {
+    let about = read_text(&folder.join("Chart.yaml")).ok();
+    let about = about.and_then(|text| yaml::read(&text, Scalars::Text).ok());
+    let declared = about.iter().flat_map(|it| it.items_at("dependencies"));
+    let declared = declared.filter_map(|it| it.text_at("alias").or(it.text_at("name")));
+    let unpacked = fs::read_dir(folder.join("charts")).into_iter().flatten().flatten();
+    let unpacked = unpacked
+        .filter(|it| it.path().is_dir())
+        .filter_map(|it| it.file_name().into_string().ok());
+    declared.map(str::to_owned).chain(unpacked).collect()
+}
+
+/// Helm judges a subchart's values over that subchart's defaults too. Without those, good rows would be held.
+fn check_needs_no_subchart(schema: &str, folder: &Path) -> Result<(), String> {
+    let schema: serde_json::Value = serde_json::from_str(schema).unwrap_or_default();
+    let is_needed = |name: &String| {
+        let own_rules = schema["properties"][name].to_string();
+        let is_required = schema["required"]
+            .as_array()
+            .is_some_and(|it| it.contains(&name.as_str().into()));
+        is_required || own_rules.contains("\"required\"") || own_rules.contains("\"$ref\"")
+    };
+    match subcharts(folder).into_iter().find(is_needed) {
+        Some(name) => Err(format!("it may require values that come from the subchart {name}")),
+        None => Ok(()),
+    }
+}
+
+/// The dotted paths of the keys named `image`, down to this depth.
+fn image_keys(defaults: &Map, depth: usize) -> Vec<String> {
+    let mut keys = Vec::new();
+    let is_plain_key = |key: &str| {
+        key.starts_with(char::is_alphabetic) && key.chars().all(|c| c.is_alphanumeric() || "-_".contains(c))
+    };
+    for (key, value) in defaults.iter().filter(|(key, _)| is_plain_key(key)) {
+        match value {
+            _ if key == "image" => keys.push(key.clone()),
+            Value::Map(inner) if depth > 1 => {
+                keys.extend(
+                    image_keys(inner, depth - 1)
+                        .into_iter()
+                        .map(|path| format!("{key}.{path}")),
+                );
+            }
+            _ => {}
+        }
+    }
+    keys
 }
 
 fn usual_stop_values(defaults: &Map) -> Map {

@@ -4,8 +4,6 @@ use std::collections::HashMap;
 use std::path::Path;
 use std::{fs, io};
 
-use walkdir::WalkDir;
-
 use super::inputs::current_recipe;
 use crate::core::compose::Composer;
 use crate::core::layout::{FilePath, Published};
@@ -60,22 +58,32 @@ pub async fn export(settings: &Settings, db: &Db, folder: &Path, checkout: Optio
 
 fn read_folder(folder: &Path) -> io::Result<Published> {
     let mut published = Published::default();
-    let root = folder.join(FilePath::ROOT);
-    if !root.try_exists()? {
-        return Ok(published);
-    }
-    for entry in WalkDir::new(root).max_depth(3) {
-        let entry = entry?;
-        let path = entry.path().strip_prefix(folder).ok().and_then(Path::to_str);
-        let Some(path) = path.and_then(FilePath::parse) else {
+    for cluster in entries(&folder.join(FilePath::ROOT))? {
+        if !cluster.file_type()?.is_dir() {
             continue;
-        };
-        if entry.file_type().is_file() {
-            published.load(path, None, &fs::read(entry.path())?);
-        } else if entry.path_is_symlink() && path.namespace().is_some() {
-            // As git has a link, so that it counts as a person's file.
-            published.load(path, None, fs::read_link(entry.path())?.as_os_str().as_encoded_bytes());
+        }
+        let tenants = cluster.path().join(FilePath::TENANTS);
+        for entry in entries(&cluster.path())?.into_iter().chain(entries(&tenants)?) {
+            let on_disk = entry.path();
+            let path = on_disk.strip_prefix(folder).ok().and_then(Path::to_str);
+            let Some(path) = path.and_then(FilePath::parse) else {
+                continue;
+            };
+            if entry.file_type()?.is_file() {
+                published.load(path, None, &fs::read(on_disk)?);
+            } else if path.namespace().is_some() {
+                // A link or a folder is a person's.
+                published.load(path, None, b"");
+            }
         }
     }
     Ok(published)
+}
+
+/// None unless it is a folder.
+fn entries(folder: &Path) -> io::Result<Vec<fs::DirEntry>> {
+    match fs::read_dir(folder) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(Vec::new()),
+        entries => entries?.collect(),
+    }
 }

@@ -192,6 +192,7 @@ pub async fn read_facts(
         lost: branch.copy_gaps.lost.clone(),
         corrections,
         follows_argo,
+        ignored_clusters: settings.ignored_clusters().to_vec(),
         rollouts,
         places: settings.places,
         files: settings.files.clone(),

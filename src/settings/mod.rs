@@ -102,12 +102,18 @@ impl Settings {
             .moves
             .check(&sources, &sections.removal, sections.argo.has_url())?;
         let files = sections.files.resolve();
+        let schema = sections.source.read_schema(&sources, files.layout)?;
+        // A tenant that is leaving has no row that could be held, and Helm would refuse its stop.
+        if let (Some(schema), Some(stop_values)) = (&schema, &files.stop_values) {
+            let judged = schema.check_overlay(&stop_values.to_map());
+            judged.map_err(|problem| sources.wrong("files.stopped", problem))?;
+        }
         Ok(Self {
             database: sections.database.resolve(&sources, &sections.lease)?,
             argo: sections.argo.resolve(&sources, git.as_ref())?,
             git,
             provision: sections.provision.resolve(),
-            schema: sections.source.read_schema(&sources, files.layout)?.map(Arc::new),
+            schema: schema.map(Arc::new),
             files,
             query: sections.source.query,
             layers,

@@ -7,6 +7,7 @@ use super::row::Row;
 use super::{MAX_ENTRY_BYTES, MAX_ENTRY_DEPTH, Problem, Recipe, too_large};
 use crate::core::layout::Published;
 use crate::core::tenant::{ClusterName, Entry, LIVE, Layout, Namespace, Place, Placement, Route, TenantId, Values};
+use crate::support::names::{MAX_RELEASE_NAME, is_dns_label};
 use crate::support::sharing::shared;
 use crate::values::yaml::{self, Map, Value};
 
@@ -54,6 +55,7 @@ impl<'a> EntryBuilder<'a> {
                 (write(tenant, &values)?, values)
             }
             Layout::Tenant => {
+                check_release(&row.routing)?;
                 let written = write_for_chart(tenant, &values, &row.namespace, &row.state)?;
                 yaml::merge(
                     &mut values,
@@ -111,6 +113,28 @@ fn write_for_chart(tenant: &TenantId, values: &Map, namespace: &str, state: &str
     }
     check_depth(values)?;
     check_size(Values::of_chart(tenant, values.clone(), namespace, state))
+}
+
+/// The two keys that choose a tenant's release. Helm would read the number 1.10 as 1.1, which is another version.
+fn check_release(routing: &Map) -> Result<(), Problem> {
+    for key in ["chartVersion", "release"] {
+        if let Some(other) = routing
+            .get(key)
+            .filter(|it| !matches!(it, Value::Null | Value::String(_)))
+        {
+            return Err(format!(
+                "`routing.{key}` is {}; make it text, as with ::text",
+                other.kind()
+            ));
+        }
+    }
+    let is_valid = |name: &str| name.len() <= MAX_RELEASE_NAME && name.split('.').all(is_dns_label);
+    match routing.get("release").and_then(Value::as_str) {
+        Some(name) if !is_valid(name) => Err(format!(
+            "`routing.release` is no name for Helm; use up to {MAX_RELEASE_NAME} of a-z, 0-9, - and ., or null"
+        )),
+        _ => Ok(()),
+    }
 }
 
 fn check_depth(values: &Map) -> Result<(), Problem> {

@@ -1,5 +1,8 @@
 //! `source.schema`: the JSON Schema that the values of every tenant must meet.
 
+use jsonschema::ValidationError;
+use jsonschema::error::ValidationErrorKind;
+
 use super::Problem;
 use crate::support::text::one_line;
 use crate::values::yaml::{self, Map, Scalars, Value};
@@ -42,32 +45,50 @@ impl EntrySchema {
     }
 
     pub fn check(&self, entry: &Value) -> Result<(), Problem> {
-        let entry = match (&self.defaults, entry) {
+        let entry = self.as_judged(entry);
+        let refusal = |error| format!("{}; correct the row or the schema", describe(&error));
+        self.validator
+            .validate(&entry)
+            .map_err(|error| one_line(&refusal(error), 500))
+    }
+
+    /// For values that are merged over any tenant's. Only a fault that they bring with them counts.
+    pub fn check_overlay(&self, overlay: &Map) -> Result<(), String> {
+        let faults = |values: &Map| {
+            let values = self.as_judged(&Value::Map(values.clone()));
+            let errors = self.validator.iter_errors(&values);
+            // The tenant's own values may have what is missing.
+            let errors = errors.filter(|it| !matches!(it.kind(), ValidationErrorKind::Required { .. }));
+            Vec::from_iter(errors.map(|error| describe(&error)))
+        };
+        let without_it = faults(&Map::new());
+        let fault = faults(overlay).into_iter().find(|it| !without_it.contains(it));
+        fault.map_or(Ok(()), |fault| Err(one_line(&fault, 500)))
+    }
+
+    fn as_judged(&self, entry: &Value) -> serde_json::Value {
+        match (&self.defaults, entry) {
             (Some(defaults), Value::Map(values)) => Value::Map(coalesce(defaults, values)).to_json(),
             _ => entry.to_json(),
-        };
-        self.validator.validate(&entry).map_err(|error| {
-            let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
-            let place = if path.is_empty() {
-                "its entry".to_owned()
-            } else {
-                format!("`{path}`")
-            };
-            // Masked, because the value may be one that `redact` hides.
-            one_line(
-                &format!(
-                    "{place} fails source.schema: {}; correct the row or the schema",
-                    error.masked_with("the value")
-                ),
-                500,
-            )
-        })
+        }
     }
+}
+
+fn describe(error: &ValidationError<'_>) -> String {
+    let path = error.instance_path().as_str().trim_start_matches('/').replace('/', ".");
+    let place = if path.is_empty() {
+        "its entry".to_owned()
+    } else {
+        format!("`{path}`")
+    };
+    // Masked, because the value may be one that `redact` hides.
+    format!("{place} fails source.schema: {}", error.masked_with("the value"))
 }
 
 /// Reads a chart's `values.yaml`.
 pub fn chart_defaults(text: &str) -> Result<Map, String> {
-    match yaml::read(text, Scalars::Typed).map_err(|error| error.to_string())? {
+    let (defaults, _) = yaml::read_leniently(text).map_err(|error| error.to_string())?;
+    match defaults {
         Value::Null => Ok(Map::new()),
         other => other.into_map().ok_or_else(|| "it is not a YAML map".into()),
     }

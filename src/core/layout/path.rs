@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
 
-use crate::core::tenant::{ClusterName, Layout, Place};
+use crate::core::tenant::{ClusterName, Layout, Namespace, Place};
 use crate::support::names::is_dns_label;
 use crate::support::text::one_line;
 
@@ -39,17 +39,20 @@ impl FilePath {
         Self::new(cluster, Name::Batch(batch))
     }
 
+    pub fn tenant(namespace: &Namespace) -> Self {
+        Self::new(&namespace.cluster, Name::Tenant(namespace.name.clone()))
+    }
+
     pub fn networking(cluster: &ClusterName) -> Self {
         Self::new(cluster, Name::Networking)
     }
 
     /// The file for the values of a tenant in this place. None while it has no batch.
     pub fn of_values(place: &Place) -> Option<Self> {
-        let name = match place.layout {
-            Layout::Batch => Name::Batch(place.batch?),
-            Layout::Tenant => Name::Tenant(place.namespace.name.clone()),
-        };
-        Some(Self::new(place.cluster(), name))
+        match place.layout {
+            Layout::Batch => Some(Self::batch(place.cluster(), place.batch?)),
+            Layout::Tenant => Some(Self::tenant(&place.namespace)),
+        }
     }
 
     /// The files of a tenant in this place. The one that people would look in comes first.

@@ -63,6 +63,18 @@ impl Published {
         self.foreign.get(path).map(|(file, _)| file)
     }
 
+    pub fn has_foreign_files_on(&self, cluster: &ClusterName) -> bool {
+        let folder = FilePath::batch(cluster, 0)..=FilePath::networking(cluster);
+        self.foreign.range(folder).next().is_some()
+    }
+
+    /// What can be written of the entry without touching a person's file.
+    pub fn clear_of_foreign_files(&self, entry: &Entry) -> Option<Entry> {
+        let mut listings = listings(entry);
+        listings.retain(|listing| !self.foreign.contains_key(&listing.file));
+        entry_of(listings)
+    }
+
     /// Of our files and people's.
     pub fn paths(&self) -> impl Iterator<Item = &FilePath> {
         self.files.keys().chain(self.foreign.keys())
@@ -76,10 +88,10 @@ impl Published {
         }
     }
 
-    /// Whether some tenant has its values in such a file. It is quick if the first cluster has one.
+    /// Whether some tenant has its values in such a file, or may have. It is quick if the first cluster has one.
     pub fn has_layout(&self, layout: Layout) -> bool {
-        let mut files = self.files.iter();
-        files.any(|(path, file)| path.layout() == Some(layout) && !file.tenants.is_empty())
+        let mut files = self.files.iter().filter(|(path, _)| path.layout() == Some(layout));
+        files.any(|(_, file)| !file.tenants.is_empty() || matches!(file.condition, Condition::Unreadable(_)))
     }
 
     pub fn irregular_files(&self) -> impl Iterator<Item = (&FilePath, &File)> {

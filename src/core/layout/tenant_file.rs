@@ -74,11 +74,19 @@ pub(super) fn parse(path: &FilePath, bytes: &[u8]) -> Option<Result<(TenantId, L
     let text = decode(bytes).ok()?;
     let notes = read_notes(&text)?;
     let namespace = path.namespace()?;
-    if notes.text_at("cluster")? != path.cluster().as_str() || notes.text_at("namespace")? != &**namespace {
+    let is_other = |key, own: &str| notes.text_at(key).is_some_and(|noted| noted != own);
+    if is_other("cluster", path.cluster().as_str()) || is_other("namespace", namespace) {
         return None;
     }
-    let tenant = Some(TenantId::bounded(notes.text_at("tenant")?)).filter(TenantId::is_valid)?;
-    let state = notes.text_at("state").filter(|it| !it.contains(char::is_control))?;
+    let tenant = notes
+        .text_at("tenant")
+        .map(TenantId::bounded)
+        .filter(TenantId::is_valid);
+    let state = notes.text_at("state").filter(|it| !it.contains(char::is_control));
+    let (Some(tenant), Some(state), Some(_), Some(_)) = (tenant, state, notes.at("cluster"), notes.at("namespace"))
+    else {
+        return Some(Err("the comments at its top are not whole".into()));
+    };
 
     Some(read_values(&text).map(|in_file| {
         let (values, stop_values) = take_stop_apart(&in_file, &notes).unwrap_or((in_file, Map::new()));
@@ -95,16 +103,22 @@ pub(super) fn parse(path: &FilePath, bytes: &[u8]) -> Option<Result<(TenantId, L
     }))
 }
 
-/// A formatter may put `---` or a licence above them, and a person may put a remark below.
+/// None without our first line. A formatter may put `---` or a licence above it, and a person remarks among the notes.
 fn read_notes(text: &str) -> Option<Value> {
     let mut lines = text.lines().map(str::trim_end);
     lines.find(|line| *line == HEADER.trim_end())?;
-    let is_note = |line: &&str| {
+    let comments = lines.take_while(|line| line.is_empty() || line.starts_with('#'));
+    let (mut notes, mut is_in_map) = (String::new(), false);
+    for line in comments.filter_map(|line| line.strip_prefix(COMMENT)) {
         let key = line.split_once(':').map_or("", |(key, _)| key);
-        line.starts_with("  ") || ["tenant", "cluster", "namespace", "state", STOPPED_BY, WHEN_LIVE].contains(&key)
-    };
-    let notes = lines.map_while(|line| line.strip_prefix(COMMENT)).filter(is_note);
-    yaml::read(&String::from_iter(notes.flat_map(|line| [line, "\n"])), Scalars::Typed).ok()
+        if !line.starts_with(' ') {
+            is_in_map = [STOPPED_BY, WHEN_LIVE].contains(&key);
+        }
+        if is_in_map || ["tenant", "cluster", "namespace", "state"].contains(&key) {
+            notes.extend([line, "\n"]);
+        }
+    }
+    Some(yaml::read(&notes, Scalars::Typed).unwrap_or(Value::Null))
 }
 
 fn read_values(text: &str) -> Result<Map, String> {

@@ -202,7 +202,7 @@ pub(super) fn present(old: Option<&Entry>, new: Option<&Entry>) -> (Option<Entry
 }
 
 /// A person's file that is where the entry needs one of its own.
-pub(super) fn foreign_file_of(published: &Published, entry: &Entry) -> Option<(FilePath, ForeignFile)> {
+fn foreign_file_of(published: &Published, entry: &Entry) -> Option<(FilePath, ForeignFile)> {
     let places = entry.placements().iter().map(|it| &it.place);
     let own_files = places.filter(|it| it.layout == Layout::Tenant);
     own_files.filter_map(FilePath::of_values).find_map(|path| {

@@ -12,7 +12,7 @@ use super::{Change, Corrections, Guard, PlaceSettings, StoredDeparture, Waiting}
 use crate::core::compose::{Want, Wanted};
 use crate::core::ids::Fingerprint;
 use crate::core::layout::Published;
-use crate::core::tenant::{Entry, FileSettings, Namespace, Place, TenantId};
+use crate::core::tenant::{ClusterName, Entry, FileSettings, Namespace, Place, TenantId};
 
 #[derive(Clone, Default)]
 pub struct Facts {
@@ -37,6 +37,8 @@ pub struct Facts {
     pub corrections: Corrections,
     /// Whether something watches Argo CD, and ends each vacancy once the namespace is gone.
     pub follows_argo: bool,
+    /// Those that Argo CD does not serve.
+    pub ignored_clusters: Vec<ClusterName>,
     /// None while rollouts are off.
     pub rollouts: Option<RolloutFacts>,
     pub places: PlaceSettings,

@@ -26,6 +26,11 @@ pub(super) fn judge(draft: &Draft<'_>, spending: &mut Spending) -> usize {
     let newcomers = draft.candidates.keys().filter(|tenant| !before.contains_key(*tenant));
     let mut harmed: BTreeSet<&TenantId> = newcomers.filter(|tenant| was_held(tenant)).collect();
 
+    // Beside batches, a place with no batch is one that had only its route.
+    let had_batches = before.values().any(|old| old.place.batch.is_some());
+    let changes_layout = |old: &Footprint, new: &Entry| {
+        new.main().place.layout != old.place.layout && (old.place.batch.is_some() || !had_batches)
+    };
     let mut tenants_by_kind: BTreeMap<Cause, Vec<&TenantId>> = BTreeMap::new();
     for (tenant, old) in before {
         let new = draft.candidate(tenant).and_then(|change| change.new.as_ref());
@@ -43,7 +48,7 @@ pub(super) fn judge(draft: &Draft<'_>, spending: &mut Spending) -> usize {
             .is_some_and(|it| it.is_for_rollout);
         if is_left_out
             || was_waiting
-            || new.is_some_and(|new| new.main().place.layout != old.place.layout)
+            || new.is_some_and(|new| changes_layout(old, new))
             || would_end_a_grace(draft, tenant, old, new)
             || was_held(tenant)
             || awaited.contains(&old.place.namespace)

@@ -31,13 +31,17 @@ impl fmt::Display for KeyChange {
 impl Change {
     /// The keys that differ. Those of the route start with `routing.`.
     pub fn keys(&self, redaction: &Redaction) -> Vec<KeyChange> {
-        if self.takes_over.is_some() {
-            return self.keys_taken_over(redaction).unwrap_or_default();
-        }
+        let taken_over = self.keys_taken_over(redaction).unwrap_or_default();
         let (Some(old), Some(new)) = &self.present() else {
-            return Vec::new();
+            return taken_over;
         };
-        let mut changes = differences(old.values().next(), new.values().next(), "", redaction);
+        let mut changes = match (&self.takes_over, old.values().next()) {
+            // The person's file has what values there are.
+            (Some(_), None) => Vec::new(),
+            (_, old) => differences(old, new.values().next(), "", redaction),
+        };
+        changes.retain(|change| taken_over.iter().all(|it| it.key != change.key));
+        changes.extend(taken_over);
         if !old.is_live() && !new.is_live() {
             let [old, new] = [old, new].map(|entry| entry.main().stop_values.as_ref());
             changes.extend(differences(old, new, "files.stopped.", redaction));
@@ -61,7 +65,7 @@ impl Change {
     fn keys_taken_over(&self, redaction: &Redaction) -> Option<Vec<KeyChange>> {
         let (path, file) = &**self.takes_over.as_ref()?;
         let ours = self.new.as_ref()?.on(path.cluster())?.chart_values()?;
-        let [theirs, ours] = [file.values()?, ours].map(Values::overlay);
+        let [theirs, ours] = [file.values()?, ours].map(Values::with_aliases).map(Values::overlay);
         Some(differences(theirs.as_ref(), ours.as_ref(), "", redaction))
     }
 
@@ -91,7 +95,7 @@ impl Change {
         if self.takes_over.is_some() {
             parts.push(match self.keys_taken_over(redaction) {
                 None => "takes over a file whose values can't be read".into(),
-                Some(_) if keys.is_empty() => "takes over a file with the same values".into(),
+                Some(differing) if differing.is_empty() => "takes over a file with the same values".into(),
                 Some(_) => "takes over a file with other values".into(),
             });
         }

@@ -7,7 +7,7 @@ use proptest::test_runner::RngSeed;
 
 use super::simulation::{World, outcome, waiting};
 use super::{Action, Budget, Plan, Subject};
-use crate::core::tenant::{Namespace, TenantId};
+use crate::core::tenant::{Layout, Namespace, TenantId};
 
 const TENANTS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 
@@ -50,8 +50,14 @@ struct Pass<'a> {
 }
 
 fn check_each_pass(steps: Vec<Step>, check: impl Fn(Pass<'_>)) {
+    for layout in [Layout::Batch, Layout::Tenant] {
+        check_each_pass_in(layout, steps.clone(), &check);
+    }
+}
+
+fn check_each_pass_in(layout: Layout, steps: Vec<Step>, check: impl Fn(Pass<'_>)) {
     let mut table: BTreeMap<&str, String> = TENANTS[..4].iter().map(|tenant| (*tenant, String::new())).collect();
-    let mut world = World::new(&TENANTS[..4].join(" "));
+    let mut world = World::in_layout(layout, &TENANTS[..4].join(" "));
     world.guard.max_changes = Budget::Tenants(3);
     world.guard.max_additions = Budget::Tenants(2);
     for step in steps {
@@ -193,7 +199,7 @@ proptest! {
             for tenant in TENANTS.map(TenantId::new) {
                 let row = rows.split(' ').find(|row| has_row(row, &tenant)).unwrap_or_default();
                 let is_bad = row.contains("default");
-                let differs = is_bad || World::new(row).git.entry(&tenant) != after.git.entry(&tenant);
+                let differs = is_bad || World::in_layout(after.facts.files.layout, row).git.entry(&tenant) != after.git.entry(&tenant);
                 let answers = ["held", "deferred"].iter().filter(|how| waiting.contains(&format!("{how} {tenant}")));
                 assert_eq!(answers.count(), usize::from(differs), "{tenant}");
             }

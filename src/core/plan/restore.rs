@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeSet, HashSet};
 
-use super::change::foreign_file_of;
 use super::{Change, Draft, Subject};
 use crate::core::layout::{self, FilePath};
 use crate::core::tenant::{ClusterName, Entry, Namespace, TenantId};
@@ -32,10 +31,10 @@ fn deleted_entries(draft: &Draft<'_>) -> Vec<(TenantId, Entry)> {
         let is_held_removal = hold.and_then(|it| it.change.as_ref()).is_some_and(Change::is_removal);
         // One that waits only with its rollout keys is put back by its own change.
         let is_waiting = (hold.is_some() || draft.deferrals.contains_key(tenant)) && draft.candidate(tenant).is_none();
-        let is_place_taken =
-            entry.namespaces().any(|it| claimed.contains(it)) || foreign_file_of(draft.published, entry).is_some();
-        if is_waiting && !is_held_removal && !is_place_taken {
-            restored.push((tenant.clone(), entry.clone()));
+        if is_waiting && !is_held_removal && !entry.namespaces().any(|it| claimed.contains(it)) {
+            let entry = draft.published.clear_of_foreign_files(entry);
+            let entry = entry.filter(|it| draft.published.entry(tenant) != Some(it));
+            restored.extend(entry.map(|entry| (tenant.clone(), entry)));
         }
     }
     restored.sort_by(|(a, _), (b, _)| a.cmp(b));

@@ -9,9 +9,10 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{Approver, Budget, DepartureUpdate, Facts, Guard, Ownership, Plan, Start, StoredDeparture, Vacancy, plan};
-use crate::core::compose::{Composer, LookedFor, Wanted};
+use crate::core::compose::{Composer, LookedFor, Recipe, Wanted};
 use crate::core::layout::{self, Edits, Published};
-use crate::core::tenant::{Entry, Namespace, Placement, TenantId};
+use crate::core::tenant::{Entry, FileSettings, Layout, Namespace, Placement, TenantId, Values};
+use crate::values::yaml::Map;
 
 pub const GUARD: Guard = Guard {
     max_disruptions: Budget::Tenants(2),
@@ -33,18 +34,33 @@ pub struct World {
 impl World {
     /// With these rows published long ago.
     pub fn new(rows: &str) -> Self {
+        Self::in_layout(Layout::Batch, rows)
+    }
+
+    pub fn in_layout(layout: Layout, rows: &str) -> Self {
         let mut world = Self {
             git: Published::default(),
             facts: Facts::default(),
             guard: Guard::OFF,
         };
+        world.set_layout(layout);
         world.pass(rows);
         world.facts = Facts {
+            files: world.facts.files,
             ownership: Ownership::Ours,
             ..Facts::default()
         };
         world.guard = GUARD;
         world
+    }
+
+    /// A tenant's own file is stopped by another image, so that a stop touches what rows and rollouts change.
+    pub fn set_layout(&mut self, layout: Layout) {
+        let stop_values = Values::overlay(Map::from([("image".into(), "none".into())]));
+        self.facts.files = FileSettings {
+            layout,
+            stop_values: stop_values.filter(|_| layout == Layout::Tenant),
+        };
     }
 
     fn read(&self, rows: &str, looked_for: &LookedFor) -> Wanted {
@@ -53,7 +69,11 @@ impl World {
             LookedFor::Tenants(tenants) => tenants.iter().any(|it| row.split(':').next() == Some(it.as_str())),
         };
         let rows = Vec::from_iter(rows.split_whitespace().filter(is_looked_for).map(row_json));
-        let mut wanted = Composer::default().compose_all(&rows, looked_for, &self.git).unwrap();
+        let recipe = Recipe {
+            files: self.facts.files.clone(),
+            ..Recipe::default()
+        };
+        let mut wanted = Composer::new(recipe).compose_all(&rows, looked_for, &self.git).unwrap();
         wanted.drop_unchanged(&self.git);
         wanted
     }

@@ -54,23 +54,26 @@ fn hold_files<'a>(
     wanted_files: &BTreeSet<FilePath>,
     blocked: &mut Blocked<'a>,
 ) {
-    let hidden = hidden_tenants(draft.published, cluster, files);
-    let is_accounted_for = |tenant: &TenantId| {
-        draft
-            .candidate(tenant)
-            .is_some_and(|it| accounts_for_itself(it, cluster))
-    };
-    let loses_nobody = hidden
-        .as_ref()
-        .is_some_and(|hidden| hidden.iter().all(is_accounted_for));
+    let on_cluster = hidden_tenants(draft.published, cluster, files);
     let mut is_any_held = false;
     for &(path, problem) in files {
+        let hidden = on_cluster.as_ref().map(|all| hidden_in(draft.published, path, all));
+        let is_accounted_for = |tenant: &&TenantId| {
+            draft
+                .candidate(tenant)
+                .is_some_and(|it| accounts_for_itself(it, cluster))
+        };
+        let loses_nobody = hidden
+            .as_ref()
+            .is_some_and(|hidden| hidden.iter().all(is_accounted_for));
+        // No route leads to it, so a person may have made it.
+        let is_unclaimed = path.namespace().is_some() && hidden.as_ref().is_some_and(Vec::is_empty);
         let stored = draft.facts.waiting.holds().get(&Subject::File(path.clone()));
         let is_unknown = draft.facts.ownership == Ownership::Unknown || stored.is_some_and(|it| !it.lasting.is_empty());
-        // Written without the tenants that a batch file still hides, it would delete their Namespaces.
+        // Written without the tenants that a values file still hides, it would delete their Namespaces.
         let must_wait = path.is_networking() && is_any_held;
         let is_approved = !must_wait && draft.facts.approvals.contains(&fingerprint(draft.published, path));
-        let is_safe = loses_nobody && !is_unknown && wanted_files.contains(path);
+        let is_safe = loses_nobody && !is_unknown && !is_unclaimed && wanted_files.contains(path);
         if is_approved || is_safe {
             continue;
         }
@@ -88,7 +91,7 @@ fn hold_files<'a>(
         is_any_held = true;
         match &hidden {
             None => blocked.clusters.extend([(cluster, path)]),
-            Some(hidden) if !loses_nobody => blocked.tenants.extend(hidden.iter().map(|it| (it.clone(), path))),
+            Some(hidden) if !loses_nobody => blocked.tenants.extend(hidden.iter().map(|it| ((*it).clone(), path))),
             Some(_) => {}
         }
     }
@@ -153,6 +156,16 @@ pub(super) fn keep_holds_of_hidden_tenants(draft: &mut Draft<'_>) {
     }
 }
 
+/// A tenant's own file can hide only the tenant that has its name.
+fn hidden_in<'a>(published: &Published, path: &FilePath, on_cluster: &'a [TenantId]) -> Vec<&'a TenantId> {
+    let has_its_name = |tenant: &&TenantId| {
+        let placement = published.entry(tenant).and_then(|it| it.on(path.cluster()));
+        let name = placement.map(|it| &it.place.namespace.name);
+        path.namespace().is_none_or(|own| name == Some(own))
+    };
+    on_cluster.iter().filter(has_its_name).collect()
+}
+
 /// The tenants that one kind of file shows and the other kind does not. None if neither kind can tell.
 fn hidden_tenants(
     published: &Published,
@@ -160,16 +173,18 @@ fn hidden_tenants(
     unreadable: &[(&FilePath, &str)],
 ) -> Option<Vec<TenantId>> {
     let networking = FilePath::networking(cluster);
-    let batches = published.files_on(cluster).filter(|(path, _)| !path.is_networking());
-    let in_batches: BTreeSet<&TenantId> = batches.flat_map(|(_, file)| &file.tenants).collect();
+    let values_files = published.files_on(cluster).filter(|(path, _)| !path.is_networking());
+    let with_values: BTreeSet<&TenantId> = values_files.flat_map(|(_, file)| &file.tenants).collect();
     if unreadable.iter().any(|(path, _)| path.is_networking()) {
-        return (unreadable.len() == 1).then(|| in_batches.into_iter().cloned().collect());
+        // If a person has replaced a tenant's file, only the networking file has that tenant.
+        let is_known = unreadable.len() == 1 && !published.has_foreign_files_on(cluster);
+        return is_known.then(|| with_values.into_iter().cloned().collect());
     }
     let routed = &published.files().get(&networking)?.tenants;
     Some(
         routed
             .iter()
-            .filter(|tenant| !in_batches.contains(tenant))
+            .filter(|tenant| !with_values.contains(tenant))
             .cloned()
             .collect(),
     )

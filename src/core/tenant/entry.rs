@@ -115,9 +115,9 @@ impl Placement {
         stopped.stopped_by(stop_values)
     }
 
-    /// With none it keeps those that it has, so that a command which lacks the daemon's settings starts nobody.
+    /// One that has been stopped stays as it is. No budget would judge a later change, which could delete its volumes.
     pub fn stopped_by(mut self, stop_values: Option<&Values>) -> Self {
-        if stop_values.is_some() && self.layout() == Some(Layout::Tenant) {
+        if self.stop_values.is_none() && self.layout() == Some(Layout::Tenant) {
             self.stop_values = stop_values.cloned();
         }
         self

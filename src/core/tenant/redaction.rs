@@ -42,7 +42,7 @@ impl Redaction {
             return String::new();
         };
         let shown = match (layout, top.get_mut("tenants")) {
-            (Layout::Tenant, _) => self.entry(top),
+            (Layout::Tenant, _) => self.entry(top, layout),
             (Layout::Batch, Some(Value::Map(tenants))) => {
                 tenants.values_mut().for_each(|entry| self.mask("", entry, &mut drop));
                 Value::Map(top)
@@ -53,10 +53,16 @@ impl Redaction {
     }
 
     /// A tenant's values, fit to be shown.
-    pub fn entry(&self, values: Map) -> Value {
-        let mut entry = Value::Map(values);
+    pub fn entry(&self, values: Map, layout: Layout) -> Value {
+        let mut entry = Value::Map(match layout {
+            Layout::Batch => values,
+            Layout::Tenant => Values::with_aliases(values),
+        });
         self.mask("", &mut entry, &mut drop);
-        entry
+        match (entry, layout) {
+            (Value::Map(masked), Layout::Tenant) => Value::Map(Values::without_aliases(masked)),
+            (entry, _) => entry,
+        }
     }
 
     /// Somebody else's words about these values, without the hidden texts that they quote.

@@ -21,25 +21,28 @@ impl Values {
     }
 
     /// From all that a chart with a release for each tenant is given. Such a chart may have a `namespace` of its own.
-    pub fn of_chart(tenant: &TenantId, mut values: Map, namespace: &str, state: &str) -> Self {
-        for ((key, alias), own) in OWN_KEYS.into_iter().zip([namespace, state]) {
-            if let Some(charts) = values.insert(key.into(), own.into()) {
-                values.insert(alias.into(), charts);
-            }
-        }
+    pub fn of_chart(tenant: &TenantId, values: Map, namespace: &str, state: &str) -> Self {
+        let mut values = Self::with_aliases(values);
+        values.insert("namespace".into(), namespace.into());
+        values.insert("state".into(), state.into());
         Self::new(tenant, &Value::Map(values))
     }
 
     /// The way back from `of_chart`.
     pub fn for_chart(&self) -> Map {
         let mut values = self.to_map();
-        for (key, alias) in OWN_KEYS {
-            values.remove(key);
-            if let Some(charts) = values.remove(alias) {
-                values.insert(key.into(), charts);
-            }
-        }
-        values
+        values.remove("namespace");
+        values.remove("state");
+        Self::without_aliases(values)
+    }
+
+    /// A chart's values under the names that people see, and that `redact` goes by.
+    pub fn with_aliases(values: Map) -> Map {
+        renamed(values, OWN_KEYS)
+    }
+
+    pub fn without_aliases(values: Map) -> Map {
+        renamed(values, OWN_KEYS.map(|(key, alias)| (alias, key)))
     }
 
     /// A key of a chart's values that `of_chart` could not tell from one of its own.
@@ -87,4 +90,13 @@ impl Values {
             .lines()
             .filter(|line| !line.starts_with("    namespace: ") && !line.starts_with("    state: "))
     }
+}
+
+fn renamed(mut values: Map, names: [(&str, &str); 2]) -> Map {
+    for (from, to) in names {
+        if let Some(value) = values.remove(from) {
+            values.insert(to.into(), value);
+        }
+    }
+    values
 }

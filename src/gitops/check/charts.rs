@@ -8,14 +8,14 @@ use tokio::sync::Mutex;
 
 use super::Finding;
 use super::applications::Application;
+use super::helm::Chart;
 use super::setup::{Setup, values_file};
 use crate::gitops::remote_chart::{OCI, RemoteChart};
 use crate::support::error::{Context, Result};
 use crate::values::yaml::Value;
 
 pub enum Located {
-    /// With the name to show for it.
-    Chart(PathBuf, String),
+    Chart(Chart),
     Missing(Finding),
     /// What is not checked.
     Skipped(String),
@@ -46,7 +46,10 @@ impl Charts {
                 return Ok(skipped());
             }
             return Ok(match self.pull(&remote).await? {
-                Ok(folder) => Located::Chart(folder, remote.to_string()),
+                Ok(folder) => Located::Chart(Chart {
+                    folder,
+                    shown: remote.to_string(),
+                }),
                 Err(problem) if application.is_for_one_tenant() => Located::Missing(Finding::new(
                     "render",
                     &remote.to_string(),
@@ -56,20 +59,25 @@ impl Charts {
                 Err(_) => skipped(),
             });
         }
-        Ok(match setup.find(&application.environment, name) {
-            Some(folder) if folder.join("Chart.yaml").is_file() => {
-                let shown = setup.relative(&folder);
-                Located::Chart(folder, shown)
-            }
-            None if application.generated_from.is_some() => Located::Missing(Finding::new(
-                "render",
-                &application.file,
-                format!("its chart {name} is not in this folder, so nothing of it was checked"),
-                "correct the path, or put a checkout of the charts in this folder",
-            )),
-            Some(folder) if !setup.has_other_manifests(&folder) => Located::Nothing,
-            _ => skipped(),
-        })
+        // A folder of the same name, such as an environment's `app`, may come first.
+        if let Some(mut folder) = setup.find(&application.environment, &format!("{name}/Chart.yaml")) {
+            folder.pop();
+            let shown = setup.relative(&folder);
+            return Ok(Located::Chart(Chart { folder, shown }));
+        }
+        let found = setup.find(&application.environment, name);
+        Ok(
+            match found.filter(|_| !application.is_for_one_tenant() || name != ".") {
+                None if application.generated_from.is_some() => Located::Missing(Finding::new(
+                    "render",
+                    &application.file,
+                    format!("its chart {name} is not in this folder, so nothing of it was checked"),
+                    "correct the path, or put a checkout of the charts in this folder, or check the folder that holds both",
+                )),
+                Some(folder) if !setup.has_other_manifests(&folder) => Located::Nothing,
+                _ => skipped(),
+            },
+        )
     }
 
     async fn pull(&self, remote: &RemoteChart) -> Result<Result<PathBuf, String>> {

@@ -53,13 +53,20 @@ pub struct Object {
     pub manifest: Value,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Chart {
+    pub folder: PathBuf,
+    /// Its path in the set-up, or its address.
+    pub shown: String,
+}
+
 #[derive(Default)]
 pub struct Rendered {
     pub objects: Vec<Object>,
     pub findings: Vec<Finding>,
     pub skipped: Vec<String>,
-    /// Those that rendered, each with the name to show for it.
-    pub charts: Vec<(PathBuf, String)>,
+    /// Those that rendered.
+    pub charts: Vec<Chart>,
     /// On disk.
     pub values_files: Vec<PathBuf>,
     /// Whether some source could not be rendered, so that `objects` may lack anything.
@@ -87,19 +94,20 @@ impl Call {
     }
 }
 
-/// What Helm prints once one values file is replaced by another, with no regard to a schema. None if it fails.
-pub async fn output_with(
+/// The objects once one values file is replaced by another, with no regard to a schema. The error is Helm's complaint.
+pub async fn render_with(
     setup: &Setup,
     application: &Application,
     [file, replacement]: [&Path; 2],
-) -> Result<Option<String>> {
-    let mut printed = String::new();
+) -> Result<Result<Vec<Object>, String>> {
+    let mut objects = Vec::new();
     for source in application.sources() {
-        let Located::Chart(chart, _) = setup.charts.locate(setup, application, source).await? else {
+        let Located::Chart(chart) = setup.charts.locate(setup, application, source).await? else {
             continue;
         };
-        let Ok(mut call) = call(setup, application, source, &chart) else {
-            return Ok(None);
+        let mut call = match call(setup, application, source, &chart.folder) {
+            Ok(call) => call,
+            Err(missing) => return Ok(Err(format!("{missing} is not here"))),
         };
         call.arguments.push("--skip-schema-validation".into());
         for given in call.values_files.iter_mut().filter(|it| *it == file) {
@@ -107,19 +115,19 @@ pub async fn output_with(
         }
         let output = call.run().await?;
         if !output.is_success {
-            return Ok(None);
+            return Ok(Err(output.complaint()));
         }
-        printed += &output.stdout;
+        objects.extend(parse(application, &chart.shown, &output.stdout, &mut Vec::new()));
     }
-    Ok(Some(printed))
+    Ok(Ok(objects))
 }
 
 /// Fails only if Helm can't be run. What Helm refuses is a finding.
 pub async fn render(setup: &Setup, application: &Application, twice: bool) -> Result<Rendered> {
     let mut rendered = Rendered::default();
     for source in application.sources() {
-        let (chart, shown) = match setup.charts.locate(setup, application, source).await? {
-            Located::Chart(chart, shown) => (chart, shown),
+        let Chart { folder, shown } = match setup.charts.locate(setup, application, source).await? {
+            Located::Chart(chart) => chart,
             Located::Nothing => continue,
             Located::Missing(finding) => {
                 rendered.fail(finding);
@@ -130,7 +138,7 @@ pub async fn render(setup: &Setup, application: &Application, twice: bool) -> Re
                 continue;
             }
         };
-        let call = match call(setup, application, source, &chart) {
+        let call = match call(setup, application, source, &folder) {
             Ok(call) => call,
             Err(missing) => {
                 rendered.fail(Finding::new(
@@ -178,7 +186,7 @@ pub async fn render(setup: &Setup, application: &Application, twice: bool) -> Re
                 .push(format!("the charts of the Applications that {shown} renders"));
         }
         rendered.objects.extend(objects);
-        rendered.charts.push((chart, shown));
+        rendered.charts.push(Chart { folder, shown });
         rendered.values_files.extend(call.values_files);
     }
     Ok(rendered)
@@ -225,7 +233,10 @@ fn call(setup: &Setup, application: &Application, source: &Value, chart: &Path) 
         .manifest
         .text_at("spec.destination.namespace")
         .unwrap_or("default");
-    let mut arguments: Vec<OsString> = vec!["template".into(), chart.into(), "--include-crds".into()];
+    let mut arguments: Vec<OsString> = vec!["template".into(), chart.into()];
+    if source.at("helm.skipCrds") != Some(&Value::Bool(true)) {
+        arguments.push("--include-crds".into());
+    }
     arguments.extend(
         [
             format!("--name-template={}", release.trim_end_matches(['-', '.'])),

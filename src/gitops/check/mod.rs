@@ -5,9 +5,11 @@ mod autopilot;
 mod charts;
 pub mod compare;
 mod helm;
+mod mentions;
 mod objects;
 mod setup;
 mod tenants;
+mod trials;
 mod values;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -23,7 +25,7 @@ use applications::Application;
 use compare::Comparison;
 use helm::{Object, ObjectId};
 use setup::Setup;
-use tenants::Uses;
+use tenants::ValuesFiles;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Finding {
@@ -148,7 +150,7 @@ async fn examine(setup: &Setup, options: Options<'_>, report: &mut Report) -> Re
     let mut applications = applications::expand(setup, &mut findings, &mut report.not_checked);
     let mut are_all_known = report.not_checked.is_empty() && !findings.iter().any(|finding| finding.code == "render");
 
-    let (mut inventory, mut uses) = (Inventory::default(), Uses::default());
+    let (mut inventory, mut values_files) = (Inventory::default(), ValuesFiles::default());
     let mut of_applications = Vec::new();
     let mut seen = BTreeSet::new();
     // A round renders the tenants' Applications that the charts of the round before have made.
@@ -167,7 +169,7 @@ async fn examine(setup: &Setup, options: Options<'_>, report: &mut Report) -> Re
             report.objects += rendered.objects.len();
             (options.progress)(report.applications, applications.len());
 
-            uses.add(setup, (index, application), &rendered);
+            values_files.add(setup, (index, application), &rendered);
             if !application.is_for_one_tenant() {
                 let objects = rendered.objects.iter();
                 made.extend(objects.filter_map(|object| Application::of_tenant(application, object, setup)));
@@ -189,12 +191,16 @@ async fn examine(setup: &Setup, options: Options<'_>, report: &mut Report) -> Re
 
     values::check(setup, &applications, are_all_known, &mut findings);
     findings.extend(of_applications);
-    findings.extend(uses.check(setup, &applications).await?);
+    findings.extend(
+        values_files
+            .check(setup, &applications, &mut report.not_checked)
+            .await?,
+    );
     report.findings = sum_up(findings);
     Ok(inventory)
 }
 
-/// As the one does that `init --chart` writes for each cluster.
+/// If such an Application can't be rendered, it is not known which tenants' files are in use.
 fn may_make_applications(application: &Application) -> bool {
     application.generated_from.is_some() && application.cluster == "in-cluster"
 }
@@ -234,12 +240,12 @@ impl Inventory {
             } else {
                 format!("{other} owns it too, so the two would fight over it, and either could prune it")
             };
-            findings.push(Finding::about(
-                object,
-                "two-owners",
-                message,
-                "render it in one place only",
-            ));
+            let fix = if object.id.kind == "CustomResourceDefinition" && application.is_for_one_tenant() {
+                "install it once, and set helm.skipCrds in values/applications.yaml or in the source"
+            } else {
+                "render it in one place only"
+            };
+            findings.push(Finding::about(object, "two-owners", message, fix));
         }
         findings
     }

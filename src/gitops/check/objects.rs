@@ -32,7 +32,11 @@ pub fn check(application: &Application, objects: &[Object], findings: &mut Vec<F
             "name-too-long",
             &application.file,
             message,
-            "shorten the name's template, or the cluster's name",
+            if application.is_for_one_tenant() {
+                "shorten the tenant's namespace or routing.release, or the cluster's name"
+            } else {
+                "shorten the name's template, or the cluster's name"
+            },
         ));
     }
     let map = objects.iter().find(|object| is_tenant_map(object));

@@ -1,199 +1,257 @@
-//! Whether the charts deploy each tenant, and read its values.
+//! Whether the charts deploy each tenant, read its values, and can stop it.
 
-use std::collections::{BTreeMap, BTreeSet, HashSet};
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use super::Finding;
 use super::applications::Application;
-use super::helm::{self, Object, Rendered};
+use super::helm::{Chart, Object, Rendered};
+use super::mentions::Mentions;
 use super::setup::{Setup, values_file};
+use super::trials::{Subject, Trials, with_other_values};
 use crate::core::compose::chart_defaults;
 use crate::core::layout::{FilePath, Listing, format};
-use crate::core::tenant::{LIVE, TenantId};
-use crate::support::error::{Context, Result};
-use crate::values::yaml::{self, Map, Number, Value, write};
+use crate::core::tenant::{LIVE, TenantId, Values};
+use crate::support::error::Result;
+use crate::values::yaml::{self, Map, Value};
 
-/// Each costs a run of Helm, and each tenant may have keys of its own.
-const MAX_TRIALS: usize = 100;
-
-/// What becomes of one file of values.
-struct Use {
+/// One file of tenants' values, with what has been rendered from it.
+struct ValuesFile {
     path: FilePath,
-    tenants: Vec<(TenantId, Listing)>,
-    /// The live ones for which nothing has been rendered so far.
-    undeployed: BTreeSet<TenantId>,
+    live_tenants: Vec<(TenantId, Listing)>,
+    /// Those of them for which no object has been seen.
+    unseen: BTreeSet<TenantId>,
     /// Each Application that is made from it or reads it, by its place in the list of all.
     applications: Vec<usize>,
-    /// Of those that read it.
-    charts: Vec<(PathBuf, String)>,
-    is_in_doubt: bool,
+    /// Those that are given the file.
+    charts: Vec<Chart>,
+    /// Whether one of the Applications could not be rendered.
+    is_incomplete: bool,
 }
 
-/// By the file's path on disk.
+/// By their paths on disk.
 #[derive(Default)]
-pub struct Uses(BTreeMap<PathBuf, Use>);
+pub struct ValuesFiles(BTreeMap<PathBuf, ValuesFile>);
 
-impl Uses {
+impl ValuesFiles {
     pub fn add(&mut self, setup: &Setup, (index, application): (usize, &Application), rendered: &Rendered) {
         let origin = application.generated_from.as_ref();
         let origin = origin.and_then(|it| setup.find(&application.environment, it));
-        for file in BTreeSet::from_iter(rendered.values_files.iter().chain(&origin)) {
-            if !self.0.contains_key(file) {
-                self.0.extend(Use::read(file).map(|it| (file.clone(), it)));
+        for on_disk in BTreeSet::from_iter(rendered.values_files.iter().chain(&origin)) {
+            if !self.0.contains_key(on_disk) {
+                self.0.extend(ValuesFile::read(on_disk).map(|it| (on_disk.clone(), it)));
             }
-            let Some(used) = self.0.get_mut(file) else { continue };
-            used.applications.push(index);
-            used.is_in_doubt |= rendered.is_incomplete;
-            if rendered.values_files.contains(file) {
-                used.charts.extend(rendered.charts.iter().cloned());
+            let Some(file) = self.0.get_mut(on_disk) else { continue };
+            file.applications.push(index);
+            file.is_incomplete |= rendered.is_incomplete;
+            if rendered.values_files.contains(on_disk) {
+                file.charts.extend(rendered.charts.iter().cloned());
             }
-            for (tenant, listing) in &used.tenants {
-                if used.undeployed.contains(tenant) && is_deployed(tenant, listing, &rendered.objects) {
-                    used.undeployed.remove(tenant);
+            for (tenant, listing) in &file.live_tenants {
+                if rendered.objects.iter().any(|object| is_for(object, listing)) {
+                    file.unseen.remove(tenant);
                 }
             }
         }
     }
 
-    pub async fn check(&self, setup: &Setup, applications: &[Application]) -> Result<Vec<Finding>> {
-        let mut trials = Trials {
+    pub async fn check(
+        &self,
+        setup: &Setup,
+        applications: &[Application],
+        not_checked: &mut BTreeSet<String>,
+    ) -> Result<Vec<Finding>> {
+        let mut inquiry = Inquiry {
             setup,
-            applications,
-            made: HashSet::new(),
+            trials: Trials::new(setup),
+            stop_values: setup.file_settings().stop_values.as_ref().map(Values::to_map),
+            mentions: BTreeMap::new(),
         };
         let mut findings = Vec::new();
-        for (file, used) in self.0.iter().filter(|(_, it)| !it.is_in_doubt) {
-            let application = &applications[used.applications[0]];
-            let shown = setup.relative(file);
-            let found = match used.charts.first() {
-                None => vec![Finding::new(
-                    "ignores-values",
-                    &application.file,
-                    format!("its Application gives {shown} to no chart"),
-                    "add that file to the source's helm.valueFiles",
-                )],
-                Some((_, chart)) if !used.undeployed.is_empty() => used.undeployed_findings(chart, &shown),
-                Some((_, chart)) => trials.find_ignored(file, used, chart).await?,
+        for (on_disk, file) in self.0.iter().filter(|(_, it)| !it.is_incomplete) {
+            let Ok(values) = setup.text(on_disk).and_then(|text| chart_defaults(&text)) else {
+                continue;
             };
-            findings.extend(found.into_iter().map(|finding| finding.of(application)));
+            let subject = Subject {
+                file: on_disk,
+                values,
+                applications: Vec::from_iter(file.applications.iter().map(|index| &applications[*index])),
+                charts: &file.charts,
+            };
+            let found = inquiry.judge(file, &subject).await?;
+            findings.extend(found.into_iter().map(|finding| finding.of(subject.applications[0])));
         }
+        not_checked.extend(inquiry.trials.gaps);
         Ok(findings)
     }
 }
 
-impl Use {
-    /// None unless it is a readable file of ours with tenants' values.
-    fn read(file: &Path) -> Option<Self> {
-        let (_, path) = values_file(file.to_str()?).filter(|(_, path)| !path.is_networking())?;
-        let tenants = format::parse(&path, &std::fs::read(file).ok()?).ok()?;
-        let live = tenants.iter().filter(|(_, listing)| &*listing.state == LIVE);
+impl ValuesFile {
+    /// None unless it is a readable file of ours.
+    fn read(on_disk: &Path) -> Option<Self> {
+        let (_, path) = values_file(on_disk.to_str()?).filter(|(_, path)| !path.is_networking())?;
+        let mut live_tenants = format::parse(&path, &std::fs::read(on_disk).ok()?).ok()?;
+        live_tenants.retain(|(_, listing)| &*listing.state == LIVE);
         Some(Self {
-            undeployed: live.map(|(tenant, _)| tenant.clone()).collect(),
             path,
-            tenants,
+            unseen: live_tenants.iter().map(|(tenant, _)| tenant.clone()).collect(),
+            live_tenants,
             applications: Vec::new(),
             charts: Vec::new(),
-            is_in_doubt: false,
+            is_incomplete: false,
         })
     }
+}
 
-    fn undeployed_findings(&self, chart: &str, file: &str) -> Vec<Finding> {
-        let fix = match self.path.namespace() {
-            Some(_) => "look for a switch in the chart that the tenant's values leave off",
-            None => "loop over .Values.tenants or, for a chart that deploys one tenant, use files.layout: tenant",
-        };
-        let finding = |tenant: &TenantId| Finding {
-            object: Some(format!("tenant {tenant}")),
-            ..Finding::new(
-                "renders-nothing",
-                chart,
-                format!("it renders nothing for {tenant}, of {file}"),
-                fix,
-            )
-        };
-        self.undeployed.iter().map(finding).collect()
+/// Whether the object is plainly a part of this tenant.
+fn is_for(object: &Object, listing: &Listing) -> bool {
+    match listing.file.namespace() {
+        Some(_) => !matches!(&*object.id.kind, "Namespace" | "CustomResourceDefinition"),
+        None => object.id.namespace == *listing.namespace,
     }
 }
 
-/// A batch's chart may put a tenant anywhere, so an object that only names the tenant counts too.
-fn is_deployed(tenant: &TenantId, listing: &Listing, objects: &[Object]) -> bool {
-    let mut objects = objects.iter().filter(|it| it.id.kind != "Namespace");
-    if listing.file.namespace().is_some() {
-        return objects.next().is_some();
-    }
-    let names_it = |object: &Object| {
-        let text = write::document(&object.manifest);
-        has_word(&text, tenant.as_str()) || has_word(&text, &listing.namespace)
-    };
-    objects.clone().any(|it| it.id.namespace == *listing.namespace) || objects.any(names_it)
-}
-
-fn has_word(text: &str, word: &str) -> bool {
-    text.match_indices(word).any(|(at, _)| {
-        !text[..at].ends_with(char::is_alphanumeric) && !text[at + word.len()..].starts_with(char::is_alphanumeric)
-    })
-}
-
-/// Renders with other values, and sees whether anything changes.
-struct Trials<'a> {
+struct Inquiry<'a> {
     setup: &'a Setup,
-    applications: &'a [Application],
-    /// Each is the charts, and the keys that were changed.
-    made: HashSet<(Vec<PathBuf>, Vec<Vec<String>>)>,
+    trials: Trials<'a>,
+    stop_values: Option<Map>,
+    mentions: BTreeMap<Vec<Chart>, Mentions>,
 }
 
-impl Trials<'_> {
-    async fn find_ignored(&mut self, file: &Path, used: &Use, chart: &str) -> Result<Vec<Finding>> {
-        let shown = self.setup.relative(file);
-        let finding = |what: &str, fix: &str| {
-            Finding::new(
-                "ignores-values",
-                chart,
-                format!("it renders the same whatever {what}"),
-                fix,
-            )
-        };
-        let Ok(mut values) = self.setup.text(file).and_then(|text| chart_defaults(&text)) else {
-            return Ok(Vec::new());
-        };
-        if used.path.namespace().is_none() {
-            // A sample's keys need not be those of this chart.
-            let is_real = !self.setup.is_lent(file);
-            let ignores = is_real
-                && self
-                    .is_ignored(file, used, &values, &batch_keys(used), Vec::new())
-                    .await?;
-            let what = format!("values the tenants of {shown} have");
-            let fix = "read each tenant's values under .Values.tenants, by the names of the query's columns";
-            return Ok(Vec::from_iter(ignores.then(|| finding(&what, fix))));
+impl Inquiry<'_> {
+    async fn judge(&mut self, file: &ValuesFile, subject: &Subject<'_>) -> Result<Vec<Finding>> {
+        if file.charts.is_empty() {
+            return Ok(Vec::from_iter(self.find_unread_file(subject)));
         }
+        let mut findings = self.find_undeployed(file, subject).await?;
+        if !findings.is_empty() || file.live_tenants.is_empty() {
+            return Ok(findings);
+        }
+        if file.path.namespace().is_none() {
+            findings.extend(self.find_ignored_batch(file, subject).await?);
+            return Ok(findings);
+        }
+        findings.extend(self.find_ignored_keys(subject).await?);
+        findings.extend(self.find_idle_stop(subject).await?);
+        Ok(findings)
+    }
 
-        let defaults = self.defaults(used);
-        if values.is_empty() && self.setup.is_lent(file) {
-            values = defaults.clone();
-        }
-        let all = Vec::from_iter(values.keys().map(|key| vec![key.clone()]));
-        if self.is_ignored(file, used, &values, &all, all.clone()).await? {
-            let fix = "name the query's columns as the chart names its values, and have its templates read .Values";
-            return Ok(vec![finding(&format!("values {shown} has"), fix)]);
-        }
-        // A key that the chart knows may only wait for a switch. One that it does not know is most likely misspelt.
+    fn finding(&self, subject: &Subject<'_>, code: &'static str, what: &str, fix: &str) -> Finding {
+        let message = format!("{what}, for {}", self.setup.relative(subject.file));
+        Finding::new(code, &subject.charts[0].shown, message, fix)
+    }
+
+    fn mentions(&mut self, charts: &[Chart]) -> &Mentions {
+        let known = self.mentions.entry(charts.to_vec());
+        known.or_insert_with(|| Mentions::read(charts))
+    }
+
+    /// An ApplicationSet can also hand the file's values on one by one.
+    fn find_unread_file(&self, subject: &Subject<'_>) -> Option<Finding> {
+        let mut sources = subject.applications.iter().flat_map(|it| it.sources());
+        let keys = ["helm.parameters", "helm.values", "helm.valuesObject"];
+        let has_values = sources.any(|source| keys.iter().any(|key| source.at(key).is_some()));
+        let message = format!(
+            "its Application gives {} to no chart",
+            self.setup.relative(subject.file)
+        );
+        let fix = "add that file to the source's helm.valueFiles";
+        (!has_values).then(|| Finding::new("ignores-values", &subject.applications[0].file, message, fix))
+    }
+
+    async fn find_undeployed(&mut self, file: &ValuesFile, subject: &Subject<'_>) -> Result<Vec<Finding>> {
         let mut findings = Vec::new();
-        for keys in unknown_keys(&values, &defaults) {
-            let key = keys.join(".");
-            let keys = vec![keys];
-            if self.is_ignored(file, used, &values, &keys, keys.clone()).await? {
-                let fix = format!("correct the name `{key}` in the query, the layers or files.stopped");
-                findings.push(finding(&format!("`{key}` is in {shown}"), &fix));
+        for tenant in &file.unseen {
+            let fix = if file.path.namespace().is_some() {
+                "look for a switch in the chart that the tenant's values leave off"
+            } else {
+                // A batch's chart may put a tenant's objects in any namespace.
+                let mut without_it = subject.values.clone();
+                if let Some(Value::Map(tenants)) = without_it.get_mut("tenants") {
+                    tenants.remove(tenant.as_str());
+                }
+                let question = format!("whether it deploys {tenant}");
+                if !self.trials.renders_the_same(subject, &question, &without_it).await? {
+                    continue;
+                }
+                "loop over .Values.tenants or, for a chart that deploys one tenant, use files.layout: tenant"
+            };
+            let what = format!("it renders nothing of {tenant}");
+            findings.push(Finding {
+                object: Some(format!("tenant {tenant}")),
+                ..self.finding(subject, "renders-nothing", &what, fix)
+            });
+        }
+        Ok(findings)
+    }
+
+    async fn find_ignored_batch(&mut self, file: &ValuesFile, subject: &Subject<'_>) -> Result<Option<Finding>> {
+        // A sample's keys need not be those of this chart.
+        if self.setup.is_lent(subject.file) {
+            return Ok(None);
+        }
+        let mut paths = Vec::new();
+        for (tenant, listing) in &file.live_tenants {
+            for (keys, _) in yaml::leaves(&listing.values.for_chart(), &[]) {
+                if self.mentions(subject.charts).may_read(&keys) {
+                    return Ok(None);
+                }
+                paths.push([vec!["tenants".to_owned(), tenant.as_str().to_owned()], keys].concat());
+            }
+        }
+        let other = with_other_values(&subject.values, &paths);
+        let is_ignored = self
+            .trials
+            .renders_the_same(subject, "whether it reads values", &other)
+            .await?;
+        let what = "it renders the same whatever values the tenants have";
+        let fix = "read each tenant's values under .Values.tenants, by the names of the query's columns";
+        Ok(is_ignored.then(|| self.finding(subject, "ignores-values", what, fix)))
+    }
+
+    /// A key that a template names is not tried, since it may only wait for a switch.
+    async fn find_ignored_keys(&mut self, subject: &Subject<'_>) -> Result<Vec<Finding>> {
+        const FIX: &str = "name the query's columns as the chart names its values, or have its templates read them";
+        let is_sample = subject.values.is_empty() && self.setup.is_lent(subject.file);
+        let values = if is_sample {
+            self.defaults(subject.charts)
+        } else {
+            subject.values.clone()
+        };
+        let all = Vec::from_iter(yaml::leaves(&values, &[]).into_iter().map(|(keys, _)| keys));
+        let mentions = self.mentions(subject.charts);
+        let unnamed = Vec::from_iter(all.iter().filter(|keys| !mentions.may_read(keys)).cloned());
+
+        let mut findings = Vec::new();
+        if !is_sample {
+            for keys in unnamed {
+                let what = format!("it renders the same whatever `{}` is", keys.join("."));
+                if self
+                    .trials
+                    .renders_the_same(subject, &what, &with_other_values(&values, &[keys]))
+                    .await?
+                {
+                    findings.push(self.finding(subject, "ignores-values", &what, FIX));
+                }
+            }
+        } else if unnamed == all {
+            // Many charts have a default or two that they no longer read.
+            let what = "it renders the same whatever its values are";
+            if self
+                .trials
+                .renders_the_same(subject, what, &with_other_values(&values, &all))
+                .await?
+            {
+                findings.push(self.finding(subject, "ignores-values", what, FIX));
             }
         }
         Ok(findings)
     }
 
-    fn defaults(&self, used: &Use) -> Map {
+    fn defaults(&self, charts: &[Chart]) -> Map {
         let mut defaults = Map::new();
-        for (chart, _) in &used.charts {
-            let text = self.setup.text(chart.join("values.yaml"));
+        for chart in charts {
+            let text = self.setup.text(chart.folder.join("values.yaml"));
             yaml::merge(
                 &mut defaults,
                 text.and_then(|it| chart_defaults(&it)).unwrap_or_default(),
@@ -202,82 +260,29 @@ impl Trials<'_> {
         defaults
     }
 
-    /// Whether a change of these keys changes no object. False if a trial of this `kind` has been made already.
-    async fn is_ignored(
-        &mut self,
-        file: &Path,
-        used: &Use,
-        values: &Map,
-        keys: &[Vec<String>],
-        kind: Vec<Vec<String>>,
-    ) -> Result<bool> {
-        let mut changed = values.clone();
-        keys.iter().for_each(|keys| change_at(&mut changed, keys));
-        let charts = Vec::from_iter(used.charts.iter().map(|(chart, _)| chart.clone()));
-        if changed == *values || self.made.len() >= MAX_TRIALS || !self.made.insert((charts, kind)) {
-            return Ok(false);
-        }
-        for application in used.applications.iter().map(|index| &self.applications[*index]) {
-            let before = self.output(application, file, values).await?;
-            if before.is_none() || before != self.output(application, file, &changed).await? {
-                return Ok(false);
+    async fn find_idle_stop(&mut self, subject: &Subject<'_>) -> Result<Option<Finding>> {
+        let Some(stop_values) = self.stop_values.clone() else {
+            return Ok(None);
+        };
+        let mut stopped = subject.values.clone();
+        yaml::merge(&mut stopped, stop_values);
+        let Some((live, stopped)) = self.trials.compare(subject, "whether it stops", &stopped).await? else {
+            return Ok(None);
+        };
+        let running = |objects: &[Object]| objects.iter().filter(|it| runs_pods(it)).count();
+        let what = match stopped {
+            Err(complaint) => format!("Helm fails with files.stopped: {complaint}"),
+            Ok(stopped) if running(&live) > 0 && running(&stopped) >= running(&live) => {
+                "files.stopped scales no workload to zero".to_owned()
             }
-        }
-        Ok(true)
-    }
-
-    async fn output(&self, application: &Application, file: &Path, values: &Map) -> Result<Option<String>> {
-        const ACTIVITY: &str = "cannot write to the temporary folder";
-        let replacement = tempfile::NamedTempFile::new().context(ACTIVITY)?;
-        std::fs::write(&replacement, write::document(&Value::Map(values.clone()))).context(ACTIVITY)?;
-        helm::output_with(self.setup, application, [file, replacement.path()]).await
+            Ok(_) => return Ok(None),
+        };
+        let fix = "correct files.stopped, or the template: `default` takes 0 for a missing value";
+        Ok(Some(self.finding(subject, "never-stops", &what, fix)))
     }
 }
 
-/// The ways to each value of each tenant of a batch file.
-fn batch_keys(used: &Use) -> Vec<Vec<String>> {
-    let of_tenant = |(tenant, listing): &(TenantId, Listing)| {
-        let keys = listing.values.for_chart().into_keys();
-        Vec::from_iter(keys.map(|key| vec!["tenants".to_owned(), tenant.as_str().to_owned(), key]))
-    };
-    used.tenants.iter().flat_map(of_tenant).collect()
-}
-
-/// The ways to the keys that the defaults lack. Any key may go into a map that is empty there.
-fn unknown_keys(values: &Map, defaults: &Map) -> Vec<Vec<String>> {
-    let mut unknown = Vec::new();
-    for (key, value) in values {
-        match (value, defaults.get(key)) {
-            (_, None) => unknown.push(vec![key.clone()]),
-            (Value::Map(values), Some(Value::Map(defaults))) if !defaults.is_empty() => {
-                let inside = unknown_keys(values, defaults).into_iter();
-                unknown.extend(inside.map(|keys| [vec![key.clone()], keys].concat()));
-            }
-            _ => {}
-        }
-    }
-    unknown
-}
-
-fn change_at(values: &mut Map, keys: &[String]) {
-    match (keys, keys.first().and_then(|key| values.get_mut(key))) {
-        ([_], Some(value)) => change(value),
-        ([_, rest @ ..], Some(Value::Map(inner))) => change_at(inner, rest),
-        _ => {}
-    }
-}
-
-/// Each scalar becomes another of its type.
-fn change(value: &mut Value) {
-    match value {
-        Value::Null => {}
-        Value::Bool(is_on) => *is_on = !*is_on,
-        Value::Number(number) => {
-            let other = if number.as_str() == "7" { "8" } else { "7" };
-            *value = Number::parse(other).map_or(Value::Null, Value::Number);
-        }
-        Value::String(text) => text.insert(0, 'x'),
-        Value::List(items) => items.iter_mut().for_each(change),
-        Value::Map(map) => map.values_mut().for_each(change),
-    }
+fn runs_pods(object: &Object) -> bool {
+    let is_zero = matches!(object.manifest.at("spec.replicas"), Some(Value::Number(it)) if it.as_u64() == Some(0));
+    matches!(&*object.id.kind, "Deployment" | "StatefulSet") && !is_zero
 }

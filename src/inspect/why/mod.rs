@@ -200,7 +200,7 @@ pub async fn follow(settings: &Settings, db: &Db, id: &str, read: RowRead) -> Re
         Row::Good(entry) => entry
             .main()
             .chart_values()
-            .map(|values| settings.redaction.entry(values).to_json()),
+            .map(|values| settings.redaction.entry(values, settings.files.layout).to_json()),
         _ => None,
     };
     Ok(Why {

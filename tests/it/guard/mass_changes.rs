@@ -1,20 +1,17 @@
 //! A careless statement that reaches the whole fleet, and the side doors by which it could get out.
 
 use super::fixture::*;
-use crate::support::{World, assert_contains, own_file};
+use crate::support::{World, assert_contains, is_tenant_layout};
 
-/// 400 accounts, published with the settings that the README starts with.
+/// 400 accounts, published with the settings that the README's `init` writes.
 fn readme_world() -> World {
-    let readme = own_file("README.md");
-    let settings = readme
-        .split_once("<<'YAML'\n")
-        .unwrap()
-        .1
-        .split_once("\nYAML\n")
-        .unwrap()
-        .0;
-    let world = World::unmigrated();
-    world.write("fleetrender.yaml", settings);
+    let mut world = World::unmigrated();
+    world.write("wiki/Chart.yaml", "name: wiki\n");
+    let query = r#"select slug as tenant, region as cluster, version as "image.tag" from accounts"#;
+    world.run(&["init", ".", "--chart", "wiki", "--query", query]).success();
+    let settings = std::fs::read_to_string(world.home.join("argo-production/fleetrender.yaml")).unwrap();
+    world.write("fleetrender.yaml", &settings.replace("path: argo-production", ""));
+    world.set("files.layout", if is_tenant_layout() { "tenant" } else { "batch" });
     world.db.sql(
         "create table accounts as
          select 'a' || n as slug, 'east' as region, n / 10 as shard, 'v1' as version from generate_series(1, 400) n",

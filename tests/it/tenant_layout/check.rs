@@ -7,6 +7,7 @@ use super::init::URL;
 use super::{create_chart, insert, update, world};
 use crate::support::{Output, World, assert_contains, require_program, write_file};
 
+const DEPLOYMENT: &str = "charts/wiki/templates/deployment.yaml";
 const OWN_SET: &str = "apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata: {name: tenants}
@@ -64,6 +65,13 @@ impl Site {
         assert_contains(&findings[0], words);
     }
 
+    #[track_caller]
+    fn replace(&self, name: &str, old: &str, new: &str) {
+        let text = fs::read_to_string(self.path(name)).unwrap();
+        assert_contains(&text, old);
+        write_file(&self.path(name), text.replace(old, new));
+    }
+
     fn replace_templates(&self, template: &str) {
         fs::remove_dir_all(self.path("charts/wiki/templates")).unwrap();
         write_file(&self.path("charts/wiki/templates/all.yaml"), template);
@@ -106,35 +114,87 @@ fn a_chart_that_renders_nothing_or_ignores_the_values_is_found() {
     let Some(site) = Site::init(&[]) else { return };
     let object = "kind: ConfigMap\napiVersion: v1\nmetadata: {name: wiki}\n";
     site.replace_templates(object);
-    site.finds_only("ignores-values: it renders the same whatever values");
+    site.finds_only("ignores-values: it renders the same whatever its values are");
 
     insert(&site.world, "a off");
+    update(&site.world, "off", "tag = 'off', cluster = 'us'");
     site.render();
-    site.finds_only(
-        "ignores-values: it renders the same whatever values argo-production/clusters/eu/tenants/tenant-a.yaml",
-    );
+    site.finds_only("whatever `image.tag` is, for argo-production/clusters/eu/tenants/tenant-a.yaml");
     site.replace_templates(&format!(
-        "{{{{ if ne .Values.image.tag \"off\" }}}}{object}data: {{tag: {{{{ .Values.image.tag }}}}}}{{{{ end }}}}"
+        "{{{{ if ne .Values.image.tag \"off\" }}}}{object}{{{{ end }}}}"
     ));
-    assert_eq!(site.findings(), [""; 0]);
-    update(&site.world, "off", "tag = 'off'");
+    let crd = "kind: CustomResourceDefinition\napiVersion: apiextensions.k8s.io/v1\nmetadata: {name: a.b.c}\n";
+    write_file(&site.path("charts/wiki/crds/a.yaml"), crd);
+    site.finds_only("renders-nothing: it renders nothing of off");
+
+    update(&site.world, "off", "tag = 'on', cluster = 'eu'");
     site.render();
-    site.finds_only("renders-nothing: it renders nothing for off");
+    site.finds_only("two-owners");
+    site.replace(
+        "argo-production/values/applications.yaml",
+        "prefix:",
+        "helm: {skipCrds: true}\nprefix:",
+    );
+    assert_eq!(site.findings(), [""; 0]);
 }
 
 #[test]
-fn a_misspelt_key_is_found_and_one_that_waits_for_a_switch_is_not() {
+fn a_misspelt_key_and_a_pinned_image_are_found_and_a_key_that_waits_for_a_switch_is_not() {
     let Some(site) = Site::init(&[]) else { return };
     fs::remove_file(site.path("charts/wiki/values.schema.json")).unwrap();
+    site.replace("argo-production/fleetrender.yaml", "schema:", "# schema:");
+    create_chart(&site.helm, &site.path("charts/wiki/charts/db"));
     insert(&site.world, "a b");
+    let waiting = r#"{"ingress": {"className": "x", "annotations": {"a": "b"}}, "db": {"ingress": {"className": "x"}},
+                      "autoscaling": {"targetMemoryUtilizationPercentage": 70}}"#;
+    fs::remove_file(site.path("charts/wiki/charts/db/values.schema.json")).unwrap();
+    update(&site.world, "a", &format!("tag = null, extra = '{waiting}'"));
     update(
         &site.world,
-        "a",
-        r#"extra = '{"ingress": {"className": "x", "annotations": {"a": "b"}}}'"#,
+        "b",
+        r#"extra = '{"replicaCount": 2, "service": {"prot": 8080}}'"#,
     );
-    update(&site.world, "b", r#"extra = '{"service": {"prot": 8080}}'"#);
     site.render();
     site.finds_only("ignores-values: it renders the same whatever `service.prot` is");
+
+    fs::remove_dir_all(site.path("charts/wiki/charts/db")).unwrap();
+    site.world
+        .db
+        .sql(r#"update accounts set extra = '{"replicaCount": 2}'"#);
+    site.render();
+    site.replace(DEPLOYMENT, ".Values.image.tag | default", "");
+    site.finds_only("ignores-values: it renders the same whatever `image.tag` is");
+}
+
+#[test]
+fn a_stop_that_stops_nothing_is_found_with_no_stopped_tenant() {
+    let Some(site) = Site::init(&[]) else { return };
+    insert(&site.world, "a");
+    update(&site.world, "a", r#"extra = '{"replicaCount": 3}'"#);
+    site.render();
+    site.replace(DEPLOYMENT, ".Values.replicaCount", ".Values.replicaCount | default 1");
+    site.finds_only("never-stops: files.stopped scales no workload to zero");
+    site.replace(
+        DEPLOYMENT,
+        ".Values.replicaCount | default 1",
+        r#"or .Values.replicaCount (fail "too few")"#,
+    );
+    site.finds_only("never-stops: Helm fails with files.stopped");
+}
+
+#[test]
+fn a_chart_is_found_under_the_name_of_an_environments_folder_and_at_the_root_of_a_checkout() {
+    let Some(site) = Site::init(&[]) else { return };
+    fs::rename(site.path("charts/wiki"), site.path("app")).unwrap();
+    site.replace("argo-production/fleetrender.yaml", "charts/wiki", "app");
+    for (old, new) in [("charts/wiki", "app"), ("\"app\"", "\".\"")] {
+        site.replace("argo-production/values/applications.yaml", old, new);
+        let report = site.check(&[]).success().json();
+        assert_eq!(
+            (&report["applications"], &report["not_checked"]),
+            (&9.into(), &serde_json::json!([]))
+        );
+    }
 }
 
 #[test]
@@ -193,7 +253,7 @@ fn with_batches_a_chart_for_one_tenant_and_a_chart_that_only_loops_are_found() {
     write_file(&site.path("argo-production/app/Applicationset.yaml"), set);
     assert_contains(
         &site.findings().join("\n"),
-        "renders-nothing: it renders nothing for acme",
+        "renders-nothing: it renders nothing of acme",
     );
 
     site.world.set("files.layout", "batch");
@@ -211,8 +271,20 @@ metadata: {name: wiki, namespace: {{ .namespace }}, annotations: {argocd.argopro
     site.replace_templates(&looping.replace("DATA", ""));
     assert_contains(
         &about_values().join("\n"),
-        "ignores-values: it renders the same whatever values the tenants of",
+        "ignores-values: it renders the same whatever values the tenants have",
     );
     site.replace_templates(&looping.replace("DATA", "data: {tag: {{ .image.tag }} }"));
     assert_eq!(about_values(), [""; 0]);
+
+    // In a namespace of the chart's choosing, and but for a tenant whose id is a part of another's.
+    insert(&site.world, "a-b");
+    site.render();
+    let elsewhere = looping.replace(
+        "name: wiki, namespace: {{ .namespace }}",
+        "name: {{ .namespace }}, namespace: all",
+    );
+    let skipping = elsewhere.replace("\n---", "{{ if ne .namespace \"tenant-a\" }}\n---");
+    site.replace_templates(&skipping.replace("DATA", "data: {tag: {{ .image.tag }} }{{ end }}"));
+    assert_eq!(about_values().len(), 1);
+    assert_contains(&about_values()[0], "renders-nothing: it renders nothing of a,");
 }

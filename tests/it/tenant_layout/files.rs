@@ -94,7 +94,7 @@ fn a_stop_and_its_end_are_no_changes_of_values_and_never_wait_for_a_rollout() {
 }
 
 #[test]
-fn another_files_stopped_reaches_the_stopped_and_the_leaving_within_the_budget() {
+fn another_files_stopped_is_within_the_budget_and_leaves_the_leaving_as_they_are() {
     let mut world = world(&[("removal.grace", "1h"), ("guard.max_changes", "1")]);
     insert(&world, "a b gone live");
     world
@@ -113,7 +113,10 @@ fn another_files_stopped_reaches_the_stopped_and_the_leaving_within_the_budget()
         .prints("files.stopped.paused: unset -> true");
     world.run(&["render"]).exits(3);
     assert_eq!(holds(&world), ["a changes update", "b changes update"]);
-    assert_eq!(values(&world, "gone"), json!({"image": {"tag": "v1"}, "paused": true}));
+    assert_eq!(
+        values(&world, "gone"),
+        json!({"image": {"tag": "v1"}, "replicaCount": 0})
+    );
 
     insert(&world, "gone");
     world.run(&["approve", "--yes"]).success();
@@ -125,7 +128,10 @@ fn another_files_stopped_reaches_the_stopped_and_the_leaving_within_the_budget()
 #[test]
 fn an_edit_of_our_file_is_put_right_however_the_file_was_saved() {
     let world = world(&[]);
-    insert(&world, "edited started broken windows licensed deleted");
+    insert(
+        &world,
+        "edited started broken windows licensed remarked noteless deleted",
+    );
     update(&world, "started", "state = 'stopped'");
     world.render();
     let files = world.remote.files();
@@ -146,6 +152,11 @@ fn an_edit_of_our_file_is_put_right_however_the_file_was_saved() {
                 ours("licensed").replace("image:", "# note: mine\nimage:")
             ),
         );
+        write(
+            "remarked",
+            ours("remarked").replace("# tenant:", "#\n\n#   see ticket 12\n# tenant:"),
+        );
+        write("noteless", ours("noteless").replace("# state:", "# x:"));
         std::fs::remove_file(clone.join(file("deleted"))).unwrap();
     });
     world.render();
@@ -174,14 +185,17 @@ fn a_tenant_that_goes_or_is_renamed_takes_its_file_along() {
 
 #[test]
 fn redacted_values_stay_out_of_diff_even_in_comments_and_in_a_persons_file() {
-    let world = world(&[("redact", "db.password"), ("files.stopped", "{db: {pool: 0}}")]);
+    let world = world(&[
+        ("redact", "db.password, values.state"),
+        ("files.stopped", "{db: {pool: 0}}"),
+    ]);
     world
         .remote
         .push_files(&[(&file("theirs"), "db: {password: THEIRS-SECRET}\n")]);
     insert(&world, "ours theirs");
-    world
-        .db
-        .sql(r#"update accounts set state = 'stopped', extra = '{"db": {"password": "OUR-SECRET"}}'"#);
+    world.db.sql(
+        r#"update accounts set state = 'stopped', extra = '{"db": {"password": "OUR-SECRET"}, "state": "OWN-SECRET"}'"#,
+    );
     let before = world.run(&["diff"]);
     world.run(&["render"]).exits(3);
     world.run(&["approve", "--yes"]).success();
@@ -237,4 +251,23 @@ fn the_settings_keep_the_types_of_the_stop_values_and_name_a_mistake() {
             .says(key)
             .says(words);
     }
+}
+
+#[test]
+fn a_chart_version_or_a_release_that_helm_would_misread_holds_its_tenant() {
+    let world = world(&[]);
+    insert(&world, "number name good none");
+    update(&world, "number", "routing = json_build_object('chartVersion', 1.10)");
+    update(&world, "name", r#"routing = '{"release": "My_Release"}'"#);
+    update(
+        &world,
+        "good",
+        r#"routing = '{"chartVersion": "1.10", "release": "a.b-1"}'"#,
+    );
+    update(&world, "none", r#"routing = '{"chartVersion": null, "release": null}'"#);
+    world
+        .run(&["render"])
+        .exits(3)
+        .says("`routing.chartVersion` is a number; make it text");
+    assert_eq!(holds(&world), ["name bad_row", "number bad_row"]);
 }

@@ -278,3 +278,58 @@ fn what_is_no_chart_is_refused_with_the_fix_and_nothing_is_written() {
         assert!(!home.join("new").exists());
     }
 }
+
+#[test]
+fn no_setting_is_written_that_would_hold_good_rows_or_match_nothing() {
+    let home = Scratch::default();
+    let init = |name: &str, files: &[(&str, &str)]| {
+        write_file(
+            &home.join(name).join("Chart.yaml"),
+            "name: app\ndependencies: [{name: postgres, alias: db}]\n",
+        );
+        for (file, text) in files {
+            write_file(&home.join(name).join(file), text);
+        }
+        let folder = format!("{name}-fleet");
+        let output = Invocation::new(&home, &["init", &folder, "--chart", name]).run();
+        (
+            output,
+            yaml(&home.join(folder).join("argo-production/fleetrender.yaml")),
+        )
+    };
+    let (output, settings) = init(
+        "subchart",
+        &[(
+            "values.schema.json",
+            r#"{"properties": {"db": {"required": ["image"]}}}"#,
+        )],
+    );
+    output
+        .success()
+        .prints("from the subchart db")
+        .prints("no value `image`");
+    assert_eq!(settings["source"], Value::Null);
+
+    let values = (
+        "values.yaml",
+        "replicas: 1\napi: {image: a}\nworker: {main: {image: {tag: b}}}\n",
+    );
+    let (output, settings) = init(
+        "least",
+        &[
+            values,
+            ("values.schema.json", r#"{"properties": {"replicas": {"minimum": 1}}}"#),
+        ],
+    );
+    output
+        .success()
+        .prints("files.stopped is not set, since `replicas` fails");
+    assert_eq!(settings["files"], json!({"layout": "tenant"}));
+    assert_eq!(
+        settings["rollout"]["keys"],
+        json!(["api.image", "worker.main.image", "routing.chartVersion"])
+    );
+
+    let (output, _) = init("least", &[("templates/new.yaml", "")]);
+    output.exits(2).says("has another chart in charts/least");
+}

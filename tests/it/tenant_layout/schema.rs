@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use super::{create_chart, file, holds, insert, update, world};
+use super::{create_chart, file, insert, update, world};
 use crate::support::{read_folder, require_program, run};
 
 #[test]
@@ -57,21 +57,21 @@ fn a_row_is_held_exactly_when_helm_would_refuse_its_file() {
 }
 
 #[test]
-fn the_schema_judges_a_stop_too_and_only_a_charts_own_has_defaults() {
+fn the_schema_judges_files_stopped_at_start_and_only_a_charts_own_has_defaults() {
     let mut world = world(&[]);
-    let schema = r#"{"required": ["port"], "properties": {"replicaCount": {"minimum": 1}}}"#;
-    world.write("values.yaml", "port: 80\n");
+    let schema = r#"{"required": ["port", "image"], "properties": {"replicaCount": {"minimum": 1}}}"#;
+    world.write("values.yaml", "port: 1\nport: 80\n");
     world.set("source.schema", &world.write("values.schema.json", schema));
-    insert(&world, "a");
-    world.render();
-    update(&world, "a", "state = 'stopped'");
     world
         .run(&["render"])
-        .exits(3)
+        .exits(2)
+        .says("files.stopped")
         .says("`replicaCount` fails source.schema");
-    assert_eq!(holds(&world), ["a bad_row"]);
+    world.set("files.stopped", "{paused: true}");
+    insert(&world, "a");
+    update(&world, "a", "state = 'stopped'");
+    world.render();
 
-    update(&world, "a", "state = 'live'");
     world.set("source.schema", &world.write("entry.schema.json", schema));
     world.run(&["render"]).exits(3).says("\"port\" is a required property");
 

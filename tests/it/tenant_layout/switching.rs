@@ -1,6 +1,6 @@
 //! A change of `files.layout` on a branch that has tenants.
 
-use super::{NETWORKING, file, holds, insert, update, world};
+use super::{NETWORKING, delete, file, holds, insert, update, world};
 
 const BATCH: &str = "clusters/eu/batch-0-values.yaml";
 
@@ -20,13 +20,11 @@ fn either_way_nothing_is_published_unasked_and_each_step_keeps_every_namespace()
 
     world.run(&["approve", "--tenant", "a", "--yes"]).success();
     world.run(&["render"]).exits(3);
-    assert_eq!(world.remote.paths(), [BATCH, NETWORKING, &file("a")]);
+    assert_eq!(world.remote.paths(), [BATCH, NETWORKING, &file("a"), &file("new")]);
+    assert_eq!(holds(&world), ["b layout move"]);
+    delete(&world, "new");
+    world.run(&["render"]).exits(3);
     assert_eq!(world.remote.file(NETWORKING), batches[NETWORKING]);
-    insert(&world, "later");
-    world.run(&["render"]).exits(3);
-    assert_eq!(holds(&world), ["b layout move", "new layout add"]);
-    world.db.sql("delete from accounts where id in ('new', 'later')");
-    world.run(&["render"]).exits(3);
     world.run(&["approve", "--yes"]).success();
     world.render();
     assert_eq!(world.remote.paths(), [NETWORKING, &file("a"), &file("b")]);
@@ -70,4 +68,27 @@ fn with_batches_a_folder_of_peoples_files_changes_nothing() {
     world.render();
     assert_eq!(world.remote.paths(), [BATCH, NETWORKING, &file("a")]);
     assert_eq!(world.remote.file(&file("a")), "theirs: true\n");
+}
+
+#[test]
+fn a_hand_edit_that_hides_the_old_layout_does_not_let_the_new_one_through() {
+    for (old, new, path, text) in [
+        ("batch", "tenant", BATCH, Some("{{")),
+        ("batch", "tenant", BATCH, None),
+        ("tenant", "batch", &file("a"), Some("image: {tag: v1}")),
+    ] {
+        let mut world = world(&[("files.layout", old)]);
+        insert(&world, "a");
+        world.render();
+        let paths = world.remote.paths();
+        world.remote.push_edit("Edit", |clone| match text {
+            Some(text) => std::fs::write(clone.join(path), text).unwrap(),
+            None => std::fs::remove_file(clone.join(path)).unwrap(),
+        });
+        world.set("files.layout", new);
+        for _ in 0..2 {
+            world.run(&["render"]).exits(3).says("the branch has the layout");
+            assert_eq!(world.remote.paths(), paths);
+        }
+    }
 }

@@ -157,3 +157,53 @@ fn a_file_that_was_edited_to_name_another_tenant_never_gets_two() {
     assert_eq!(world.remote.file(&file("a")), ours);
     world.run(&["diff"]).success();
 }
+
+#[test]
+fn a_tenant_whose_file_is_a_persons_keeps_its_namespace_through_damage_to_other_files() {
+    let world = world(&[]);
+    insert(&world, "a b");
+    world.render();
+    world.remote.push_files(&[(&file("a"), SAME)]);
+    update(&world, "a", r#"routing = '{"release": "other"}'"#);
+    update(&world, "b", "tag = 'v2'");
+    world.run(&["render"]).exits(3);
+    world
+        .run(&["diff"])
+        .prints("with the same values; routing.release: unset -> \"other\"");
+    let files = world.remote.files();
+
+    world
+        .remote
+        .push_files(&[(&file("b"), &format!("{}{{{{", files[&file("b")]))]);
+    world.run(&["render"]).exits(3);
+    assert_eq!(world.remote.files(), files);
+    world
+        .remote
+        .push_edit("Delete", |clone| std::fs::remove_file(clone.join(NETWORKING)).unwrap());
+    world.run(&["render"]).exits(3);
+    assert_eq!(world.remote.files(), files);
+    let tip = world.remote.push_files(&[(NETWORKING, "<<<<<<< HEAD\n")]);
+    for _ in 0..2 {
+        world.run(&["render"]).exits(3).says("the file can't be read");
+        assert_eq!(world.remote.tip().unwrap(), tip);
+    }
+}
+
+#[test]
+fn a_file_with_only_our_first_line_and_one_behind_a_link_are_not_overwritten() {
+    let world = world(&[]);
+    insert(&world, "a");
+    world.render();
+    let text = format!("{}\n{OTHER}", world.remote.file(&file("a")).lines().next().unwrap());
+    world.remote.push_files(&[(&file("b"), &text)]);
+    insert(&world, "b c");
+    world.run(&["render"]).exits(3);
+    assert_eq!(world.remote.file(&file("b")), text);
+    assert_eq!(world.remote.tenant_ids(), ["a", "c"]);
+
+    let theirs = world.write("elsewhere/tenant-a.yaml", OTHER);
+    world.write("out/clusters/eu/README", "");
+    std::os::unix::fs::symlink(world.home.join("elsewhere"), world.home.join("out/clusters/eu/tenants")).unwrap();
+    world.run(&["render", "--out", "out"]).exits(3);
+    assert_eq!(std::fs::read_to_string(theirs).unwrap(), OTHER);
+}

@@ -145,3 +145,48 @@ fn tenants_of_an_ignored_cluster_are_unknown_and_hold_up_no_rollout_and_no_names
         expect(&world, "b", "unknown | false");
     }
 }
+
+#[test]
+fn what_argo_cd_was_not_seen_to_do_is_not_taken_for_done() {
+    let Some((world, argo, _authority)) = tracked(&[]) else {
+        return;
+    };
+    insert(&world, "a kept unseen");
+    update(&world, "unseen", "cluster = 'us'");
+    let _daemon = world.daemon();
+    argo.put(with_role(synced(&world, &file("a")), "tenant"));
+    argo.put(synced(&world, &file("kept")));
+    argo.put(with_role(synced(&world, NETWORKING), "namespaces"));
+    expect(&world, "a", "stuck | false | no applications Application reads");
+    expect(&world, "kept", "applied | true");
+
+    delete(&world, "unseen");
+    expect(&world, "unseen", "stuck | false | no networking Application reads");
+    world.remote.push_files(&[(&file("kept"), "mine: true\n")]);
+    delete(&world, "kept");
+    argo.put(with_role(synced(&world, NETWORKING), "namespaces"));
+    expect(
+        &world,
+        "kept",
+        &format!("stuck | false | {} is a person's now", file("kept")),
+    );
+    assert_eq!(world.db.count("fleetrender.vacancies"), 2);
+}
+
+#[test]
+fn a_move_to_an_ignored_cluster_has_no_overlap_to_get_stuck_in() {
+    let settings = [
+        ("argo.ignore_clusters", "lab"),
+        ("moves.overlap", "true"),
+        ("removal.grace", "1h"),
+    ];
+    let Some((world, _argo, _authority)) = tracked(&settings) else {
+        return;
+    };
+    insert(&world, "a");
+    world.render();
+    update(&world, "a", "cluster = 'lab'");
+    world.render();
+    assert_eq!(world.db.count("fleetrender.moves"), 0);
+    assert_eq!(world.db.column("select cluster from fleetrender.leaving"), ["eu"]);
+}

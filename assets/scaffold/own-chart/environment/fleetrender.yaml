@@ -7,7 +7,7 @@ files:
   layout: tenant
 __STOPPED__
 rollout:
-  keys: [image, routing.chartVersion]
+  keys: [__IMAGE_KEYS__, routing.chartVersion]
 removal:
   grace: 3d
 guard:

@@ -1,7 +1,7 @@
 //! What becomes of each place that a tenant's row no longer asks for.
 
 use super::clocks::Clock;
-use crate::core::layout::{self, FilePath};
+use crate::core::layout;
 use crate::core::plan::charge::Charge;
 use crate::core::plan::draft::Candidate;
 use crate::core::plan::{Change, Draft};
@@ -13,7 +13,9 @@ pub fn with_places_left(draft: &Draft<'_>, tenant: &TenantId, wanted: Option<&En
         return wanted.cloned();
     }
     let mut placements = wanted.map_or_else(Vec::new, |it| it.placements().to_vec());
-    let overlaps = wanted.is_some_and(|wanted| wanted.is_live() && !is_ready(draft, tenant, wanted));
+    // Nothing could ever say that it is ready on a cluster that Argo CD does not serve.
+    let can_get_ready = |wanted: &Entry| wanted.is_live() && !draft.facts.ignored_clusters.contains(wanted.cluster());
+    let overlaps = wanted.is_some_and(|wanted| can_get_ready(wanted) && !is_ready(draft, tenant, wanted));
     // A cluster's files list a tenant once, so `wanted` takes the place of whatever it had there.
     let is_elsewhere = |it: &Placement| wanted.is_none_or(|wanted| wanted.cluster() != it.place.cluster());
     for old in old_placements(draft, tenant).into_iter().filter(is_elsewhere) {
@@ -69,7 +71,9 @@ pub(super) fn old_placements(draft: &Draft<'_>, tenant: &TenantId) -> Vec<Placem
         .deleted_by_hand
         .get(tenant)
         .or(facts.before_hand_edits.get(tenant));
-    for before in before_edit.into_iter().flat_map(Entry::placements) {
+    // Where a person has put a file of their own, only the route comes back.
+    let before_edit = before_edit.and_then(|entry| draft.published.clear_of_foreign_files(entry));
+    for before in before_edit.iter().flat_map(Entry::placements) {
         let is_undone = match placements
             .iter()
             .find(|it| it.place.cluster() == before.place.cluster())
@@ -79,10 +83,7 @@ pub(super) fn old_placements(draft: &Draft<'_>, tenant: &TenantId) -> Vec<Placem
             // Otherwise another tenant may have been given its namespace.
             None => was_only_deleted,
         };
-        // A person's file is left alone, so only the route of that place is kept.
-        let is_overwritten =
-            FilePath::of_values(&before.place).is_some_and(|it| draft.published.foreign_file(&it).is_some());
-        if is_undone && !is_overwritten && facts.departure(tenant, &before.place.namespace).is_some() {
+        if is_undone && facts.departure(tenant, &before.place.namespace).is_some() {
             placements.retain(|it| it.place.cluster() != before.place.cluster());
             placements.push(before.clone());
         }

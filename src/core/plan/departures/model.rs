@@ -8,6 +8,7 @@ use super::referee::Referee;
 use super::tests::GRACE;
 use crate::core::plan::simulation::{World, due_departures, outcome, seeds, waiting};
 use crate::core::plan::{Budget, Plan};
+use crate::core::tenant::Layout;
 
 const TENANTS: [&str; 6] = ["a", "b", "c", "d", "e", "f"];
 
@@ -20,11 +21,11 @@ struct Model {
 }
 
 impl Model {
-    fn new(seed: u64) -> Self {
+    fn new(seed: u64, layout: Layout) -> Self {
         let mut random = Rng::with_seed(seed);
         let batches: &[&str] = if random.bool() { &["-"] } else { &["0", "0", "1"] };
         let table = BTreeMap::from_iter(TENANTS[..4].iter().map(|tenant| (*tenant, format!(":{}", batches[0]))));
-        let mut world = World::new(&rows(&table));
+        let mut world = World::in_layout(layout, &rows(&table));
         world.guard.max_changes = Budget::Tenants(3);
         world.guard.max_additions = Budget::Tenants(2);
         world.facts.places.grace = GRACE;
@@ -144,7 +145,7 @@ impl Model {
     }
 
     fn check_batches(&self, before: &World, plan: &Plan) {
-        if self.batches != ["-"] {
+        if self.batches != ["-"] || self.world.facts.files.layout == Layout::Tenant {
             return;
         }
         for (path, file) in self.world.git.files() {
@@ -176,13 +177,15 @@ fn no_history_ends_a_grace_early_or_leaves_a_gap_and_a_partial_pass_ends_as_a_fu
     let (mut expired, mut switched) = (0, 0);
     for seed in 0..3 * seeds() {
         println!("seed {seed}");
-        let mut model = Model::new(seed);
-        (0..40).for_each(|_| model.step());
-        expired += model.referee.expired;
-        switched += model.referee.switched;
+        for layout in [Layout::Batch, Layout::Tenant] {
+            let mut model = Model::new(seed, layout);
+            (0..40).for_each(|_| model.step());
+            expired += model.referee.expired;
+            switched += model.referee.switched;
+        }
     }
     assert!(
-        expired > seeds() && switched > seeds(),
+        expired > 2 * seeds() && switched > 2 * seeds(),
         "only {expired} graces and {switched} overlaps ended"
     );
 }

@@ -11,6 +11,9 @@ fleet: {repoURL: "", branch: "", folder: ""}
 prefix: ""
 project: default
 
+# More of an Application's `helm`, such as `skipCrds: true` for a chart whose CRDs you install once.
+helm: {}
+
 syncPolicy:
   automated: {prune: true, selfHeal: true}
   # A tenant may sync before its Namespace exists. With refresh, a retry takes up the commit that mends it.

@@ -34,6 +34,7 @@ spec:
       {{- end }}
       helm:
         releaseName: {{ $tenant.release | default ($tenant.namespace | trunc 53 | trimAll "-") | quote }}
+        {{- with omit $.Values.helm "releaseName" "valueFiles" }}{{ toYaml . | nindent 8 }}{{ end }}
         valueFiles:
           - {{ printf "$values/%s" $file | quote }}
     - repoURL: {{ quote $fleet.repoURL }}
