@@ -56,11 +56,7 @@ fn layered() -> World {
 }
 
 fn entry(world: &World, tenant: &str) -> serde_yaml::Value {
-    let cluster = if tenant == "bolt" { 1 } else { 0 };
-    world
-        .remote
-        .yaml(&format!("clusters/cluster-{cluster}/batch-0-values.yaml"))["tenants"][tenant]
-        .clone()
+    world.remote.tenant(tenant).entry
 }
 
 #[test]

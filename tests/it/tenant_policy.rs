@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use crate::support::{Scratch, World, assert_contains, assert_lacks, require_program, run, write_file};
+use crate::support::{Scratch, World, assert_contains, assert_lacks, place, require_program, run, write_file};
 
 const NETWORKING: &str = "clusters/cluster-0/networking-values.yaml";
 const SELECTED: &str = "
@@ -87,7 +87,10 @@ fn tenants_inherit_by_group_and_label_and_each_object_is_written_once() {
     assert_eq!(inherited(&world, "bolt"), ["LimitRange/limits", "ResourceQuota/paid"]);
     assert_contains(
         &world.remote.last_commit().message,
-        "bolt (cluster-0 batch 0): policy.ResourceQuota/free, policy.ResourceQuota/paid",
+        &format!(
+            "bolt ({}): policy.ResourceQuota/free, policy.ResourceQuota/paid",
+            place(0, 0)
+        ),
     );
 
     let tidy = world.remote.file(NETWORKING);

@@ -6,7 +6,7 @@ use std::thread::sleep;
 use std::time::Duration;
 
 use super::writer::{assert_is_an_outage, twin_of};
-use crate::support::{Commit, Files, Tenant, World, eventually_eq, read_folder, tenants_in};
+use crate::support::{Commit, Files, Tenant, World, eventually_eq, is_tenant_layout, read_folder, tenants_in};
 
 const REVISION: &str = r#"coalesce("values"->>'revision', '0')"#;
 
@@ -61,7 +61,8 @@ pub fn git_comes_to_equal_the_database(world: &World) {
         "{:?}",
         world.db.sql("select subject, reason from fleetrender.holds")
     );
-    let rows = format!("select tenant, 'cluster-' || cluster, batch, {REVISION} from groudon.fleet order by 1");
+    let batch = if is_tenant_layout() { "0" } else { "batch" };
+    let rows = format!("select tenant, 'cluster-' || cluster, {batch}, {REVISION} from groudon.fleet order by 1");
     let as_row = |(id, tenant): (String, Tenant)| {
         vec![
             id,
@@ -79,7 +80,7 @@ pub fn git_comes_to_equal_the_database(world: &World) {
     world.run(&["render", "--out", "expected"]).success();
     let generated = || {
         let mut files = world.remote.files();
-        files.retain(|path, text| path.ends_with("-values.yaml") && !text.ends_with("tenants: {}\n"));
+        files.retain(|path, text| path.ends_with(".yaml") && !text.ends_with("tenants: {}\n"));
         files
     };
     eventually_eq(

@@ -14,8 +14,10 @@ use serde_json::json;
 use super::stage::{self, Stage};
 use super::writer::assert_is_an_outage;
 use super::{SETTINGS, StopOnDrop, checks, plan_faults};
-use crate::delivery::argo::{Argo, REPOSITORY, application, recorded};
-use crate::support::{Authority, Commit, Postgres, Tenant, World, eventually, eventually_eq, places_in};
+use crate::delivery::argo::{Argo, REPOSITORY, application, name_for, recorded};
+use crate::support::{
+    Authority, Commit, Postgres, Tenant, World, eventually, eventually_eq, is_tenant_layout, places_in,
+};
 
 const GRACE: Duration = Duration::from_millis(1500);
 const SICK_CLUSTER: &str = "cluster-2";
@@ -117,8 +119,10 @@ const EVENTS: &str = "
 fn sync_until(stop: &AtomicBool, world: &World, argo: &Argo) {
     let mut recording = recorded("synced");
     recording["status"]["resources"] = json!([]);
+    let mut made: BTreeSet<String> = BTreeSet::new();
     while !stop.load(Ordering::Relaxed) {
         let tip = world.remote.tip().unwrap();
+        let in_git = BTreeSet::from_iter(world.remote.files_at(&tip).into_keys());
         for cluster in ["cluster-0", "cluster-1", SICK_CLUSTER] {
             let health = if cluster == SICK_CLUSTER {
                 "Progressing"
@@ -126,13 +130,26 @@ fn sync_until(stop: &AtomicBool, world: &World, argo: &Argo) {
                 "Healthy"
             };
             recording["status"]["health"]["status"] = health.into();
-            for name in ["batch-0", "networking"] {
-                argo.put(application(
-                    &recording,
-                    &format!("clusters/{cluster}/{name}-values.yaml"),
-                    &tip,
-                ));
+            let folder = format!("clusters/{cluster}/");
+            let mut files = BTreeSet::from([format!("{folder}networking-values.yaml")]);
+            if is_tenant_layout() {
+                files.extend(
+                    in_git
+                        .iter()
+                        .filter(|path| path.starts_with(&format!("{folder}tenants/")))
+                        .cloned(),
+                );
+            } else {
+                files.insert(format!("{folder}batch-0-values.yaml"));
             }
+            for file in files {
+                argo.put(application(&recording, &file, &tip));
+                made.insert(file);
+            }
+        }
+        // A tenant's Application goes with its file.
+        for file in made.extract_if(.., |file| file.contains("/tenants/") && !in_git.contains(file)) {
+            argo.delete(&name_for(&file));
         }
         sleep(Duration::from_millis(100));
     }

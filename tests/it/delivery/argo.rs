@@ -31,14 +31,15 @@ pub fn recorded(name: &str) -> Value {
     serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap()
 }
 
+pub fn name_for(file: &str) -> String {
+    let name = file.trim_start_matches("clusters/");
+    name.trim_end_matches("-values.yaml").replace('/', "-")
+}
+
 /// The recording, as the Application of another file and at another revision.
 pub fn application(recording: &Value, file: &str, revision: &str) -> Value {
     let mut application = recording.clone();
-    let name = file
-        .trim_start_matches("clusters/")
-        .trim_end_matches("-values.yaml")
-        .replace('/', "-");
-    application["metadata"]["name"] = name.into();
+    application["metadata"]["name"] = name_for(file).into();
     application["metadata"].as_object_mut().unwrap().remove("labels");
     application["spec"]["sources"][1]["repoURL"] = REPOSITORY.into();
     application["spec"]["sources"][0]["helm"]["valueFiles"] = json!([format!("$values/{file}")]);

@@ -1,21 +1,21 @@
 //! Others that keep pushing to the branch.
 
-use super::BATCH;
+use super::acmes_file;
 use crate::support::{GitShim, World, assert_contains};
 
 #[test]
 fn a_formatter_gets_the_last_word_and_is_reported() {
     let world = World::published(&["acme"]);
-    let ours = world.remote.file(BATCH);
+    let ours = world.remote.file(&acmes_file());
     let formatted = ours.replace('"', "'");
     for _ in 0..4 {
-        assert_eq!(world.remote.file(BATCH), ours);
-        world.remote.push_files(&[(BATCH, &formatted)]);
+        assert_eq!(world.remote.file(&acmes_file()), ours);
+        world.remote.push_files(&[(&acmes_file(), &formatted)]);
         let _ = world.run(&["render"]);
     }
     let _ = world.run(&["render"]);
 
-    assert_eq!(world.remote.file(BATCH), formatted);
+    assert_eq!(world.remote.file(&acmes_file()), formatted);
     assert_contains(
         &world.run(&["status"]).exits(3).stdout,
         "formatter or bot ignore clusters/",
@@ -26,19 +26,21 @@ fn a_formatter_gets_the_last_word_and_is_reported() {
 
     world.run(&["request"]).success();
     world.render();
-    assert_eq!(world.remote.file(BATCH), ours);
+    assert_eq!(world.remote.file(&acmes_file()), ours);
     assert_eq!(world.db.slot().last_error, None);
 }
 
 #[test]
 fn a_bot_that_changes_values_is_overruled_each_time_and_reported() {
     let world = World::published(&["acme"]);
-    let ours = world.remote.file(BATCH);
+    let ours = world.remote.file(&acmes_file());
     for _ in 0..4 {
         assert_eq!(world.db.slot().last_error, None);
-        world.remote.push_files(&[(BATCH, &ours.replace("2.10", "2.11"))]);
+        world
+            .remote
+            .push_files(&[(&acmes_file(), &ours.replace("2.10", "2.11"))]);
         let _ = world.run(&["render"]);
-        assert_eq!(world.remote.file(BATCH), ours);
+        assert_eq!(world.remote.file(&acmes_file()), ours);
     }
     assert_contains(&world.db.slot().last_error.unwrap(), "keeps changing values");
 }

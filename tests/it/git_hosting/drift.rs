@@ -1,6 +1,7 @@
 //! Hand edits of our files are put right, and called what they are.
 
-use super::{BATCH, QUICK};
+use super::QUICK;
+use super::acmes_file;
 use crate::support::{World, assert_contains, assert_lacks};
 
 const DRIFTED: &str = "fleetrender_drifted_files_total";
@@ -10,15 +11,15 @@ fn each_kind_of_hand_edit_is_put_right_and_counted() {
     let world = World::published(&["acme", "bolt"]);
     let (daemon, files) = (world.daemon_with(QUICK), world.remote.files());
     let edits = [
-        Some(files[BATCH].replace("2.10", "9.99")),
-        Some(format!("{}# A note\n", files[BATCH])),
+        Some(files[&acmes_file()].replace("2.10", "9.99")),
+        Some(format!("{}# A note\n", files[&acmes_file()])),
         None,
     ];
 
     for (count, text) in (1..).zip(edits) {
         let edit = world.remote.push_edit("Edit by hand", |clone| match text {
-            Some(text) => std::fs::write(clone.join(BATCH), text).unwrap(),
-            None => std::fs::remove_file(clone.join(BATCH)).unwrap(),
+            Some(text) => std::fs::write(clone.join(acmes_file()), text).unwrap(),
+            None => std::fs::remove_file(clone.join(acmes_file())).unwrap(),
         });
         daemon.wait_for_metric(DRIFTED, &[], f64::from(count));
 
@@ -26,7 +27,7 @@ fn each_kind_of_hand_edit_is_put_right_and_counted() {
         assert_eq!(world.remote.files(), files);
         assert_eq!(commit.parents, [edit]);
         assert_contains(commit.subject(), "Correct drift");
-        assert_contains(&commit.message, BATCH);
+        assert_contains(&commit.message, &acmes_file());
     }
 }
 
@@ -35,13 +36,15 @@ fn a_pass_for_another_tenant_puts_the_edit_right_too() {
     let world = World::published(&["acme"]);
     let (daemon, before) = (
         world.daemon_with(&[("render.poll_interval", "3600s")]),
-        world.remote.file(BATCH),
+        world.remote.file(&acmes_file()),
     );
-    world.remote.push_files(&[(BATCH, &before.replace("2.10", "9.99"))]);
+    world
+        .remote
+        .push_files(&[(&acmes_file(), &before.replace("2.10", "9.99"))]);
 
     world.db.add_tenant_at("bolt", 1, 0);
     daemon.wait_for_metric(DRIFTED, &[], 1.0);
-    assert_eq!(world.remote.file(BATCH), before);
+    assert_eq!(world.remote.file(&acmes_file()), before);
     assert_eq!(world.remote.tenant_ids(), ["acme", "bolt"]);
 }
 

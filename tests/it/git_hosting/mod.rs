@@ -80,3 +80,7 @@ impl SshKey {
         })
     }
 }
+
+fn acmes_file() -> String {
+    crate::support::values_file(0, 0, "acme")
+}

@@ -1,7 +1,7 @@
 //! A careless statement that reaches the whole fleet, and the side doors by which it could get out.
 
 use super::fixture::*;
-use crate::support::{World, assert_contains, is_tenant_layout};
+use crate::support::{World, assert_contains, batch, is_tenant_layout, values_file};
 
 /// 400 accounts, published with the settings that the README's `init` writes.
 fn readme_world() -> World {
@@ -77,7 +77,7 @@ fn a_held_change_does_not_get_out_with_a_move_or_a_stop() {
 
     set_port(&world.db, 0..10, 5432);
     world.render();
-    assert_eq!(world.remote.tenant("t00").batch, 7);
+    assert_eq!(world.remote.tenant("t00").batch, batch(7));
     assert_eq!(published_stopped(&world), ["t02"]);
 }
 
@@ -100,7 +100,7 @@ fn a_held_stop_does_not_get_out_with_a_move() {
 
 #[test]
 fn a_tenant_that_a_person_deletes_comes_back_without_its_held_change() {
-    for path in ["clusters", BATCH_0] {
+    for path in ["clusters", &values_file(0, 0, "t00")] {
         let world = fleet_with(10, &[("guard.max_changes", "3")]);
         let files = world.remote.files();
         set_port(&world.db, 0..10, 6000);

@@ -1,6 +1,7 @@
 //! Undoing a change takes nothing from a budget.
 
 use super::fixture::*;
+use crate::support::values_file;
 
 #[test]
 fn putting_changes_back_is_free_but_making_them_again_is_not() {
@@ -53,7 +54,7 @@ fn tenants_that_come_back_are_not_additions() {
 
 #[test]
 fn putting_back_what_a_person_deleted_is_free() {
-    for path in ["clusters", BATCH_0, NETWORKING] {
+    for path in ["clusters", &values_file(0, 0, "t00"), NETWORKING] {
         let world = fleet_with(10, &[("guard.max_changes", "1"), ("guard.max_additions", "1")]);
         let files = world.remote.files();
         delete_by_hand(&world, path);

@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{changes, set_image, set_port, write_as};
-use crate::guard::fixture::{BATCH_0, delete, fleet};
-use crate::support::{World, assert_contains, assert_lacks, quoted};
+use crate::guard::fixture::{delete, fleet};
+use crate::support::{World, assert_contains, assert_lacks, place, quoted, values_file};
 
 #[test]
 fn each_action_is_recorded_with_its_commit_and_the_keys_that_diff_gave() {
@@ -38,7 +38,7 @@ fn each_action_is_recorded_with_its_commit_and_the_keys_that_diff_gave() {
         recorded[3]["keys"],
         json!([{"key": "database.port", "from": "5432", "to": "6432"}])
     );
-    assert_contains(recorded[1]["place"].as_str().unwrap(), "-> cluster-2 batch 0");
+    assert_contains(recorded[1]["place"].as_str().unwrap(), &format!("-> {}", place(2, 0)));
     let unset = "approved_by is null and reason is null and rollout is null and applied_at is null";
     assert_eq!(world.db.count(&format!("fleetrender.changes where {unset}")), 9);
     assert_eq!(changes(&world, "x").len(), 1);
@@ -243,8 +243,9 @@ fn names_and_reasons_stay_text() {
 #[test]
 fn putting_right_a_hand_edit_is_a_change_that_nobody_asked_for() {
     let world = fleet(2);
-    let edited = world.remote.file(BATCH_0).replacen("5432", "1", 1);
-    world.remote.push_files(&[(BATCH_0, &edited)]);
+    let file = values_file(0, 0, "t00");
+    let edited = world.remote.file(&file).replacen("5432", "1", 1);
+    world.remote.push_files(&[(&file, &edited)]);
     world.render();
     let change = &changes(&world, "t00")[0];
     assert_eq!(change["keys"][0]["from"], "1");

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use super::history::{History, QUERY};
 use super::{KEY_TYPES, assert_no_pass_failed, last_scope, without_timers};
-use crate::support::{Files, Process, Scratch, World, read_folder, write_file};
+use crate::support::{Files, Process, Scratch, World, is_tenant_layout, read_folder, write_file};
 
 /// Subject, whether it is a file, cause and reason.
 type Holds = BTreeSet<(String, bool, String, String)>;
@@ -71,7 +71,9 @@ fn patched(files: Files, patch: &str) -> Files {
 fn play(seed: u64, steps: usize) -> BTreeSet<String> {
     let mut world = without_timers(World::migrated());
     world.set("source.query", QUERY);
-    world.set("guard.max_disruptions", &(steps / 3).to_string());
+    // A change of batch is no disruption of a tenant with its own file.
+    let disruptions = if is_tenant_layout() { steps / 6 } else { steps / 3 };
+    world.set("guard.max_disruptions", &disruptions.to_string());
     world.set("guard.max_stops", "3");
     // Some histories spend the whole budget, and others reach the fraction first.
     world.set("guard.max_fraction", if seed.is_multiple_of(2) { "1" } else { "0.9" });

@@ -2,7 +2,7 @@
 
 use super::Fleet;
 use super::moves::Followed;
-use crate::support::{assert_contains, assert_lacks};
+use crate::support::{assert_contains, assert_lacks, place};
 
 #[test]
 fn every_answer_knows_of_a_leaving_tenant_and_of_a_place_left_behind() {
@@ -12,7 +12,7 @@ fn every_answer_knows_of_a_leaving_tenant_and_of_a_place_left_behind() {
     fleet
         .run(&["diff"])
         .exits(3)
-        .prints("stop a: cluster-0 batch 0; state: \"live\" -> \"leaving\"");
+        .prints(&format!("stop a: {}; state: \"live\" -> \"leaving\"", place(0, 0)));
     let daemon = fleet.daemon();
 
     let why = fleet.run(&["why", "a", "--json"]).success().json();

@@ -1,7 +1,7 @@
 //! A tenant whose row is gone.
 
 use super::Fleet;
-use crate::support::assert_contains;
+use crate::support::{assert_contains, batch};
 
 #[test]
 fn a_deleted_tenant_is_stopped_and_comes_back_with_the_same_bytes() {
@@ -137,7 +137,7 @@ fn a_tenant_that_comes_back_in_a_rollout_waits_for_its_wave() {
 
     fleet.db.sql("insert into accounts (id, image) values ('f', 'v2')");
     fleet.render();
-    assert_eq!(fleet.places("f"), "0/1 live");
+    assert_eq!(fleet.places("f"), format!("0/{} live", batch(1)));
     assert_eq!(fleet.remote.tenant("f").entry["image"]["tag"], "v1");
     fleet.run(&["rollout", "promote", "--all"]).success();
     fleet.render();

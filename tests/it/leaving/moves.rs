@@ -3,8 +3,8 @@
 use serde_json::json;
 
 use super::{Fleet, places};
-use crate::delivery::argo::{Argo, REPOSITORY, application, recorded};
-use crate::support::{Authority, Daemon, assert_contains, eventually_eq};
+use crate::delivery::argo::{Argo, REPOSITORY, application, name_for, recorded};
+use crate::support::{Authority, Daemon, assert_contains, batch, eventually_eq, is_tenant_layout, values_file};
 
 pub struct Followed {
     pub daemon: Daemon,
@@ -46,13 +46,15 @@ impl Followed {
     pub fn sync(&self, cluster: u32, health: &str) {
         let tip = self.fleet.remote.tip().unwrap();
         let folder = format!("clusters/cluster-{cluster}/");
-        for file in self
-            .fleet
-            .remote
-            .paths()
-            .iter()
-            .filter(|path| path.starts_with(&folder))
-        {
+        let mut files = self.fleet.remote.paths();
+        files.retain(|path| path.starts_with(&folder));
+        let mut gone = Vec::from_iter(self.argo.state().applications.keys().cloned());
+        gone.retain(|name| name.starts_with(&name_for(&folder)) && files.iter().all(|file| name_for(file) != *name));
+        // A tenant's own Application goes with its file.
+        for name in gone.iter().filter(|_| is_tenant_layout()) {
+            self.argo.delete(name);
+        }
+        for file in &files {
             let mut synced = application(&recorded("synced"), file, &tip);
             synced["status"]["resources"] = json!([]);
             synced["status"]["health"]["status"] = health.into();
@@ -88,13 +90,10 @@ impl Followed {
 #[test]
 fn the_old_place_serves_until_the_new_one_is_ready_even_if_the_old_cluster_is_dead() {
     let Some(mut followed) = Followed::start() else { return };
-    let old_batch = followed.fleet.remote.file("clusters/cluster-0/batch-0-values.yaml");
+    let old_batch = followed.fleet.remote.file(&values_file(0, 0, "a"));
     followed.sync(0, "Degraded");
     followed.start_a_bad_move();
-    assert_eq!(
-        followed.fleet.remote.file("clusters/cluster-0/batch-0-values.yaml"),
-        old_batch
-    );
+    assert_eq!(followed.fleet.remote.file(&values_file(0, 0, "a")), old_batch);
 
     followed.daemon.stop().success();
     std::fs::remove_dir_all(followed.fleet.cache_dir()).unwrap();
@@ -188,7 +187,7 @@ fn a_removal_is_applied_only_once_every_cluster_has_let_go() {
     followed.sync(0, "Healthy");
     followed.wait_for(
         "select application from fleetrender.deliveries where is_removal",
-        "cluster-1-batch-0",
+        &name_for(&values_file(1, 0, "a")),
     );
     is_gone().exits(1).says("its removal is");
     followed.sync(1, "Healthy");
@@ -208,7 +207,7 @@ fn a_drain_is_held_and_can_be_paced() {
         fleet.run(&["render"]).exits(code);
         assert_eq!(fleet.leaving().len(), moved);
     }
-    assert_eq!(fleet.places("f"), "0/1 leaving, 1/1 live");
+    assert_eq!(fleet.places("f"), format!("0/{0} leaving, 1/{0} live", batch(1)));
     assert_eq!(
         fleet
             .db

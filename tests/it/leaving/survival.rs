@@ -3,7 +3,7 @@
 use std::fs;
 
 use super::{Fleet, TABLE};
-use crate::support::{Database, GitShim};
+use crate::support::{Database, GitShim, batch, values_file};
 
 /// `a` has no row, and `b` has moved. Both have half of their grace left.
 fn halfway() -> Fleet {
@@ -101,9 +101,13 @@ fn a_row_that_is_back_and_bad_stops_the_clock_and_keeps_its_length() {
 fn what_a_person_deletes_in_git_is_put_back() {
     let fleet = halfway();
     let files = fleet.remote.files();
-    for name in ["batch-0-values.yaml", "networking-values.yaml", ""] {
+    for name in [
+        &values_file(0, 0, "a"),
+        "clusters/cluster-0/networking-values.yaml",
+        "clusters/cluster-0",
+    ] {
         fleet.remote.push_edit("Tidy up", |root| {
-            let path = root.join("clusters/cluster-0").join(name);
+            let path = root.join(name);
             fs::remove_file(&path).or_else(|_| fs::remove_dir_all(&path)).unwrap();
         });
         fleet.render();
@@ -123,5 +127,8 @@ fn a_branch_that_is_gone_is_not_filled_without_those_who_are_leaving() {
         .db
         .sql("select fleetrender.purge(tenant) from fleetrender.leaving");
     fleet.render();
-    assert_eq!([fleet.places("a"), fleet.places("f")], ["", "0/1 live"]);
+    assert_eq!(
+        [fleet.places("a"), fleet.places("f")],
+        ["", &format!("0/{} live", batch(1))]
+    );
 }

@@ -1,5 +1,6 @@
 //! What the files say of a tenant while its keys wait.
 
+use crate::support::batch;
 use serde_json::json;
 
 use super::Fleet;
@@ -24,7 +25,7 @@ fn only_the_rollout_keys_wait() {
     let tenant = |index: usize| fleet.remote.tenant(&waiting[index]);
     assert_eq!(tenant(0).entry["size"], 2);
     assert_eq!(tenant(1).entry["state"], "stopped");
-    assert_eq!(tenant(2).batch, 7);
+    assert_eq!(tenant(2).batch, batch(7));
     assert!((1..4).all(|index| tenant(index).entry["image"]["tag"] == "v1"));
     assert_eq!(fleet.remote.tenant("new").entry["image"]["tag"], "v2");
 
@@ -131,7 +132,7 @@ fn a_redacted_value_is_in_the_files_and_nowhere_else() {
 fn a_tenant_with_a_bad_row_is_reverted_too_and_resume_starts_with_a_first_wave() {
     let fleet = Fleet::rolling_out(&[]);
     fleet.next_wave();
-    fleet.update(&format!("id = '{}'", fleet.with("v2")[0]), "batch = -1");
+    fleet.update(&format!("id = '{}'", fleet.with("v2")[0]), "state = ''");
     fleet.steer(&["revert"]).success();
     fleet.run(&["render"]).exits(3).says("held (1)");
     assert_eq!(fleet.with("v1").len(), 20);

@@ -1,10 +1,10 @@
-//! Judging by Argo CD, against recorded replies. Every tenant is in one batch, and so in one Application.
+//! Judging by Argo CD, against recorded replies. With batches, all the tenants share one Application.
 
 use serde_json::{Value, json};
 
 use super::{BATCH_0, Fleet};
 use crate::delivery::argo::{Argo, REPOSITORY, application, recorded};
-use crate::support::{Authority, Daemon, World, eventually_eq};
+use crate::support::{Authority, Daemon, World, eventually_eq, is_tenant_layout, values_file};
 
 const NETWORKING: &str = "clusters/cluster-0/networking-values.yaml";
 
@@ -66,7 +66,17 @@ impl Followed {
             NETWORKING,
             &self.fleet.remote.tip().unwrap(),
         ));
-        self.argo.put(self.batch(unwell));
+        if !is_tenant_layout() {
+            return self.argo.put(self.batch(unwell));
+        }
+        let (batch, tip) = (self.batch(unwell), self.fleet.remote.tip().unwrap());
+        for deployment in batch["status"]["resources"].as_array().unwrap() {
+            let id = deployment["namespace"].as_str().unwrap().trim_start_matches("tenant-");
+            let mut own = application(&recorded("synced"), &values_file(0, 0, id), &tip);
+            own["status"]["resources"] = json!([deployment]);
+            own["status"]["health"] = deployment["health"].clone();
+            self.argo.put(own);
+        }
     }
 
     /// Returns the first wave's tenant.

@@ -2,8 +2,8 @@
 
 use std::fs;
 
-use super::{BATCH_0, Fleet};
-use crate::support::GitShim;
+use super::Fleet;
+use crate::support::{GitShim, values_file};
 
 #[test]
 fn a_new_leader_with_an_empty_cache_goes_on_and_can_revert() {
@@ -65,8 +65,9 @@ fn a_wave_is_released_once_whether_its_push_is_refused_or_lands_unseen() {
 fn a_hand_edit_neither_gets_around_the_waves_nor_waits_for_them() {
     let fleet = Fleet::rolling_out(&[]);
     let before = fleet.remote.files();
-    let edited = before[BATCH_0].replace("\"v1\"", "\"by hand\"");
-    fleet.remote.push_files(&[(BATCH_0, &edited)]);
+    let file = values_file(0, 0, &fleet.with("v1")[0]);
+    let edited = before[&file].replace("\"v1\"", "\"by hand\"");
+    fleet.remote.push_files(&[(&file, &edited)]);
     fleet.render();
     assert_eq!(fleet.remote.files(), before);
 
@@ -76,7 +77,9 @@ fn a_hand_edit_neither_gets_around_the_waves_nor_waits_for_them() {
     fleet.render();
     assert_eq!(fleet.remote.files(), before);
 
-    fleet.remote.push_files(&[(BATCH_0, "<<<<<<< HEAD\n")]);
+    fleet
+        .remote
+        .push_files(&[(&file, &format!("{}<<<<<<< HEAD\n", before[&file]))]);
     fleet.render();
     assert_eq!(
         (fleet.remote.files(), fleet.rollout()),

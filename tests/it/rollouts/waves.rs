@@ -1,7 +1,7 @@
 //! From the UPDATE to the last wave.
 
 use super::Fleet;
-use crate::support::{World, assert_contains, eventually, own_file};
+use crate::support::{World, assert_contains, eventually, own_file, values_file};
 
 #[test]
 fn a_daemon_takes_a_new_version_through_its_waves_with_no_help() {
@@ -115,7 +115,7 @@ fn rings_go_in_order_and_a_pin_holds_nothing_up() {
 
     assert_eq!(fleet.counts("v2"), [0, 1, 2, 10, 18]);
     assert_eq!(fleet.with_at(&fleet.remote.commits()[2].id, "v2"), ["t18", "t19"]);
-    assert!(!fleet.remote.file(super::BATCH_0).contains("not_before"));
+    assert!(!fleet.remote.file(&values_file(0, 0, "t00")).contains("not_before"));
     fleet.steer(&["promote", "--tenant=t00"]).exits(1).says("is pinned");
 
     fleet.update("id = 't01'", "not_before = now() + interval '1 second'");

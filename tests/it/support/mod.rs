@@ -37,7 +37,7 @@ pub use programs::{find_program, repository_root, require_cases, require_namespa
 pub use remote::{Commit, Files, Remote, Tenant, places_in, tenants_in};
 pub use unprivileged::{give_to_server, unprivileged};
 pub use wait::{PATIENCE, eventually, eventually_eq, eventually_within};
-pub use world::{World, is_tenant_layout, values_file};
+pub use world::{World, batch, is_tenant_layout, place, values_file};
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;

@@ -140,3 +140,17 @@ impl World {
         eventually(what, || self.db.slot(), accept)
     }
 }
+
+/// The batch that `Tenant` has for a tenant that would be in this one.
+pub fn batch(number: u64) -> u64 {
+    if is_tenant_layout() { 0 } else { number }
+}
+
+/// How the product names a place in this batch, such as `cluster-0 batch 7`.
+pub fn place(cluster: u32, batch: u32) -> String {
+    if is_tenant_layout() {
+        format!("cluster-{cluster}")
+    } else {
+        format!("cluster-{cluster} batch {batch}")
+    }
+}

@@ -175,14 +175,11 @@ fn what_argo_cd_was_not_seen_to_do_is_not_taken_for_done() {
 
 #[test]
 fn a_move_to_an_ignored_cluster_has_no_overlap_to_get_stuck_in() {
-    let settings = [
-        ("argo.ignore_clusters", "lab"),
-        ("moves.overlap", "true"),
-        ("removal.grace", "1h"),
-    ];
-    let Some((world, _argo, _authority)) = tracked(&settings) else {
+    let settings = [("argo.ignore_clusters", "lab"), ("removal.grace", "1h")];
+    let Some((mut world, _argo, _authority)) = tracked(&settings) else {
         return;
     };
+    world.set("moves.overlap", "true");
     insert(&world, "a");
     world.render();
     update(&world, "a", "cluster = 'lab'");
