@@ -4,12 +4,12 @@ use std::process::ExitCode;
 use super::attention;
 use super::output::{self, busy, note, say};
 use crate::daemon::with_stop_signal;
-use crate::outside::postgres::Db;
 use crate::outside::postgres::holds::HoldRow;
+use crate::outside::postgres::{Db, Time};
 use crate::pass::{self, export};
 use crate::settings::Settings;
 use crate::support::error::Result;
-use crate::support::text::count;
+use crate::support::text::{count, one_line};
 
 /// Make one full pass now. Beside a running daemon, ask it for the pass
 #[derive(clap::Args)]
@@ -49,13 +49,21 @@ async fn to_folder(settings: &Settings, db: &Db, folder: &Path, checkout: Option
 
 async fn to_git(settings: &Settings, db: &Db) -> Result<ExitCode> {
     settings.git()?;
+    let mut tx = db.checked().await?;
+    let started_at = Time(tx.now().await?);
+    tx.commit().await?;
     let rendering = with_stop_signal(async |stop| pass::render(settings, db, stop).await);
     let answer = busy("rendering", rendering).await?;
+    let mut tx = db.read().await?;
+    let requests = tx.pull_requests(Some(started_at)).await?;
+    for request in &requests {
+        say!("{}.", one_line(&request.summary(), 2000));
+    }
     match answer.commit {
         Some(commit) => say!("Pushed {commit}: {}", answer.summary.unwrap_or_default()),
-        None => say!("Nothing to commit."),
+        None if requests.is_empty() => say!("Nothing to commit."),
+        None => {}
     }
-    let mut tx = db.read().await?;
     let holds = tx.holds(None).await?;
     let slot = tx.queue().await?.swap_remove(0);
     tx.commit().await?;

@@ -6,4 +6,5 @@ pub mod compose;
 pub mod ids;
 pub mod layout;
 pub mod plan;
+pub mod review;
 pub mod tenant;

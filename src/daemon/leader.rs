@@ -140,6 +140,11 @@ impl<'a> Leader<'a> {
                         self.agenda.owed = Some(Reason::Tip);
                         continue;
                     }
+                    if self.renderer.has_review_news().await {
+                        self.agenda.owed = Some(Reason::Review);
+                        continue;
+                    }
+                    let wait = self.renderer.next_look().map_or(wait, |look| look.min(wait));
                     self.renderer.tidy().await;
                     self.wake_up.is_asleep.send_replace(true);
                     self.wait(wait).await;

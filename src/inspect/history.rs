@@ -77,6 +77,9 @@ pub fn story(change: &ChangeRow, follows_argo: bool) -> Vec<(&'static str, Strin
     lines.extend(change.rollout.map(|id| ("rollout", id.to_string())));
     lines.extend(change.approved_by.clone().map(|name| ("approved by", name)));
     lines.extend(change.reason.clone().map(|reason| ("reason", reason)));
+    lines.extend(change.pull_request.clone().map(|url| ("pull request", url)));
+    lines.extend(change.reviewed_by.iter().map(|name| ("reviewed by", name.clone())));
+    lines.extend(change.merged_by.clone().map(|name| ("merged by", name)));
     match change.applied_at {
         Some(applied_at) => {
             let wait = applied_at.0.duration_since(change.published_at.0).unsigned_abs();

@@ -11,6 +11,7 @@ use crate::core::capacity::{CROWDING_FIX, Capacity, crowding};
 use crate::core::tenant::Layout;
 use crate::outside::postgres::deliveries::Deliveries;
 use crate::outside::postgres::holds::WaitingCounts;
+use crate::outside::postgres::pull_requests::PullRequestRow;
 use crate::outside::postgres::reports::{BatchRow, HoldGroup, QueueRow};
 use crate::outside::postgres::{Db, Slot};
 use crate::settings::Settings;
@@ -19,6 +20,8 @@ use crate::support::text::count;
 
 /// As the alert on old requests has it.
 const OLD_REQUEST: Duration = Duration::from_secs(300);
+/// As the alert on reviews has it.
+const OLD_REVIEW: Duration = Duration::from_secs(4 * 3600);
 
 #[derive(Debug, Serialize)]
 pub struct Status {
@@ -35,6 +38,8 @@ pub struct Status {
     pub deliveries: Option<Deliveries>,
     pub rollout: Rollouts,
     pub departures: Departures,
+    /// The open one.
+    pub pull_request: Option<PullRequestRow>,
 }
 
 #[derive(Debug, Serialize)]
@@ -124,6 +129,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let deliveries = tx.deliveries().await?;
     let rollout = rollouts(&mut tx).await?;
     let departures = departures(&mut tx).await?;
+    let pull_request = tx.pull_requests(None).await?.pop();
     let counts = tx.waiting_counts().await?;
     let faulty_watches = tx.faulty_watches().await?;
     let stopped_states = tx.stopped_states().await?;
@@ -133,6 +139,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
     let mut findings: Vec<Finding> = queue.iter().flat_map(trouble).collect();
     findings.extend(queue.iter().filter_map(super::clusters::latest_build));
     findings.extend(hold_finding(&counts));
+    findings.extend(pull_request.as_ref().map(review_finding));
     findings.extend(rollout.findings());
     findings.extend(departures.findings());
     findings.extend(faulty_watches.iter().map(super::triggers::finding));
@@ -141,7 +148,7 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
         .map(|(state, tenants)| (state.as_str(), tenants.unsigned_abs()));
     findings.extend(super::states::mistaken(states, fleet.tenants));
     if let scheduled @ 1.. = queue.first().map_or(0, |slot| slot.scheduled) {
-        let ease = if rollout.wants_attention() {
+        let ease = if rollout.wants_attention() || pull_request.is_some() {
             ""
         } else {
             ", which needs no person"
@@ -172,8 +179,32 @@ pub async fn status(settings: &Settings, db: &Db) -> Result<Status> {
         deliveries,
         rollout,
         departures,
+        pull_request,
         fleet,
     })
+}
+
+fn review_finding(request: &PullRequestRow) -> Finding {
+    let level = if request.opened_at.age() > OLD_REVIEW {
+        Level::Warning
+    } else {
+        Level::Info
+    };
+    let message = format!("{}; opened {}", request.summary(), request.opened_at.relative());
+    Finding::new("review", level, message)
+}
+
+impl PullRequestRow {
+    pub fn summary(&self) -> String {
+        let Self { url, tenants, .. } = self;
+        let words = self.message.as_ref().map(|it| format!(": {it}")).unwrap_or_default();
+        let tenants = count(*tenants, "tenant");
+        match (self.status.as_str(), &self.commit) {
+            ("open", _) => format!("{url} is open, for {tenants}{words}"),
+            (_, Some(commit)) => format!("{url} is merged as {commit}, for {tenants}{words}"),
+            (status, None) => format!("{url} is {status}{words}"),
+        }
+    }
 }
 
 fn hold_finding(counts: &WaitingCounts) -> Option<Finding> {

@@ -2,4 +2,5 @@
 
 pub mod argo;
 pub mod git;
+pub mod host;
 pub mod postgres;

@@ -9,11 +9,11 @@ pub mod inputs;
 mod mirror;
 pub mod preview;
 pub mod pruning;
-mod push_limit;
 mod read;
 mod record;
 mod refusals;
 mod report;
+mod review;
 mod rollouts;
 
 use std::sync::Arc;
@@ -31,12 +31,14 @@ use crate::outside::postgres::renders::{Answer, Outcome, Render};
 use crate::outside::postgres::{Db, Slot};
 use crate::rollout;
 use crate::settings::Settings;
+use crate::support::bucket::Bucket;
 use crate::support::error::{Error, Kind, Result};
 use crate::support::telemetry::metrics::PASSES;
 use crate::worker::{Ending, Lease, Reason, backoff, once};
 use attempt::{Attempt, Attempted};
 use mirror::Mirror;
-use push_limit::PushLimit;
+use review::Requests;
+pub use review::log_in;
 
 /// How often a pass starts again because others keep pushing, before it counts as failed.
 const MAX_RACES: usize = 8;
@@ -59,7 +61,10 @@ pub async fn render(settings: &Settings, db: &Db, stop: &CancellationToken) -> R
     let webhooks = Webhooks::start(settings.argo.as_ref());
     let pass = async |lease: &Lease| {
         let mut renderer = Renderer::new(settings, db, lease, &webhooks)?;
-        let ending = renderer.pass_with_due_wave().await?;
+        let mut ending = renderer.pass_with_due_wave().await?;
+        if renderer.is_ready_to_merge() {
+            ending = renderer.pass_with_due_wave().await?;
+        }
         if let Err(error) = pruning::prune(db, lease.claim(), settings.history_keep).await {
             warn!(%error, "cannot prune the history");
         }
@@ -78,7 +83,9 @@ pub struct Renderer<'a> {
     webhooks: &'a Webhooks,
     /// Opened by the first pass, so that a full disk is a failed pass and not a failed start.
     mirror: Option<Mirror>,
-    push_limit: PushLimit,
+    push_limit: Bucket,
+    /// None unless it publishes through pull requests.
+    requests: Option<Requests>,
     tips: watch::Sender<Option<Oid>>,
     rollout_news: Arc<Notify>,
 }
@@ -91,7 +98,8 @@ impl<'a> Renderer<'a> {
             lease,
             webhooks,
             mirror: None,
-            push_limit: PushLimit::new(settings.git()?.max_pushes_per_minute, Instant::now()),
+            push_limit: Bucket::per_minute(settings.git()?.max_pushes_per_minute, Instant::now()),
+            requests: Requests::new(settings)?,
             tips: watch::Sender::new(None),
             rollout_news: Arc::default(),
         })
@@ -124,9 +132,29 @@ impl<'a> Renderer<'a> {
         })
     }
 
+    /// Whether the request that the last pass has pushed needs no review, so that another pass would merge it.
+    fn is_ready_to_merge(&self) -> bool {
+        self.requests.as_ref().is_some_and(Requests::is_ready_to_merge)
+    }
+
     /// How long until the push limit allows another pass. Waiting before the snapshot lets changes gather.
     pub fn push_wait(&self) -> Option<Duration> {
-        self.push_limit.wait(Instant::now())
+        let for_host = self.requests.as_ref().and_then(Requests::wait);
+        self.push_limit.wait(Instant::now()).max(for_host)
+    }
+
+    /// How long until `has_review_news` asks the host. None if there are no pull requests.
+    pub fn next_look(&self) -> Option<Duration> {
+        self.requests.as_ref().map(Requests::next_look)
+    }
+
+    /// Whether something has happened to a pull request that a pass must deal with.
+    pub async fn has_review_news(&mut self) -> bool {
+        match self.requests.as_mut().zip(self.mirror.as_mut()) {
+            // A host that can't be reached gets a pass too, which puts the cause on the queue row.
+            Some((requests, mirror)) => Box::pin(requests.has_news(mirror)).await.unwrap_or(true),
+            None => false,
+        }
     }
 
     /// Whether the branch may be somewhere else than the last pass left it.
@@ -181,7 +209,7 @@ impl<'a> Renderer<'a> {
             if let Some(wait) = self.push_limit.wait(Instant::now()) {
                 tokio::time::sleep(wait).await;
             }
-            match Box::pin(attempt.run(mirror, &mut self.push_limit)).await {
+            match Box::pin(attempt.run(mirror, &mut self.push_limit, self.requests.as_mut())).await {
                 Ok(Attempted::Done(render)) => {
                     self.tips.send_replace(mirror.tip());
                     return Ok(Ending::Done(render));
@@ -203,7 +231,12 @@ impl<'a> Renderer<'a> {
                     has_rebuilt_cache = true;
                     debug!(%error, "trying again with a new cache");
                 }
-                Err(error) => return Err(error),
+                Err(error) => {
+                    if error.kind == Kind::Denied {
+                        mirror.repository.forget_token();
+                    }
+                    return Err(error);
+                }
             }
         }
         Err(last_refusal.unwrap_or_else(|| too_busy(mirror)))

@@ -9,7 +9,7 @@ use super::branch::{Branch, address};
 use super::mirror::Mirror;
 use super::rollouts;
 use crate::core::compose::{Layering, Want, Wanted};
-use crate::core::ids::ApprovalId;
+use crate::core::ids::{ApprovalId, Fingerprint};
 use crate::core::layout::Published;
 use crate::core::plan::{
     Approver, Corrections, Facts, Ownership, People, Questions, StoredDeparture, Waiting, Writers,
@@ -49,7 +49,7 @@ pub struct Served {
     pub shape: Shape,
     pub requests: Vec<Request>,
     pub writes: Writes,
-    pub approvals: Vec<ApprovalId>,
+    pub approvals: Vec<(ApprovalId, Fingerprint)>,
     pub people: People,
     /// None if the plan knows nothing of rollouts.
     pub rollout_version: Option<ControlVersion>,
@@ -172,7 +172,7 @@ pub async fn read_facts(
         shape: source_read.shape,
         requests: source_read.requests,
         writes: source_read.writes,
-        approvals: approvals.iter().map(|approval| approval.id).collect(),
+        approvals: approvals.into_iter().map(|it| (it.id, it.fingerprint)).collect(),
         people: People {
             writers,
             approvers,

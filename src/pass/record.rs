@@ -10,6 +10,7 @@ use super::commit::Commit;
 use super::mirror::Mirror;
 use super::read::Served;
 use super::report::bot_warning;
+use super::review::Review;
 use crate::core::ids::PassId;
 use crate::core::plan::{Deferral, Facts, Hold, Ownership, Plan, Tally};
 use crate::core::tenant::TenantId;
@@ -17,7 +18,7 @@ use crate::outside::argo::Pushed;
 use crate::outside::git::LastPublished;
 use crate::outside::postgres::changes::ProposedChanges;
 use crate::outside::postgres::journal::Proposal;
-use crate::outside::postgres::lease::{Clearance, Success};
+use crate::outside::postgres::lease::Success;
 use crate::outside::postgres::published::CopyGaps;
 use crate::outside::postgres::renders::{Outcome, Render};
 use crate::outside::postgres::{Ask, LeasedTx, Slot};
@@ -62,8 +63,8 @@ impl Attempt<'_> {
     }
 
     /// If we die after the push, our successor must find what the commit changed, spent, held and vacated.
-    /// None if a rollout has changed under the plan.
-    pub(super) async fn propose(&self, planned: &Planned, commit: &Commit) -> Result<Option<Clearance>> {
+    /// Returns false, and writes nothing, if a rollout has changed under the plan.
+    pub(super) async fn propose(&self, tx: &mut LeasedTx, planned: &Planned, commit: &Commit) -> Result<bool> {
         let Planned { branch, plan, .. } = planned;
         let proposal = Proposal {
             pass: &commit.pass,
@@ -71,9 +72,8 @@ impl Attempt<'_> {
             render: &self.history_row(planned, Some(commit)),
             correction: commit.correction,
         };
-        let mut tx = self.lease.transaction().await?;
-        if !self.store_rollouts(&mut tx, planned).await? {
-            return tx.commit().await.map(|()| None);
+        if !self.store_rollouts(tx, planned).await? {
+            return Ok(false);
         }
         tx.propose(&address(self.settings.git()?), &branch.position, &proposal)
             .await?;
@@ -85,10 +85,10 @@ impl Attempt<'_> {
             follows_argo: planned.facts.follows_argo,
         };
         tx.propose_changes(&changes).await?;
-        self.store_holds(&mut tx, planned).await?;
+        self.store_holds(tx, planned).await?;
         tx.store_vacancies(&plan.vacated).await?;
-        tx.propose_departures(&plan.departures).await?;
-        tx.commit_before_push(Some(&branch.position.lineage)).await.map(Some)
+        tx.propose_departures(&plan.departures.kept).await?;
+        Ok(true)
     }
 
     /// For a commit that the remote has, or a pass with nothing to commit. Returns the branch as it now is.
@@ -97,9 +97,10 @@ impl Attempt<'_> {
         mirror: &mut Mirror,
         planned: &Planned,
         commit: Option<&Commit>,
+        review: Option<&Review>,
     ) -> Result<(Render, Branch)> {
         let _phase = Phase::start("acknowledge");
-        let settled = Box::pin(self.record_success(mirror, planned, commit)).await;
+        let settled = Box::pin(self.record_success(mirror, planned, commit, review)).await;
         // The next pass would find the commit. Until then `history` would lack it.
         if let (Err(_), Some(commit)) = (&settled, commit)
             && let Err(error) = self.settle_late(&commit.pass).await
@@ -114,6 +115,7 @@ impl Attempt<'_> {
         mirror: &mut Mirror,
         planned: &Planned,
         commit: Option<&Commit>,
+        review: Option<&Review>,
     ) -> Result<(Render, Branch)> {
         let Planned { branch, served, .. } = planned;
         let mut tx = self.lease.transaction().await?;
@@ -126,6 +128,16 @@ impl Attempt<'_> {
             self.store_holds(&mut tx, planned).await?;
         }
         self.record_waiting(&mut tx, planned).await?;
+        if let Some(review) = review {
+            review.record(&mut tx, self.settings, planned).await?;
+        } else if !branch.is_remembered
+            && let Some(url) = tx.leave_pull_requests().await?
+        {
+            warn!(
+                url,
+                "pull requests are switched off, and this one is still open; close it"
+            );
+        }
 
         let tip = next.tip.map(|tip| tip.to_string());
         let edited = commit.into_iter().flat_map(|commit| commit.edits.tenants());
@@ -232,7 +244,9 @@ impl Attempt<'_> {
         tx.end_holds(&branch.position.lineage, &plan.ended_holds).await?;
         tx.forget_waiting_writers(&served.people.writers.to_forget(plan))
             .await?;
-        tx.lapse_approvals(&served.approvals).await?;
+        let lasting = plan.unmerged.approvals(facts);
+        let lapsed = served.approvals.iter().filter(|(_, change)| !lasting.contains(change));
+        tx.lapse_approvals(&Vec::from_iter(lapsed.map(|(id, _)| *id))).await?;
 
         let stored = facts.waiting.deferrals();
         let is_stored = |deferral: &Deferral| stored.get(&deferral.change.tenant) == Some(&deferral.into());

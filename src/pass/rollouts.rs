@@ -157,7 +157,12 @@ impl Attempt<'_> {
         let Some(facts) = planned.facts.rollouts.as_ref().filter(|_| planned.has_rollout_news()) else {
             return Ok(());
         };
-        tx.settle_rollouts(&facts.promoted, planned.facts.follows_argo).await?;
+        let unmerged = &planned.plan.unmerged;
+        let promoted = Vec::from_iter(facts.promoted.iter().filter(|it| unmerged.change(it).is_none()));
+        let in_review = unmerged.changes.iter().filter(|it| it.rollout.is_some());
+        let in_review = Vec::from_iter(in_review.map(|it| &it.tenant));
+        tx.settle_rollouts(&promoted, &in_review, planned.facts.follows_argo)
+            .await?;
         if !planned.plan.rollouts.reverted.is_empty() {
             tx.settle_revert(&planned.plan.rollouts.reverted).await?;
         }

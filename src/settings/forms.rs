@@ -8,8 +8,10 @@ use jiff::Timestamp;
 use super::{Audience, Runner};
 use crate::core::plan::Budget;
 use crate::core::plan::rollout::{Amount, OnFailure};
+use crate::core::review::MergeMethod;
 use crate::core::tenant::{ClusterName, Layout};
 use crate::outside::git::Author;
+use crate::outside::host::HostKind;
 use crate::outside::postgres::changes::Keep;
 use crate::support::names::is_dns_label;
 use crate::values::yaml::{self, Map, Scalars, Value};
@@ -192,6 +194,28 @@ pub fn http_url(text: &str) -> Parsed<String> {
         .filter(|url| matches!(url.scheme(), "http" | "https"))
         .map(|_| text.to_owned())
         .ok_or("expected an http or https URL")
+}
+
+/// Errors name it, so it must hold no secret.
+pub fn api_url(text: &str) -> Parsed<String> {
+    let is_bare = !text.contains(['@', '?', '#']);
+    let url = http_url(text).ok().filter(|_| is_bare);
+    url.ok_or("expected an http or https URL with no login and no query, such as https://git.example.com/api/v4")
+}
+
+pub fn host(text: &str) -> Parsed<HostKind> {
+    match text.to_lowercase().as_str() {
+        "github" => Ok(HostKind::Github),
+        "gitlab" => Ok(HostKind::Gitlab),
+        "gitea" => Ok(HostKind::Gitea),
+        _ => Err("expected github, gitlab or gitea"),
+    }
+}
+
+pub fn merge_method(text: &str) -> Parsed<MergeMethod> {
+    let mut methods = MergeMethod::ALL.into_iter();
+    let named = methods.find(|method| method.as_str().eq_ignore_ascii_case(text));
+    named.ok_or("expected squash, merge, rebase or never")
 }
 
 pub fn author(text: &str) -> Parsed<Author> {

@@ -137,6 +137,7 @@ impl AppSection {
                 .ok_or_else(|| missing("git.github_app.installation_id"))?,
             private_key: private_key.ok_or_else(|| missing("git.github_app.private_key_file"))?,
             api_url: self.api_url,
+            opens_pull_requests: false,
         }))
     }
 }

@@ -7,6 +7,7 @@ mod file;
 pub mod forms;
 mod git;
 mod provision;
+mod pull_requests;
 mod rollout;
 mod sections;
 mod sources;
@@ -26,6 +27,7 @@ use crate::core::plan::{Guard, PlaceSettings};
 use crate::core::tenant::{ClusterName, FileSettings, Layout, Redaction};
 use crate::outside::argo::ArgoSettings;
 use crate::outside::git::GitSettings;
+use crate::outside::host::HostSettings;
 use crate::outside::postgres::changes::Keep;
 use crate::outside::postgres::{DbSettings, Slot, SourceQuery};
 use crate::support::error::{Error, Result};
@@ -47,6 +49,7 @@ pub struct Settings {
     database: Option<DbSettings>,
     git: Option<GitSettings>,
     provision: Option<ProvisionSettings>,
+    pub pull_requests: Option<HostSettings>,
     pub argo: Option<ArgoSettings>,
     pub query: SourceQuery,
     pub schema: Option<Arc<EntrySchema>>,
@@ -96,7 +99,8 @@ impl Settings {
         let sections: Sections = sources.deserialize()?;
         let layers = sections.layers.resolve(&sources, &sections.git.path)?;
         let hierarchy_dir = sections.hierarchy.resolve(&sources, &sections.git.path)?;
-        let git = sections.git.resolve(&sources, environment)?;
+        let mut git = sections.git.resolve(&sources, environment)?;
+        let pull_requests = sections.pull_requests.resolve(&sources, git.as_mut())?;
         let (rollout, rollout_gate) = sections.rollout.resolve(&sources)?;
         sections
             .moves
@@ -112,6 +116,7 @@ impl Settings {
             database: sections.database.resolve(&sources, &sections.lease)?,
             argo: sections.argo.resolve(&sources, git.as_ref())?,
             git,
+            pull_requests,
             provision: sections.provision.resolve(),
             schema: schema.map(Arc::new),
             files,

@@ -1,4 +1,4 @@
-//! The settings as the file has them. `git`, `argo`, `rollout` and `provision` have files of their own.
+//! The settings as the file has them. The larger sections have files of their own.
 
 use std::collections::BTreeMap;
 use std::net::SocketAddr;
@@ -8,7 +8,7 @@ use std::time::Duration;
 use serde::Deserialize;
 
 use super::sources::{Sources, missing};
-use super::{Audience, argo, fields, git, provision, rollout};
+use super::{Audience, argo, fields, git, provision, pull_requests, rollout};
 use crate::core::compose::{EntrySchema, LayerSettings};
 use crate::core::layout::FilePath;
 use crate::core::plan::{self, Budget};
@@ -29,6 +29,7 @@ pub struct Sections {
     #[serde(default)]
     pub hierarchy: Hierarchy,
     pub git: git::Section,
+    pub pull_requests: pull_requests::Section,
     pub argo: argo::Section,
     pub render: Render,
     pub lease: Lease,

@@ -110,6 +110,7 @@ fn every_key_of_the_catalog_is_read_by_its_section() {
     let lists = [
         "redact",
         "rollout.keys",
+        "pull_requests.labels",
         "argo.webhooks",
         "argo.ignore_clusters",
         "layers.variables",

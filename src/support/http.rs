@@ -7,6 +7,16 @@ use crate::support::error::{Context, Error, Result};
 
 /// Trusts the system's certificate authorities, and those in these files.
 pub fn client(extra_authorities: &[PathBuf]) -> Result<reqwest::Client> {
+    builder(extra_authorities)?.build().map_err(explain)
+}
+
+/// The same, for calls whose token must go nowhere else.
+pub fn client_without_redirects(extra_authorities: &[PathBuf]) -> Result<reqwest::Client> {
+    let builder = builder(extra_authorities)?.redirect(reqwest::redirect::Policy::none());
+    builder.build().map_err(explain)
+}
+
+fn builder(extra_authorities: &[PathBuf]) -> Result<reqwest::ClientBuilder> {
     // An error here means that it is installed already.
     #[allow(deprecated, reason = "sqlx uses ring too, and one crypto library is enough")]
     let _ = rustls::crypto::ring::default_provider().install_default();
@@ -17,7 +27,7 @@ pub fn client(extra_authorities: &[PathBuf]) -> Result<reqwest::Client> {
             reqwest::Certificate::from_pem_bundle(&std::fs::read(path).context(&activity)?).context(&activity)?,
         );
     }
-    builder.build().map_err(explain)
+    Ok(builder)
 }
 
 /// With its causes, which say more than the error does, and without the URL, which may hold a secret.

@@ -1,5 +1,6 @@
 //! What any program needs.
 
+pub mod bucket;
 #[cfg(test)]
 pub mod doc_tables;
 pub mod error;

@@ -15,7 +15,7 @@ use crate::outside::postgres::{Db, ReadTx, Slot};
 use crate::support::error::Result;
 use crate::support::telemetry::contact;
 use crate::support::telemetry::metrics::{
-    HELD_FILES, HELD_TENANTS, LAST_SUCCESS, PAUSED, PROVISION_FAILURES, SCHEDULED,
+    HELD_FILES, HELD_TENANTS, IN_REVIEW, LAST_SUCCESS, PAUSED, PROVISION_FAILURES, REVIEW_WAIT, SCHEDULED,
 };
 use crate::support::text::duration;
 
@@ -37,18 +37,21 @@ pub enum Reason {
     Tip,
     /// A deferred change has come due.
     Due,
+    /// The host has news of a pull request.
+    Review,
     Retry,
     Manual,
 }
 
 impl Reason {
-    pub const OF_THE_DAEMON: [Self; 7] = [
+    pub const OF_THE_DAEMON: [Self; 8] = [
         Self::Start,
         Self::Notify,
         Self::Poll,
         Self::Stale,
         Self::Tip,
         Self::Due,
+        Self::Review,
         Self::Retry,
     ];
 
@@ -64,6 +67,7 @@ impl Reason {
             Self::Stale => "stale",
             Self::Tip => "tip",
             Self::Due => "due",
+            Self::Review => "review",
             Self::Retry => "retry",
             Self::Manual => "manual",
         }
@@ -113,6 +117,8 @@ async fn count_waiting(tx: &mut ReadTx, slot: Slot) -> Result<()> {
         gauge!(HELD_TENANTS).set(counts.held_tenants as f64);
         gauge!(HELD_FILES).set(counts.held_files as f64);
         gauge!(SCHEDULED).set(counts.scheduled as f64);
+        gauge!(IN_REVIEW).set(counts.in_review as f64);
+        gauge!(REVIEW_WAIT).set(counts.review_wait);
     }
     Ok(())
 }

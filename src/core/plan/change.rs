@@ -8,7 +8,7 @@ use crate::core::ids::{Fingerprint, RolloutId};
 use crate::core::layout::{self, FilePath, ForeignFile, Published};
 use crate::core::tenant::{ClusterName, Entry, Layout, Namespace, Place, Placement, TenantId};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Action {
     Add,

@@ -8,7 +8,7 @@ use jiff::Timestamp;
 use serde::Deserialize;
 
 use super::rollout::RolloutFacts;
-use super::{Change, Corrections, Guard, PlaceSettings, StoredDeparture, Waiting};
+use super::{Change, Corrections, Declined, Guard, PlaceSettings, StoredDeparture, Waiting};
 use crate::core::compose::{Want, Wanted};
 use crate::core::ids::Fingerprint;
 use crate::core::layout::Published;
@@ -23,6 +23,9 @@ pub struct Facts {
     pub waiting: Waiting,
     /// The holds that a person has released.
     pub approvals: HashSet<Fingerprint>,
+    /// Changes that an earlier plan let through, and that a review has yet to merge. The guard does not judge them again.
+    pub in_review: HashSet<Fingerprint>,
+    pub declined: Declined,
     pub window: Window,
     /// For each of `Questions::changing`, what it had before each of its changes within the window.
     pub befores: HashMap<TenantId, Vec<Before>>,
@@ -69,7 +72,8 @@ impl Facts {
     }
 
     pub(super) fn has_approved(&self, change: &Change) -> bool {
-        !self.approvals.is_empty() && self.approvals.contains(&change.fingerprint())
+        let is_among = |changes: &HashSet<Fingerprint>| !changes.is_empty() && changes.contains(&change.fingerprint());
+        is_among(&self.approvals) || self.ownership != Ownership::Unknown && is_among(&self.in_review)
     }
 }
 

@@ -87,6 +87,7 @@ impl Guard {
             | Cause::NamespaceChange
             | Cause::ForeignFile
             | Cause::Layout
+            | Cause::Declined
             | Cause::Unreadable
             | Cause::UnknownCommit => None,
         }
@@ -107,6 +108,7 @@ impl Guard {
             | Cause::NamespaceChange
             | Cause::ForeignFile
             | Cause::Layout
+            | Cause::Declined
             | Cause::Unreadable
             | Cause::UnknownCommit => return false,
         };

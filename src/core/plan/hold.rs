@@ -61,12 +61,13 @@ pub enum Cause {
     NamespaceChange,
     ForeignFile,
     Layout,
+    Declined,
     Unreadable,
     UnknownCommit,
 }
 
 impl Cause {
-    const ALL: [Self; 11] = [
+    const ALL: [Self; 12] = [
         Self::BadRow,
         Self::Disruptions,
         Self::Stops,
@@ -76,6 +77,7 @@ impl Cause {
         Self::NamespaceChange,
         Self::ForeignFile,
         Self::Layout,
+        Self::Declined,
         Self::Unreadable,
         Self::UnknownCommit,
     ];
@@ -91,6 +93,7 @@ impl Cause {
             Self::NamespaceChange => "namespace_change",
             Self::ForeignFile => "foreign_file",
             Self::Layout => "layout",
+            Self::Declined => "declined",
             Self::Unreadable => "unreadable",
             Self::UnknownCommit => "unknown_commit",
         }

@@ -10,6 +10,7 @@ mod change;
 mod charge;
 mod clashes;
 mod corrections;
+mod declined;
 mod departures;
 mod draft;
 mod effect;
@@ -28,12 +29,13 @@ mod reservations;
 mod restore;
 pub mod rollout;
 #[cfg(test)]
-mod simulation;
+pub mod simulation;
 mod takeovers;
 mod tally;
 #[cfg(test)]
 mod tests;
 mod unknown_commit;
+mod unmerged;
 mod unreadable;
 mod waiting;
 mod writers;
@@ -42,6 +44,7 @@ use std::collections::BTreeSet;
 
 pub use change::{Action, Change};
 pub use corrections::{Correction, Corrections};
+pub use declined::Declined;
 pub use departures::{Departure, DepartureUpdate, PlaceSettings, Start, StoredDeparture};
 pub use effect::Effect;
 pub use facts::{Before, Facts, Footprint, Ownership, Questions, Spending, Vacancy, Window};
@@ -50,6 +53,7 @@ pub use hold::{Awaited, Cause, Deferral, Hold, StoredDeferral, StoredHold, Subje
 pub use keys::KeyChange;
 pub use record::{Approver, Details, People, Record};
 pub use tally::Tally;
+pub use unmerged::Unmerged;
 pub use waiting::Waiting;
 pub use writers::{Name, StoredWriters, Writers};
 
@@ -82,6 +86,7 @@ pub fn plan(published: &Published, wanted: Wanted, facts: &Facts, guard: &Guard)
     }
 
     // What can't be published anyway goes first, so that it does not count against the budgets.
+    declined::hold(&mut draft);
     clashes::hold_clashes(&mut draft);
     takeovers::hold_unasked(&mut draft);
     clashes::hold_clashes(&mut draft);
@@ -150,6 +155,8 @@ pub struct Plan {
     pub fleet_before: usize,
     pub departures: DepartureUpdate,
     pub rollouts: RolloutUpdate,
+    /// Empty until `set_changes_aside`.
+    pub unmerged: Unmerged,
     /// Nothing could be decided, because that takes every tenant's row.
     pub needs_everyone: bool,
 }

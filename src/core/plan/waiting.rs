@@ -7,6 +7,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use super::{Change, Plan, StoredDeferral, StoredHold, Subject};
 use crate::core::compose::Wanted;
+use crate::core::ids::Fingerprint;
 use crate::core::layout::Published;
 use crate::core::tenant::{Entry, Namespace, TenantId};
 
@@ -15,6 +16,8 @@ pub struct Waiting {
     holds: HashMap<Subject, StoredHold>,
     held_files: usize,
     deferrals: HashMap<TenantId, StoredDeferral>,
+    /// The changes that wait for a merge. While there are any, every pass is a full one.
+    unmerged: HashMap<TenantId, Fingerprint>,
     /// The namespaces that each waiting tenant would take or leave. The database does not have these.
     namespaces: HashMap<TenantId, Vec<Namespace>>,
     /// The same, the other way round.
@@ -30,6 +33,14 @@ impl Waiting {
             deferrals,
             ..Self::default()
         }
+    }
+
+    pub fn set_unmerged(&mut self, changes: HashMap<TenantId, Fingerprint>) {
+        self.unmerged = changes;
+    }
+
+    pub fn unmerged(&self) -> &HashMap<TenantId, Fingerprint> {
+        &self.unmerged
     }
 
     pub fn holds(&self) -> &HashMap<Subject, StoredHold> {
@@ -59,6 +70,7 @@ impl Waiting {
 
     /// Takes in the answers of a plan that has been carried out.
     pub fn update(&mut self, plan: &Plan) {
+        self.unmerged = HashMap::new();
         for subject in &plan.ended_holds {
             self.holds.remove(subject);
             if let Subject::Tenant(tenant) = subject {

@@ -84,9 +84,23 @@ impl Writers {
         self.names(&change.tenant, || !was_waiting(change, waiting))
     }
 
+    /// The same, without those whom earlier passes have seen.
+    pub fn newest_of(&self, change: &Change, waiting: &Waiting) -> Vec<Name> {
+        self.names_beside(None, &change.tenant, || !was_waiting(change, waiting))
+    }
+
     fn names(&self, tenant: &TenantId, is_new: impl FnOnce() -> bool) -> Vec<Name> {
+        self.names_beside(self.stored.get(tenant), tenant, is_new)
+    }
+
+    fn names_beside(
+        &self,
+        stored: Option<&StoredWriters>,
+        tenant: &TenantId,
+        is_new: impl FnOnce() -> bool,
+    ) -> Vec<Name> {
         let named = self.by_tenant.get(tenant).into_iter().flatten();
-        let stored = self.stored.get(tenant).into_iter().flat_map(|it| &it.writers);
+        let stored = stored.into_iter().flat_map(|it| &it.writers);
         let is_new = !self.of_anything.is_empty() && is_new();
         let unnamed = self.of_anything.iter().take_while(|_| is_new);
         let mut names = BTreeSet::new();
@@ -110,10 +124,7 @@ impl Writers {
             (Some(change), Some(_)) => (tenant, of_change(change)),
             _ => (tenant, self.of_bad_row(tenant, hold)),
         });
-        let deferred = plan
-            .deferrals
-            .iter()
-            .map(|it| (&it.change.tenant, of_change(&it.change)));
+        let deferred = deferred_in(plan).map(|change| (&change.tenant, of_change(change)));
         let early = self.early.iter().map(|tenant| (tenant, self.of_early(tenant)));
 
         let nobody = StoredWriters::default();
@@ -145,7 +156,7 @@ impl Writers {
     /// The tenants that have stored writers, and no longer wait.
     pub fn to_forget(&self, plan: &Plan) -> Vec<TenantId> {
         let held = held_in(plan).map(|(tenant, _)| tenant);
-        let deferred = plan.deferrals.iter().map(|it| &it.change.tenant);
+        let deferred = deferred_in(plan).map(|change| &change.tenant);
         let mut ended: HashSet<&TenantId> = self.stored.keys().collect();
         for tenant in held.chain(deferred).chain(&self.early) {
             ended.remove(tenant);
@@ -161,9 +172,22 @@ fn held_in(plan: &Plan) -> impl Iterator<Item = (&TenantId, &Hold)> {
     })
 }
 
+/// With the changes that wait for a merge, unless their tenants are held or deferred too.
+fn deferred_in(plan: &Plan) -> impl Iterator<Item = &Change> {
+    let deferred = plan.deferrals.iter().map(|it| &it.change);
+    let mut listed = HashSet::new();
+    if !plan.unmerged.changes.is_empty() {
+        listed.extend(deferred.clone().map(|change| &change.tenant));
+        listed.extend(held_in(plan).map(|(tenant, _)| tenant));
+    }
+    let unmerged = plan.unmerged.changes.iter();
+    deferred.chain(unmerged.filter(move |change| !listed.contains(&change.tenant)))
+}
+
 fn was_waiting(change: &Change, waiting: &Waiting) -> bool {
     let hold = waiting.holds().get(&Subject::Tenant(change.tenant.clone()));
     let held = hold.and_then(|hold| hold.fingerprint.as_ref());
     let deferred = waiting.deferrals().get(&change.tenant).map(|it| &it.fingerprint);
-    held.or(deferred).is_some_and(|it| *it == change.fingerprint())
+    let earlier = [held.or(deferred), waiting.unmerged().get(&change.tenant)];
+    earlier.into_iter().flatten().any(|it| *it == change.fingerprint())
 }

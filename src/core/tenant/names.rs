@@ -84,7 +84,7 @@ impl fmt::Display for ClusterName {
 }
 
 /// One Namespace in one cluster.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub struct Namespace {
     pub cluster: ClusterName,
     #[serde(rename = "namespace")]

@@ -2,6 +2,7 @@
 
 mod argo;
 mod database;
+mod host;
 mod query_plan;
 mod remote;
 mod source;
@@ -29,8 +30,12 @@ pub async fn doctor(settings: &Settings, db: &Db) -> Vec<Finding> {
         check_gate(settings, &mut report).await;
     }
     if let Ok(git) = settings.git() {
-        let checked = remote::check(git, &mut report).await;
+        let checked = remote::check(git, settings.pull_requests.is_some(), &mut report).await;
         report.attempt("git", checked);
+        if let Some(pull_requests) = &settings.pull_requests {
+            let checked = host::check(pull_requests, git, &mut report).await;
+            report.attempt(host::TOPIC, checked);
+        }
     }
     if report.0.iter().all(|finding| finding.level < Level::Problem) {
         let checked = remote::check_ownership(settings, db, &mut report).await;
@@ -117,6 +122,7 @@ impl Report {
     fn failed(&mut self, topic: &'static str, error: Error) {
         let fallback = match topic {
             "git" => "check git.url, and the credentials as docs/git.md describes them",
+            host::TOPIC => "check pull_requests.api_url, and that the host is up",
             "webhook" => "check argo.webhooks, and argo.ca_file for a private CA",
             "argo" => "check argo.url, and that Argo CD is up",
             _ => "check database.url, and that Postgres is up",

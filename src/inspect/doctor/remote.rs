@@ -7,14 +7,21 @@ use crate::outside::git::{GitSettings, Repository};
 use crate::outside::postgres::Db;
 use crate::pass::preview::preview;
 use crate::settings::Settings;
-use crate::support::error::Result;
+use crate::support::error::{Error, Result};
 use crate::support::text::short;
 
-pub(super) async fn check(git: &GitSettings, report: &mut Report) -> Result<()> {
+pub(super) async fn check(git: &GitSettings, has_pull_requests: bool, report: &mut Report) -> Result<()> {
     let mut repository = Repository::open(git)?;
     let (tip, tree) = repository
         .read_tip(|objects, tip| Ok((tip, objects.tree(tip, &[])?)))
         .await?;
+    if has_pull_requests && tip.is_none() {
+        let error = Error::failed(format!(
+            "the branch {} does not exist, and pull requests need it",
+            git.branch
+        ));
+        return Err(error.hint("push a first commit to it, such as the output of `fleetrender init`"));
+    }
     let place = tip.map_or_else(
         || "does not exist yet; the first pass makes it".to_owned(),
         |tip| format!("is at {}", short(&tip.to_string())),
@@ -34,7 +41,11 @@ pub(super) async fn check(git: &GitSettings, report: &mut Report) -> Result<()> 
     if git.signing.is_some() {
         report.ok("git", "the key signs commits");
     }
-    repository.rehearse_push(commit, tip).await?;
+    if has_pull_requests {
+        repository.rehearse_push(&git.new_side_branch(), commit, None).await?;
+    } else {
+        repository.rehearse_push(&git.branch, commit, tip).await?;
+    }
     report.ok(
         "git",
         "a dry run of a push is accepted; branch protection shows only in a real one",

@@ -14,6 +14,7 @@ use crate::outside::postgres::deferrals::DeferralRow;
 use crate::outside::postgres::deliveries::DeliveryRow;
 use crate::outside::postgres::departures::{LeavingRow, MoveRow};
 use crate::outside::postgres::holds::HoldRow;
+use crate::outside::postgres::pull_requests::ReviewRow;
 use crate::outside::postgres::reports::{Namesake, PublishedRow, QueueRow};
 use crate::outside::postgres::{Db, Time};
 use crate::settings::Settings;
@@ -43,6 +44,8 @@ pub enum Verdict {
     Held,
     /// Its change waits for a time or a condition, and needs no person.
     Scheduled,
+    /// Its change is in a pull request.
+    InReview,
     Paused,
     Failing,
     Waiting,
@@ -63,6 +66,8 @@ pub struct Why {
     pub waiting_since: Option<Time>,
     pub hold: Option<HoldRow>,
     pub scheduled: Option<DeferralRow>,
+    /// Its change that is in the open pull request, or waits behind it.
+    pub review: Option<ReviewRow>,
     /// The places that it has left, and that are kept until their graces end.
     pub leaving: Vec<LeavingRow>,
     /// The places that serve until it is ready in its new one.
@@ -117,6 +122,7 @@ struct Stored {
     waiting_since: Option<Time>,
     hold: Option<HoldRow>,
     deferral: Option<DeferralRow>,
+    review: Option<ReviewRow>,
     leaving: Vec<LeavingRow>,
     moves: Vec<MoveRow>,
     published: Option<PublishedRow>,
@@ -212,6 +218,7 @@ pub async fn follow(settings: &Settings, db: &Db, id: &str, read: RowRead) -> Re
         waiting_since: stored.waiting_since,
         hold: stored.hold,
         scheduled: stored.deferral,
+        review: stored.review,
         leaving: stored.leaving,
         moves: stored.moves,
         file,
@@ -242,6 +249,7 @@ async fn read_stored(db: &Db, tenant: &TenantId, row: &Row) -> Result<Stored> {
         slot: tx.queue().await?.swap_remove(0),
         hold: tx.holds(Some(tenant.as_str())).await?.pop(),
         deferral: tx.deferral(tenant).await?,
+        review: tx.review(tenant).await?,
         leaving: tx.leaving(Some(tenant), u32::MAX).await?,
         moves: tx.moves(Some(tenant), u32::MAX).await?,
         published: tx.published_row(tenant.as_str()).await?,

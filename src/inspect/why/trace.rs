@@ -10,6 +10,7 @@ use crate::inspect::{Finding, Level, delivery};
 use crate::outside::postgres::deferrals::DeferralRow;
 use crate::outside::postgres::departures::LeavingRow;
 use crate::outside::postgres::holds::HoldRow;
+use crate::outside::postgres::pull_requests::ReviewRow;
 use crate::outside::postgres::reports::PublishedRow;
 use crate::support::text::short;
 
@@ -63,6 +64,8 @@ pub(super) fn trace(row: &Row, stored: &Stored, file: Option<&str>) -> (Verdict,
     }
     // The last of them to end is when the tenant is gone.
     steps.extend(stored.leaving.iter().map(LeavingRow::finding));
+    // The end of a grace or of an overlap. It is no difference from the row.
+    steps.extend(stored.review.iter().filter(|_| is_current).map(review_step));
     if is_leaving && is_current && matches!(row, Row::Absent(_)) {
         (verdict, decisive) = (Verdict::Leaving, steps.len() - 1);
     }
@@ -146,12 +149,28 @@ fn hold_step(hold: &HoldRow) -> Finding {
     }
 }
 
+fn review_step(review: &ReviewRow) -> Finding {
+    let ReviewRow {
+        action,
+        detail,
+        message,
+        ..
+    } = review;
+    let stand = if review.is_in_request { "in review" } else { "scheduled" };
+    Finding::new(
+        "review",
+        Level::Info,
+        format!("{stand} ({action}: {detail}): {message}"),
+    )
+}
+
 /// Adds what stands between the row and git. Returns the verdict, and the index of the step that gives it.
 fn obstacle(row: &Row, stored: &Stored, steps: &mut Vec<Finding>) -> (Verdict, usize) {
     let Stored {
         slot,
         hold,
         deferral,
+        review,
         waiting_since,
         ..
     } = stored;
@@ -184,6 +203,14 @@ fn obstacle(row: &Row, stored: &Stored, steps: &mut Vec<Finding>) -> (Verdict, u
             },
         );
     }
+    if let Some(review) = review {
+        let given = if review.is_in_request {
+            Verdict::InReview
+        } else {
+            Verdict::Scheduled
+        };
+        add(waiting_since.is_none().then_some(given), review_step(review));
+    }
     if let Some(DeferralRow {
         action,
         detail,
@@ -210,7 +237,7 @@ fn obstacle(row: &Row, stored: &Stored, steps: &mut Vec<Finding>) -> (Verdict, u
                 format!("waiting for a pass since {} ({})", since.utc(), since.relative()),
             ),
         ),
-        None if hold.is_some() || deferral.is_some() => {}
+        None if hold.is_some() || deferral.is_some() || review.is_some() => {}
         None if slot.last_success_at.is_none() => {
             add(
                 Some(Verdict::Waiting),

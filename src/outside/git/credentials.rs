@@ -78,8 +78,8 @@ impl Repository {
             .secret_env("GIT_FLEET_PASSWORD", password))
     }
 
-    /// None leaves it to the user's own credential helpers.
-    async fn password(&mut self) -> Result<Option<SecretString>> {
+    /// It is also the token for the host's API. None leaves it to the user's own credential helpers.
+    pub async fn password(&mut self) -> Result<Option<SecretString>> {
         let GitSettings {
             url,
             credentials,

@@ -1,4 +1,4 @@
-//! Installation tokens of a GitHub App, narrowed to the one repository and to its contents.
+//! Installation tokens of a GitHub App, narrowed to the one repository and to what is done there.
 
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -29,6 +29,7 @@ pub struct GithubApp {
     pub installation_id: u64,
     pub private_key: Secret,
     pub api_url: String,
+    pub opens_pull_requests: bool,
 }
 
 pub(super) struct Token {
@@ -76,7 +77,15 @@ impl GithubApp {
             .timeout(timeout)
             .bearer_auth(self.jwt()?)
             .header("Accept", "application/vnd.github+json");
-        let body = json!({"repositories": [repository], "permissions": {"contents": "write"}});
+        let (permissions, in_words) = if self.opens_pull_requests {
+            (
+                json!({"contents": "write", "pull_requests": "write", "checks": "read", "statuses": "read"}),
+                "write access to contents and pull requests, and read access to checks and commit statuses",
+            )
+        } else {
+            (json!({"contents": "write"}), "write access to contents")
+        };
+        let body = json!({"repositories": [repository], "permissions": permissions});
         let response = request.json(&body).send().await.map_err(http::explain)?;
         let status = response.status();
         match response.json().await.ok() {
@@ -91,8 +100,11 @@ impl GithubApp {
             }),
             reply => {
                 let message = reply.and_then(|reply| reply.message).unwrap_or_default();
-                Err(Error::failed(format!("GitHub answered {status}: {}", one_line(&message, 300)))
-                    .hint("check git.github_app, and that the App is installed on the repository with write access to contents"))
+                Err(
+                    Error::failed(format!("GitHub answered {status}: {}", one_line(&message, 300))).hint(format!(
+                        "check git.github_app, and that the App is installed on the repository with {in_words}"
+                    )),
+                )
             }
         }
     }

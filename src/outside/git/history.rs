@@ -121,7 +121,7 @@ impl Repository {
 }
 
 /// By the commit's own text: libgit2 hides the parents of a shallow commit.
-fn has_parent(repository: &git2::Repository, commit: Oid) -> Result<bool, git2::Error> {
+pub(super) fn has_parent(repository: &git2::Repository, commit: Oid) -> Result<bool, git2::Error> {
     Ok(repository
         .odb()?
         .read(commit)?

@@ -11,10 +11,12 @@ mod diff;
 mod github_app;
 mod history;
 mod local;
+mod merges;
 mod objects;
 mod pack;
 mod protection;
 mod remote;
+mod side_branches;
 mod signing;
 mod url;
 mod user_config;
@@ -28,6 +30,7 @@ pub use git2::Oid;
 pub use github_app::GithubApp;
 pub use history::{LastPublished, trailers};
 pub use local::files_at;
+pub use merges::Since;
 pub use objects::{Objects, blob_id};
 pub use protection::SecretPlace;
 pub use remote::Push;
@@ -91,10 +94,6 @@ impl GitSettings {
     pub fn own_file(&self, path: &str) -> Option<FilePath> {
         FilePath::parse(path.strip_prefix(&self.full_path(""))?)
     }
-
-    fn reference(&self) -> String {
-        format!("refs/heads/{}", self.branch)
-    }
 }
 
 pub struct Repository {
@@ -123,6 +122,11 @@ impl Repository {
             repository: self.cache.open()?,
             settings: &self.settings,
         })
+    }
+
+    /// For when the host has refused an App's token. The next use asks for a new one.
+    pub fn forget_token(&mut self) {
+        self.app_token = None;
     }
 
     /// Throws the cache away. The next use fetches what it needs.

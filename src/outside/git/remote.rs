@@ -113,7 +113,11 @@ impl Repository {
 
     /// Asks the remote where the branch is. None if it has no such branch.
     pub async fn remote_tip(&mut self) -> Result<Option<Oid>> {
-        let reference = self.settings.reference();
+        self.tip_of(&self.settings.branch.clone()).await
+    }
+
+    async fn tip_of(&mut self, branch: &str) -> Result<Option<Oid>> {
+        let reference = reference(branch);
         let heads = self.list_heads(&reference).await?;
         let mut heads = heads.lines().filter_map(|line| line.split_once('\t'));
         match heads.find(|(_, name)| *name == reference) {
@@ -149,7 +153,7 @@ impl Repository {
         ))))
     }
 
-    async fn list_heads(&mut self, pattern: &str) -> Result<String> {
+    pub(super) async fn list_heads(&mut self, pattern: &str) -> Result<String> {
         let activity = format!("cannot reach {}", self.settings.url);
         // Outside any repository, so that a damaged cache is not taken for a remote that is down.
         let git = |repository: &Self| repository.git().with(|git| git.env("GIT_DIR", "/dev/null"));
@@ -171,7 +175,7 @@ impl Repository {
 
     /// Fetches the newest `depth` commits of the branch. Returns its tip, which may have moved meanwhile.
     pub async fn fetch(&mut self, depth: u32) -> Result<Oid> {
-        self.download(&format!("+{}:{TIP}", self.settings.reference()), depth)
+        self.download(&format!("+{}:{TIP}", reference(&self.settings.branch)), depth)
             .await?;
         self.cache.open()?.refname_to_id(TIP).map_err(cache_error)
     }
@@ -210,40 +214,54 @@ impl Repository {
     /// Sets the branch to `commit` only if it is still at `parent`. A plain push would also
     /// succeed after a person had wound the branch back, and so bring back what they removed.
     pub async fn push(&mut self, commit: Oid, parent: Option<Oid>) -> Result<Push> {
-        let sent = self.send(commit, parent, false).await;
+        let pushed = self
+            .push_to(&self.settings.branch.clone(), Some(commit), parent)
+            .await?;
+        if matches!(pushed, Push::Landed) {
+            // Only a hint for the next fetch.
+            let _ = self.cache.set_tip(commit);
+        }
+        Ok(pushed)
+    }
+
+    /// Sets any branch, only if it is still at `expected`. None stands for no such branch.
+    pub async fn push_to(&mut self, branch: &str, commit: Option<Oid>, expected: Option<Oid>) -> Result<Push> {
+        let sent = self.send(branch, commit, expected, false).await;
         let places = sent
             .as_ref()
             .map_or(Vec::new(), |output| secret_places(&output.stderr, &self.settings));
         let judged = match sent {
-            Ok(output) => self.judge_push(&output).await,
+            Ok(output) => self.judge_push(branch, &output).await,
             Err(error) => Err(error),
         };
         if let Err(failure) = judged {
             // Hosts word things as they like and replies get lost, so the branch itself is asked.
-            match self.remote_tip().await {
-                Ok(tip) if tip == Some(commit) => {}
-                Ok(tip) if tip != parent => return Ok(Push::Overtaken),
+            match self.tip_of(branch).await {
+                Ok(tip) if tip == commit => {}
+                Ok(tip) if tip != expected => return Ok(Push::Overtaken),
                 _ if !places.is_empty() => return Ok(Push::HasSecrets(places, failure)),
                 _ => return Err(failure),
             }
         }
-        // Only a hint for the next fetch.
-        let _ = self.cache.set_tip(commit);
         Ok(Push::Landed)
     }
 
     /// Goes as far as a push can without sending anything, which proves the right to write.
-    pub async fn rehearse_push(&mut self, commit: Oid, parent: Option<Oid>) -> Result<()> {
-        let output = self.send(commit, parent, true).await?;
-        self.judge_push(&output).await
+    pub async fn rehearse_push(&mut self, branch: &str, commit: Oid, expected: Option<Oid>) -> Result<()> {
+        let output = self.send(branch, Some(commit), expected, true).await?;
+        self.judge_push(branch, &output).await
     }
 
-    async fn send(&mut self, commit: Oid, parent: Option<Oid>, is_dry_run: bool) -> Result<Output> {
-        let reference = self.settings.reference();
-        let lease = format!(
-            "--force-with-lease={reference}:{}",
-            parent.map(|parent| parent.to_string()).unwrap_or_default()
-        );
+    async fn send(
+        &mut self,
+        branch: &str,
+        commit: Option<Oid>,
+        expected: Option<Oid>,
+        is_dry_run: bool,
+    ) -> Result<Output> {
+        let reference = reference(branch);
+        let [commit, expected] = [commit, expected].map(|id| id.map(|id| id.to_string()).unwrap_or_default());
+        let lease = format!("--force-with-lease={reference}:{expected}");
         let mut options = vec![
             "push",
             "--porcelain",
@@ -266,8 +284,8 @@ impl Repository {
             .map_err(|error| error.during(&activity))
     }
 
-    async fn judge_push(&self, output: &Output) -> Result<()> {
-        let reference = self.settings.reference();
+    async fn judge_push(&self, branch: &str, output: &Output) -> Result<()> {
+        let reference = reference(branch);
         let activity = format!("cannot push to {}", self.settings.url);
         match verdict(&output.stdout, &reference) {
             Some(Ok(())) => Ok(()),
@@ -277,15 +295,19 @@ impl Repository {
                     && !reason.contains("missing") =>
             {
                 let words = format!(
-                    "the remote refused the push to {}: {}; {}",
-                    self.settings.branch,
+                    "the remote refused the push to {branch}: {}; {}",
                     one_line(&output.scrub(reason), 300),
                     output.complaint()
                 );
-                Err(Error::new(Kind::Refused, words).hint(
-                    "if the branch is protected, let fleetrender's identity push to it; \
-                           for a rule on messages, set git.commit_prefix or git.commit_trailers",
-                ))
+                let fix = if branch == self.settings.branch {
+                    "if the branch is protected, set pull_requests.host to publish through pull requests, \
+                     or let fleetrender's identity push to it"
+                } else {
+                    "let fleetrender's identity make, force-push and delete branches under fleetrender/"
+                };
+                Err(Error::new(Kind::Refused, words).hint(format!(
+                    "{fix}; for a rule on messages, set git.commit_prefix or git.commit_trailers"
+                )))
             }
             None if let Some(kind) = failure_to_connect(output) => Err(Error::new(kind, output.complaint())
                 .during(activity)
@@ -340,6 +362,10 @@ impl Repository {
         }
         Ok(())
     }
+}
+
+fn reference(branch: &str) -> String {
+    format!("refs/heads/{branch}")
 }
 
 /// What the remote said of our ref, from `push --porcelain`. None if it said nothing.

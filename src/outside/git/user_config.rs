@@ -67,7 +67,7 @@ impl Repository {
     }
 
     /// The files of the certificate authorities that git is given for the remote.
-    pub(super) async fn authorities(&self) -> Result<Vec<PathBuf>> {
+    pub async fn authorities(&self) -> Result<Vec<PathBuf>> {
         let mut files = Vec::new();
         for (variable, key) in [
             ("GIT_SSL_CAINFO", "http.sslCAInfo"),

@@ -53,6 +53,9 @@ pub struct ChangeRow {
     pub reason: Option<String>,
     pub rollout: Option<i64>,
     pub applied_at: Option<Time>,
+    pub pull_request: Option<String>,
+    pub reviewed_by: Vec<String>,
+    pub merged_by: Option<String>,
 }
 
 /// A commit that is about to be pushed.
@@ -100,7 +103,8 @@ impl LeasedTx {
         let insert = query(
             "with unlanded as (
                  select number, proposed_at, sum(tenants) over (order by number desc) - tenants as tenants_since
-                 from fleetrender.change_commits where published_at is null
+                 from fleetrender.change_commits
+                 where published_at is null and push not in (select push from fleetrender.review_heads)
              ), refused as (
                  delete from fleetrender.change_commits
                  where number = any (array(select number from unlanded

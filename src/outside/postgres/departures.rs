@@ -149,13 +149,13 @@ impl WriteTx {
 
 impl LeasedTx {
     /// Before the push.
-    pub async fn propose_departures(&mut self, update: &DepartureUpdate) -> Result<()> {
-        self.reset_clocks(update, false).await
+    pub async fn propose_departures(&mut self, departures: &[Departure]) -> Result<()> {
+        self.reset_clocks(departures, false).await
     }
 
     /// After the push, or with nothing to push.
     pub async fn settle_departures(&mut self, update: &DepartureUpdate) -> Result<()> {
-        self.reset_clocks(update, true).await?;
+        self.reset_clocks(&update.kept, true).await?;
         for changed in update.starting(Start::EarlierWithChanges).chunks(CHUNK) {
             let adjust = query(
                 "update fleetrender.departures d
@@ -187,8 +187,9 @@ impl LeasedTx {
         Ok(())
     }
 
-    async fn reset_clocks(&mut self, update: &DepartureUpdate, is_running: bool) -> Result<()> {
-        for starting in update.starting(Start::Now).chunks(CHUNK) {
+    async fn reset_clocks(&mut self, departures: &[Departure], is_running: bool) -> Result<()> {
+        let starting = Vec::from_iter(departures.iter().filter(|it| it.start == Start::Now));
+        for starting in starting.chunks(CHUNK) {
             // An overlap goes on until its end has landed. It has no clock that could end a grace.
             let reset = query(
                 "insert into fleetrender.departures as d (tenant, cluster, namespace, grace, is_moving, was_counted, since, until)
@@ -217,6 +218,7 @@ impl LeasedTx {
                and exists (select from fleetrender.delivery_states s
                            where s.tenant = d.tenant and s.cluster <> d.cluster and progress = 'healthy' and tracking_error is null offset 0)
                and not exists (select from fleetrender.holds h where h.subject = d.tenant and not h.is_file)
+               and not exists (select from fleetrender.unmerged u where u.tenant = d.tenant)
                and not exists (select from fleetrender.deferrals w where w.tenant = d.tenant and awaits = 'namespace')
                and not exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant = d.tenant)
                and not exists (select from fleetrender.requests r where r.slot = 'helm_render' and r.tenant is null)",

@@ -75,6 +75,9 @@ pub struct WaitingCounts {
     pub held_tenants: usize,
     pub held_files: usize,
     pub scheduled: usize,
+    pub in_review: usize,
+    /// In seconds, of the change that has waited longest for a merge.
+    pub review_wait: f64,
     /// How many groups the holds make.
     pub reasons: usize,
     pub unapproved: usize,
@@ -134,7 +137,11 @@ impl ReadTx {
     pub async fn waiting_counts(&mut self) -> Result<WaitingCounts> {
         let select = holds_with_approvals!(
             "select count(*) filter (where not is_file) as held_tenants, count(*) filter (where is_file) as held_files,
-                    (select count(*) from fleetrender.deferrals) as scheduled,
+                    (select count(*) from fleetrender.scheduled_tenants) as scheduled,
+                    (select count(*) from fleetrender.unmerged where is_in_request) as in_review,
+                    coalesce(date_part('epoch', clock_timestamp() - least(
+                        (select min(since) from fleetrender.unmerged),
+                        (select opened_at from fleetrender.review_requests where status = 'open'))), 0) as review_wait,
                     (select count(*) from (select from holds group by cause, reason, is_file, is_approved) groups) as reasons,
                     count(*) filter (where not is_approved) as unapproved,
                     (select coalesce(json_object_agg(verb, count), '{}')

@@ -177,7 +177,8 @@ impl LeasedTx {
         // Earlier pushes that were not seen to land may still do so, for a day. They need only their spending for that.
         let insert = query(
             "with unlanded as (
-                 select id, created_at from fleetrender.pushes where not has_landed and id is distinct from $2
+                 select id, created_at from fleetrender.pushes
+                 where not has_landed and id is distinct from $2 and id not in (select push from fleetrender.review_heads)
              ), refused as (
                  delete from fleetrender.pushes where id = any (array(select id from unlanded where created_at < now() - interval '1 day'))
              ), their_tenants as (
@@ -242,6 +243,11 @@ impl LeasedTx {
 
     /// The same for a commit whose own pass could not. It is logged as that pass proposed it, exactly once.
     pub async fn settle_late(&mut self, pass: &PassId) -> Result<()> {
+        self.forget_recorded_writers(pass).await?;
+        self.log_landing(pass).await
+    }
+
+    pub(super) async fn log_landing(&mut self, pass: &PassId) -> Result<()> {
         let select = query(
             "select unlogged || jsonb_build_object('ended_at', created_at) from fleetrender.pushes
              where id = $1 and unlogged is not null for update",
@@ -249,8 +255,13 @@ impl LeasedTx {
         if let Some((row,)) = self.optional(select.bind(pass.as_str())).await? {
             self.insert_render(row).await?;
         }
-        self.forget_recorded_writers(pass).await?;
         self.mark(pass, true).await
+    }
+
+    /// Takes somebody else's commit for that of a pass of ours.
+    pub(super) async fn adopt_as(&mut self, address: &Address, commit: &str, pass: &PassId) -> Result<()> {
+        let position = self.position(&Key::Pass(pass.clone()), address).await?;
+        self.adopt(address, commit, &position).await
     }
 
     /// A squash hides the passes behind it but keeps what they did, so the window goes on from the last one.

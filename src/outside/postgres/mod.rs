@@ -17,6 +17,7 @@ pub mod listener;
 pub mod migrate;
 pub mod provision;
 pub mod published;
+pub mod pull_requests;
 mod query_text;
 pub mod queue;
 mod quote;

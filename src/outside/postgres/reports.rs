@@ -245,6 +245,7 @@ impl ReadTx {
             "select exists (select from fleetrender.published where tenant = $1)
                  or exists (select from fleetrender.holds where subject = $1 and not is_file)
                  or exists (select from fleetrender.deferrals where tenant = $1)
+                 or exists (select from fleetrender.unmerged where tenant = $1)
                  or exists (select from fleetrender.requests where tenant = $1)
                  or exists (select from fleetrender.changes where tenant = $1)",
         );
@@ -260,6 +261,7 @@ impl ReadTx {
                    union all select tenant, namespace, format('waits for namespace %s on %s', namespace, cluster) from fleetrender.deferrals
                    union all select tenant, namespace, format('has left namespace %s on %s', namespace, cluster) from fleetrender.vacancies
                    union all select tenant, namespace, format('has left namespace %s on %s', namespace, cluster) from fleetrender.departures
+                   union all select tenant, null, null from fleetrender.unmerged
                    union all select subject, null, null from fleetrender.holds where not is_file) known (tenant, namespace, place)
              where lower($1) in (namespace, lower(trim(tenant))) group by tenant order by tenant limit 100",
         );

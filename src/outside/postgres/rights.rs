@@ -30,6 +30,11 @@ pub(super) const RIGHTS: &[(&str, &str)] = &[
         "rollout_control, rollout_states, rollout_tenants, rollout_hotfixes",
         "select, insert, update, delete",
     ),
+    ("pull_requests, reviews, scheduled_tenants", "select"),
+    (
+        "review_requests, review_heads, unmerged",
+        "select, insert, update, delete",
+    ),
     ("tracking, open_removals, delivery_states, deliveries", "select"),
     ("tracker, tracked, removals", "select, insert, update, delete"),
 ];
@@ -40,7 +45,8 @@ const READABLE: &str = "migrations, additive_migrations, queue, slots, requests,
                         tracker, tracking, tracked, delivery_states, deliveries, provisioning, clusters, builds, \
                         pushes, push_tenants, lineage_holds, adopted_commits, waiting_writers, merged_writers, \
                         rollouts, rollout_control, rollout_states, rollout_tenants, rollout_hotfixes, \
-                        departures, leaving, moves";
+                        departures, leaving, moves, \
+                        pull_requests, reviews, scheduled_tenants, review_requests, review_heads, unmerged";
 
 /// The job that a role is given.
 #[derive(Clone, Copy, PartialEq, Eq)]

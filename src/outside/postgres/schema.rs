@@ -54,6 +54,7 @@ pub(super) const STEPS: &[Step] = steps! {
     Additive 8 "history" "queue/0008_history.sql" makes "changes";
     Additive 9 "rollouts" "queue/0009_rollouts.sql" makes "rollouts";
     Additive 10 "departures" "queue/0010_departures.sql" makes "leaving";
+    Additive 11 "pull requests" "queue/0011_pull_requests.sql" makes "pull_requests";
     Reference 1 "fleet" "reference/0001_fleet.sql" makes "capacity";
 };
 

@@ -16,7 +16,7 @@ macro_rules! catalog {
 }
 
 catalog! {
-    PASSES: "counter" "fleetrender_passes_total" ["reason", "outcome"] "The renderer's passes, by what started them (start, notify, poll, stale, tip, due, retry) and how they ended (pushed, unchanged, failed).";
+    PASSES: "counter" "fleetrender_passes_total" ["reason", "outcome"] "The renderer's passes, by what started them (start, notify, poll, stale, tip, due, review, retry) and how they ended (pushed, unchanged, failed).";
     PHASE: "histogram" "fleetrender_phase_seconds" ["phase"] "Time in each phase of a pass: tip, snapshot, facts, plan, commit, push, acknowledge.";
     REQUEST_TO_PUSH: "histogram" "fleetrender_request_to_push_seconds" [] "Time from a request to the remote having its commit.";
     REQUEST_TO_APPLIED: "histogram" "fleetrender_request_to_applied_seconds" [] "Time from a request to Argo CD having applied it, for each tenant.";
@@ -29,6 +29,8 @@ catalog! {
     TENANTS: "gauge" "fleetrender_tenants" ["cluster", "state"] "Published tenants. Only the leader counts them.";
     HELD_TENANTS: "gauge" "fleetrender_held_tenants" [] "Tenants that are held.";
     SCHEDULED: "gauge" "fleetrender_scheduled_tenants" [] "Tenants whose change waits for a time or a condition, and needs no person.";
+    IN_REVIEW: "gauge" "fleetrender_tenants_in_review" [] "Tenants in the open pull request. Those behind it count as scheduled.";
+    REVIEW_WAIT: "gauge" "fleetrender_review_wait_seconds" [] "How long the oldest change has waited for a pull request to be merged, or 0. It goes on when a request is replaced.";
     LEAVING: "gauge" "fleetrender_leaving_tenants" [] "Places that are kept, stopped, until their grace ends. Only the leader counts them, and the moves.";
     MOVING: "gauge" "fleetrender_moving_tenants" [] "Old places that serve until their tenants are ready in the new ones.";
     STUCK_MOVES: "gauge" "fleetrender_stuck_moves" [] "Moving tenants whose new place is not ready although `argo.stuck_after` has passed.";

@@ -150,11 +150,11 @@ pub fn replaying_the_history_gives_each_commit(world: &World, history: &[Commit]
         );
         for (tenant, (place, known)) in &replayed {
             let actual = &now[tenant];
-            assert_eq!(
-                *place,
-                format!("{} batch {}", actual.cluster, actual.batch),
-                "{id}: {tenant}"
-            );
+            let mut expected = actual.cluster.clone();
+            if !is_tenant_layout() {
+                expected += &format!(" batch {}", actual.batch);
+            }
+            assert_eq!(*place, expected, "{id}: {tenant}");
             assert!(
                 known.is_none_or(|it| it == revision(actual)),
                 "{id}: {tenant} is not at {known:?}"

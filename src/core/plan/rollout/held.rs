@@ -16,7 +16,8 @@ pub(super) fn take_back(draft: &mut Draft<'_>, case: &Case, open: Option<&Rollou
     let Some(hold) = draft.holds.get_mut(&Subject::Tenant(case.tenant.clone())) else {
         return outcome;
     };
-    let may_write = hold.cause != Cause::Unreadable && !hold.lasting.contains(&Cause::UnknownCommit);
+    let may_write =
+        !matches!(hold.cause, Cause::Unreadable | Cause::Declined) && !hold.lasting.contains(&Cause::UnknownCommit);
     let published = draft.published.entry(&case.tenant);
     let Some(published) = published.filter(|it| may_write && it.present(case.old.cluster()) == case.old) else {
         return outcome;

@@ -147,14 +147,19 @@ impl LeasedTx {
         self.run(store.bind(named(members))).await.map(drop)
     }
 
-    /// Once the branch has all that the plan released. Their deadlines run from here and, if nothing follows
-    /// Argo CD, so does the soak.
-    pub async fn settle_rollouts(&mut self, promoted: &HashSet<TenantId>, follows_argo: bool) -> Result<()> {
+    /// Once the branch has all that the plan released, but for the `unmerged`. Their deadlines run from here and,
+    /// if nothing follows Argo CD, so does the soak.
+    pub async fn settle_rollouts(
+        &mut self,
+        promoted: &[&TenantId],
+        unmerged: &[&TenantId],
+        follows_argo: bool,
+    ) -> Result<()> {
         self.lock_rollouts().await?;
         let settle = query(
             "with published as (
                  update fleetrender.rollout_tenants set published_at = clock_timestamp()
-                 where stage = 'released' and published_at is null returning rollout
+                 where stage = 'released' and published_at is null and tenant not in (select unnest($3::text[])) returning rollout
              ), served as (
                  update fleetrender.rollout_control set promoted = array(select unnest(promoted) except select unnest($1::text[]))
                  where cardinality($1) > 0
@@ -163,8 +168,10 @@ impl LeasedTx {
              set well_since = case when not $2 then clock_timestamp() end, progressed_at = clock_timestamp()
              where ended_at is null and id in (table published)",
         );
-        let promoted = Vec::from_iter(promoted.iter().map(TenantId::as_str));
-        self.run(settle.bind(promoted).bind(follows_argo)).await.map(drop)
+        let [promoted, unmerged] = [promoted, unmerged].map(|it| Vec::from_iter(it.iter().map(|it| it.as_str())));
+        self.run(settle.bind(promoted).bind(follows_argo).bind(unmerged))
+            .await
+            .map(drop)
     }
 
     /// Call it after `settle_rollouts`.

@@ -1,0 +1,161 @@
+//! One commit that was made for a request's branch: what it changes, and what it was built on.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use super::description::Description;
+use crate::core::ids::{BlobId, Fingerprint, PassId, RolloutId};
+use crate::core::layout::{FilePath, Published};
+use crate::core::plan::{Action, Change, Plan};
+use crate::core::tenant::{Namespace, Place, Redaction, TenantId};
+
+/// It is stored as JSON, and a later release must be able to read it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Head {
+    pub pass: PassId,
+    pub commit: String,
+    pub parent: String,
+    pub message: String,
+    pub description: Description,
+    /// None for a file that it deletes.
+    pub files: BTreeMap<FilePath, Option<BlobId>>,
+    /// Of our files in `parent`.
+    base: Fingerprint,
+    changes: BTreeMap<TenantId, Proposed>,
+    vacated: Vec<(TenantId, Namespace, Option<u64>)>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Proposed {
+    fingerprint: Fingerprint,
+    deeds: BTreeSet<String>,
+    rollout: Option<RolloutId>,
+}
+
+/// What a head is made of, besides its plan.
+pub struct Made {
+    pub pass: PassId,
+    pub commit: String,
+    pub parent: String,
+    pub message: String,
+    pub description: Description,
+    pub files: BTreeMap<FilePath, Option<BlobId>>,
+}
+
+impl Head {
+    pub fn new(made: Made, published: &Published, plan: &Plan) -> Self {
+        let proposed = |change: &Change| Proposed {
+            fingerprint: change.fingerprint(),
+            deeds: deeds(change),
+            rollout: change.rollout,
+        };
+        let vacated = plan.vacated.iter();
+        Self {
+            base: base(published, &made.files),
+            changes: plan
+                .changes
+                .iter()
+                .map(|it| (it.tenant.clone(), proposed(it)))
+                .collect(),
+            vacated: vacated
+                .map(|(tenant, place)| (tenant.clone(), place.namespace.clone(), place.batch))
+                .collect(),
+            pass: made.pass,
+            commit: made.commit,
+            parent: made.parent,
+            message: made.message,
+            description: made.description,
+            files: made.files,
+        }
+    }
+
+    /// The same for two heads that write the same files.
+    pub fn content(&self) -> Fingerprint {
+        of_files(self.files.iter().map(|(path, blob)| (path, blob.as_ref())))
+    }
+
+    pub fn tenants(&self) -> usize {
+        self.changes.len()
+    }
+
+    pub fn has(&self, tenant: &TenantId) -> bool {
+        self.changes.contains_key(tenant)
+    }
+
+    pub fn fingerprints(&self) -> HashMap<TenantId, Fingerprint> {
+        let changes = self.changes.iter();
+        changes
+            .map(|(tenant, it)| (tenant.clone(), it.fingerprint.clone()))
+            .collect()
+    }
+
+    /// The one that it has a wave of, or reverts.
+    pub fn rollout(&self) -> Option<RolloutId> {
+        self.changes.values().filter_map(|it| it.rollout).max_by_key(|id| id.0)
+    }
+
+    pub fn vacated(&self) -> Vec<(TenantId, Place)> {
+        let vacated = self.vacated.iter().cloned();
+        vacated
+            .map(|(tenant, namespace, batch)| (tenant, Place::stored(namespace, batch)))
+            .collect()
+    }
+
+    /// Whether our files on the branch are no longer those that it was built on.
+    pub fn is_overtaken_by(&self, published: &Published) -> bool {
+        base(published, &self.files) != self.base
+    }
+
+    /// The tenants to which it does something that this plan, made from the same files, does not.
+    pub fn taken_back(&self, plan: &Plan) -> Vec<&TenantId> {
+        let is_still_wanted = |tenant: &TenantId, proposed: &Proposed| {
+            let covers =
+                |it: &Change| it.fingerprint() == proposed.fingerprint || deeds(it).is_superset(&proposed.deeds);
+            change_of(plan, tenant).is_some_and(covers)
+        };
+        let changes = self.changes.iter().filter(|(tenant, it)| !is_still_wanted(tenant, it));
+        changes.map(|(tenant, _)| tenant).collect()
+    }
+
+    /// Whether the plan has a newer change for one of its tenants.
+    pub fn is_revised_by(&self, plan: &Plan) -> bool {
+        let mut changes = self.changes.iter();
+        changes.any(|(tenant, it)| change_of(plan, tenant).is_some_and(|new| new.fingerprint() != it.fingerprint))
+    }
+}
+
+fn change_of<'a>(plan: &'a Plan, tenant: &TenantId) -> Option<&'a Change> {
+    let index = plan.changes.binary_search_by(|it| it.tenant.cmp(tenant)).ok()?;
+    Some(&plan.changes[index])
+}
+
+/// A person's file counts only if the head takes it over.
+fn base(published: &Published, written: &BTreeMap<FilePath, Option<BlobId>>) -> Fingerprint {
+    let paths = BTreeSet::from_iter(published.files().keys().chain(written.keys()));
+    of_files(paths.into_iter().map(|path| (path, published.blob(path))))
+}
+
+fn of_files<'a>(files: impl Iterator<Item = (&'a FilePath, Option<&'a BlobId>)>) -> Fingerprint {
+    let line =
+        |(path, blob): (&FilePath, Option<&BlobId>)| format!("{} {}", path.text(), blob.map_or("", BlobId::as_str));
+    Fingerprint::of(Vec::from_iter(files.map(line)).iter().map(String::as_str))
+}
+
+/// Each thing that a change does. Setting a key to a third value is the same deed, and setting it back is none.
+/// They are hashed, since `redact` may hide a key.
+fn deeds(change: &Change) -> BTreeSet<String> {
+    const HASH_LENGTH: usize = 12;
+    let keys = change.keys(&Redaction::default()).into_iter();
+    let mut deeds = Vec::from_iter(keys.map(|it| match it.to {
+        Some(_) => format!("set {}", it.key),
+        None => format!("unset {}", it.key),
+    }));
+    deeds.extend(change.namespace_claimed().map(|namespace| format!("claim {namespace}")));
+    deeds.extend(change.places_left().map(|place| format!("leave {}", place.namespace)));
+    if change.action != Action::Update {
+        deeds.push(change.action.eventual().as_str().into());
+    }
+    let hash = |deed: &String| Fingerprint::of([deed.as_str()]).as_str()[..HASH_LENGTH].to_owned();
+    deeds.iter().map(hash).collect()
+}

@@ -1,0 +1,55 @@
+//! What a pass that has succeeded stores of the open request, and of the changes that wait for it.
+
+use super::Review;
+use crate::core::plan::{Change, Subject};
+use crate::outside::postgres::LeasedTx;
+use crate::outside::postgres::pull_requests::UnmergedRow;
+use crate::pass::record::Planned;
+use crate::settings::Settings;
+use crate::support::error::Result;
+
+impl Review {
+    pub(in crate::pass) async fn record(
+        &self,
+        tx: &mut LeasedTx,
+        settings: &Settings,
+        planned: &Planned,
+    ) -> Result<()> {
+        let Planned {
+            plan, facts, served, ..
+        } = planned;
+        if self.is_idle() && plan.unmerged.changes.is_empty() {
+            return Ok(());
+        }
+        if let Some(open) = &self.open {
+            tx.store_standing(&open.branch, &open.head, &open.awaits).await?;
+        }
+        tx.forget_ended_heads().await?;
+        tx.renew_proposals().await?;
+
+        let mut changed = Vec::new();
+        for change in &plan.unmerged.changes {
+            let row = self.row_of(change, planned);
+            if self.unmerged.get(&change.tenant) != Some(&row) {
+                changed.push((change, row, served.people.writers.newest_of(change, &facts.waiting)));
+            }
+        }
+        tx.store_unmerged(&changed, &settings.redaction).await?;
+        let ended = self.unmerged.keys().filter(|it| plan.unmerged.change(it).is_none());
+        tx.end_unmerged(&Vec::from_iter(ended)).await?;
+        if self.has_pushed {
+            tx.forget_later_writers().await?;
+        }
+        tx.propose_departures(&plan.unmerged.departures).await?;
+        tx.silence_ended_graces().await
+    }
+
+    fn row_of(&self, change: &Change, planned: &Planned) -> UnmergedRow {
+        let head = self.open.as_ref().map(|open| &open.head);
+        UnmergedRow {
+            fingerprint: change.fingerprint(),
+            is_in_request: head.is_some_and(|head| head.has(&change.tenant)),
+            ends_hold: (planned.plan.unmerged.released).contains(&Subject::Tenant(change.tenant.clone())),
+        }
+    }
+}
