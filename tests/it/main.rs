@@ -41,6 +41,7 @@ mod patch;
 mod postgres_faults;
 mod provision;
 mod publishing;
+mod pull_requests;
 mod queue;
 mod races;
 mod released;

@@ -34,7 +34,7 @@ const SETTINGS: [(&str, &str); 5] = [
     ("guard.max_fraction", "1"),
 ];
 
-fn number_from(variable: &str, default: u64) -> u64 {
+pub fn number_from(variable: &str, default: u64) -> u64 {
     let parse = |text: String| {
         text.parse()
             .unwrap_or_else(|_| panic!("{variable} must be a whole number, not {text:?}"))
@@ -43,7 +43,7 @@ fn number_from(variable: &str, default: u64) -> u64 {
 }
 
 /// Ends the other threads, also when a check has panicked.
-struct StopOnDrop<'a>(&'a AtomicBool);
+pub struct StopOnDrop<'a>(pub &'a AtomicBool);
 
 impl Drop for StopOnDrop<'_> {
     fn drop(&mut self) {

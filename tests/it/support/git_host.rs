@@ -134,7 +134,8 @@ fn answer(request: &Request, root: &Path, state: &Mutex<State>) -> Reply {
     }
 }
 
-fn backend(request: &Request, root: &Path) -> Vec<u8> {
+/// What `git http-backend` answers for the repositories under `root`: header lines, an empty line and the body.
+pub fn backend(request: &Request, root: &Path) -> Vec<u8> {
     let (path, query) = request.target.split_once('?').unwrap_or((&request.target, ""));
     let mut git = Command::new("git");
     git.arg("http-backend")

@@ -34,7 +34,7 @@ pub use pooler::start_pooler;
 pub use postgres::{Postgres, free_port};
 pub use process::{Output, Process, Signal, run};
 pub use programs::{find_program, repository_root, require_cases, require_namespaces, require_program};
-pub use remote::{Commit, Files, Remote, Tenant, places_in, tenants_in};
+pub use remote::{Commit, Files, Remote, Tenant, git_in, places_in, tenants_in};
 pub use unprivileged::{give_to_server, unprivileged};
 pub use wait::{PATIENCE, eventually, eventually_eq, eventually_within};
 pub use world::{World, batch, is_tenant_layout, place, values_file};

@@ -127,6 +127,13 @@ impl Default for Remote {
 }
 
 impl Remote {
+    /// For reading a bare repository that a server keeps. Changes must go through that server.
+    pub fn kept_at(path: &Path) -> Self {
+        let folder = Scratch::default();
+        std::os::unix::fs::symlink(path, folder.join("remote.git")).unwrap();
+        Self { folder }
+    }
+
     pub fn path(&self) -> PathBuf {
         self.folder.join("remote.git")
     }
@@ -149,6 +156,18 @@ impl Remote {
     pub fn tip(&self) -> Option<String> {
         let tip = self.open().refname_to_id("refs/heads/main").ok()?;
         Some(tip.to_string())
+    }
+
+    /// The tip of each branch, by its name.
+    pub fn branches(&self) -> BTreeMap<String, String> {
+        let repository = self.open();
+        let mut branches = BTreeMap::new();
+        // One that is deleted meanwhile gives an error.
+        for branch in repository.references_glob("refs/heads/*").unwrap().flatten() {
+            let name = String::from_utf8_lossy(branch.shorthand_bytes()).into_owned();
+            branches.insert(name, branch.target().unwrap().to_string());
+        }
+        branches
     }
 
     /// Oldest first.
@@ -309,7 +328,8 @@ fn git(folder: &Path) -> Command {
     git
 }
 
+/// Runs git in a folder, and returns its trimmed stdout.
 #[track_caller]
-fn git_in(folder: &Path, arguments: &[&str]) -> String {
+pub fn git_in(folder: &Path, arguments: &[&str]) -> String {
     run(git(folder).args(arguments)).success().stdout.trim().to_owned()
 }
