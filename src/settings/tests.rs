@@ -110,7 +110,6 @@ fn every_key_of_the_catalog_is_read_by_its_section() {
     let lists = [
         "redact",
         "rollout.keys",
-        "pull_requests.labels",
         "argo.webhooks",
         "argo.ignore_clusters",
         "layers.variables",
@@ -119,6 +118,7 @@ fn every_key_of_the_catalog_is_read_by_its_section() {
     for key in catalog::keys() {
         let value = match key {
             "git.commit_trailers" => "[Fleet-Pass]",
+            "pull_requests.labels" => r#"["a\tb"]"#,
             _ if lists.contains(&key) => "[a..b]",
             _ => "[a, b]",
         };

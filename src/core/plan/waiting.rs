@@ -96,7 +96,8 @@ impl Waiting {
             }
             self.set_namespaces(tenant, deferral.awaits.namespace(), Some(&deferral.change));
         }
-        self.held_files = self.holds.len() - plan.held_tenants;
+        let released = plan.unmerged.released.iter().filter(|it| !it.is_file()).count();
+        self.held_files = self.holds.len() - plan.held_tenants - released;
     }
 
     fn set_namespaces(&mut self, tenant: &TenantId, claimed: Option<&Namespace>, change: Option<&Change>) {
