@@ -115,6 +115,16 @@ tests:
       - {eval_time: 17m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderStuckMoves"}', value: 1}]}
       - {eval_time: 25m, expr: *firing, exp_samples: []}
 
+  - name: a review takes an hour, and a later one all day
+    interval: 1m
+    input_series:
+      - *leader
+      - {series: 'fleetrender_review_wait_seconds{job="fleetrender/fleetrender", pod="a"}', values: 3600x9 15000x9 0x10}
+    promql_expr_test:
+      - {eval_time: 9m, expr: *firing, exp_samples: []}
+      - {eval_time: 17m, expr: *firing, exp_samples: [{labels: '{alertname="FleetrenderSlowReview"}', value: 1}]}
+      - {eval_time: 25m, expr: *firing, exp_samples: []}
+
   - name: a rollout runs, halts, is reverted, and leaves barred tenants behind
     interval: 1m
     input_series:

@@ -66,6 +66,7 @@ alerts:
   stalledRollout: {enabled: true, severity: warning, for: 15m}
   stuckTenants: {enabled: true, severity: critical, for: 1m}
   stuckMoves: {enabled: true, severity: warning, for: 5m}
+  slowReview: {enabled: true, severity: warning, for: 5m, seconds: 14400}
   slowDelivery: {enabled: true, severity: warning, for: 5m, seconds: 900}
   argoUnreachable: {enabled: true, severity: warning, for: 10m}
   pausedForLong: {enabled: true, severity: warning, for: 1h}

@@ -57,6 +57,9 @@ spec:
         {{- include "fleetrender.alert" (dict "root" . "key" "stuckMoves" "anchor" "a-stuck-move"
           "expr" (printf "max(fleetrender_stuck_moves{%s}) > 0" $ours)
           "summary" "Moving tenants whose new place does not get ready: {{ $value }}. They still serve from the old one.") }}
+        {{- include "fleetrender.alert" (dict "root" . "key" "slowReview" "anchor" "a-slow-review"
+          "expr" (printf "max(fleetrender_review_wait_seconds{%s}) > %d" $ours (int $alerts.slowReview.seconds))
+          "summary" "A change has waited {{ $value | humanizeDuration }} for its pull request to be merged.") }}
         {{- include "fleetrender.alert" (dict "root" . "key" "slowDelivery" "anchor" "a-slow-delivery"
           "expr" (printf "max(fleetrender_oldest_on_its_way_seconds{%s}) > %d" $ours (int $alerts.slowDelivery.seconds))
           "summary" "A change was pushed {{ $value | humanizeDuration }} ago, and Argo CD has neither applied it nor failed.") }}

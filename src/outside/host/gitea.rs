@@ -117,7 +117,10 @@ pub(super) async fn rights(api: &mut Api) -> Result<Rights> {
     }
     if !api.settings.labels.is_empty() && api.call(Method::GET, "/labels", None).await?.status == 403 {
         let obstacle = "the token may not set labels".into();
-        rights.obstacles.push((obstacle, "give it the scope write:issue, or leave pull_requests.labels out"));
+        rights.obstacles.push((
+            obstacle,
+            "give it the scope write:issue, or leave pull_requests.labels out",
+        ));
     }
     if !base(api).await?.user_can_merge {
         let obstacle = "the token's user may not merge into the branch".into();

@@ -37,6 +37,8 @@ struct Request {
 #[derive(Deserialize)]
 struct Pipeline {
     status: String,
+    sha: String,
+    r#ref: Option<String>,
 }
 
 #[derive(Deserialize)]
@@ -64,7 +66,19 @@ impl Request {
     }
 
     fn checks(&self) -> Checks {
-        match self.head_pipeline.as_ref().map(|it| it.status.as_str()) {
+        // It may still be that of an earlier head. One that tests the result of the merge has a commit of its own.
+        let tests_merge = |it: &Pipeline| {
+            it.r#ref
+                .as_ref()
+                .is_some_and(|it| it.ends_with("/merge") || it.ends_with("/train"))
+        };
+        let is_current = |it: &&Pipeline| Some(&it.sha) == self.sha.as_ref() || tests_merge(it);
+        match self
+            .head_pipeline
+            .as_ref()
+            .filter(is_current)
+            .map(|it| it.status.as_str())
+        {
             None => Checks::None,
             // A pipeline that waits for a manual job blocks a merge only if the project's rules say so.
             Some("success" | "skipped" | "manual") => Checks::Passed,
