@@ -201,8 +201,8 @@ impl PullRequestRow {
         let tenants = count(*tenants, "tenant");
         match (self.status.as_str(), &self.commit) {
             ("open", _) => format!("{url} is open, for {tenants}{words}"),
-            (_, Some(commit)) => format!("{url} is merged as {commit}, for {tenants}{words}"),
-            (status, None) => format!("{url} is {status}{words}"),
+            (_, Some(commit)) => format!("{url} was merged as {commit}, for {tenants}{words}"),
+            (status, None) => format!("{url} was {status}{words}"),
         }
     }
 }

@@ -161,10 +161,9 @@ impl Attempt<'_> {
         }
 
         let awaited = served.requests.iter().filter(|request| request.wants_answer);
-        let render = Render {
-            answers: awaited.map(|request| request.id).collect(),
-            ..self.history_row(planned, commit)
-        };
+        let mut render = self.history_row(planned, commit);
+        render.answers = awaited.map(|request| request.id).collect();
+        render.summary = render.summary.or_else(|| review?.summary());
         tx.log_render(&render).await?;
         let success = Success {
             is_full: served.is_full,

@@ -142,7 +142,7 @@ macro_rules! with_passes {
         concat!(
             "with passes as (
                  select *, greatest(extract(epoch from duration) * 1000, 0)::bigint as duration_ms from fleetrender.renders r
-                 where $2 or outcome <> 'unchanged'
+                 where $2 or outcome <> 'unchanged' or slot = 'helm_render' and summary is not null
                     or held <> coalesce((select held from fleetrender.renders
                                          where id < r.id and slot = r.slot and outcome <> 'failed' order by id desc limit 1), 0)
                     or id = (select max(id) from fleetrender.renders)

@@ -44,6 +44,15 @@ impl Review {
         tx.silence_ended_graces().await
     }
 
+    /// For the history of passes, if this one has pushed to the request.
+    pub(in crate::pass) fn summary(&self) -> Option<String> {
+        let open = self.open.as_ref().filter(|_| self.has_pushed)?;
+        Some(format!(
+            "Proposed in {}: {}",
+            open.standing.url, open.head.description.title
+        ))
+    }
+
     fn row_of(&self, change: &Change, planned: &Planned) -> UnmergedRow {
         let head = self.open.as_ref().map(|open| &open.head);
         UnmergedRow {
