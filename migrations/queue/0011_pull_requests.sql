@@ -22,7 +22,7 @@ create unique index on fleetrender.review_requests (status) where status = 'open
 comment on table fleetrender.review_requests is 'Internal: the rows behind fleetrender.pull_requests. One is written before its branch is pushed.';
 comment on column fleetrender.review_requests.site is 'Names the host, the repository, git.branch and git.path.';
 comment on column fleetrender.review_requests.closing_for is 'Set before fleetrender closes it, so that this is not taken for a person''s no.';
-comment on column fleetrender.review_requests.described is 'The pass whose title and description the host has.';
+comment on column fleetrender.review_requests.described is 'The pass whose title and description the host has. If it was declined, null once a pass has held its changes.';
 comment on column fleetrender.review_requests.content is 'A hash of the files that it changes.';
 
 create table fleetrender.review_heads (

@@ -6,6 +6,7 @@
 //! The planner always plans from the branch. So each plan has the request's changes again, if the rows still ask for them.
 
 mod catch_up;
+mod fate;
 mod offer;
 mod record;
 mod strays;
@@ -58,6 +59,10 @@ pub struct Review {
     open: Option<Open>,
     /// Whether this attempt has made the open request's head.
     has_pushed: bool,
+    /// The tips of `git.branch` at which no merge was found.
+    searched_tips: Vec<Option<Oid>>,
+    /// Whether the database still has the heads of a request that has ended.
+    has_ended_heads: bool,
     declined: Declined,
     /// Of the last request, if a person declined it.
     declined_content: Option<Fingerprint>,
@@ -69,8 +74,6 @@ struct Open {
     head: Head,
     standing: Standing,
     is_described: bool,
-    /// The tip of `git.branch` at which it was found not to be merged.
-    tip: Option<Oid>,
     /// Whether newer changes wait behind it.
     stays_still: bool,
     /// What it waits for, in words.
@@ -159,6 +162,18 @@ impl Requests {
         }
     }
 
+    fn as_open(&self, branch: &str, head: Head, standing: Standing) -> Open {
+        let is_locked = self.locked_branch.as_deref() == Some(branch);
+        Open {
+            branch: branch.to_owned(),
+            is_described: true,
+            stays_still: is_locked || standing.stays_still(self.method()),
+            awaits: self.awaits(&standing),
+            head,
+            standing,
+        }
+    }
+
     /// Asks the host of a request whose branch is known to be at `head`.
     async fn look_at(&mut self, number: u64, head: &Head) -> Result<Option<Standing>> {
         let standing = self.host.look(number).await?;
@@ -196,7 +211,7 @@ impl Review {
     }
 
     pub fn has_missed(&self, tip: Option<Oid>) -> bool {
-        self.open.as_ref().is_some_and(|open| open.tip != tip)
+        self.searched_tips.iter().any(|searched| *searched != tip)
     }
 
     pub fn add_to(&self, facts: &mut Facts) {

@@ -99,8 +99,7 @@ impl Requests {
             }
         }
         let Some(reason) = reason else { return Ok(Continue(())) };
-        self.close(attempt, &open.branch, number, Some(&open.head), &reason)
-            .await?;
+        self.close(attempt, &open.branch, number, &open.head, &reason).await?;
         Ok(Break(Attempted::Overtaken))
     }
 
@@ -205,15 +204,7 @@ impl Requests {
             "pushed to the pull request"
         );
         review.has_pushed = true;
-        review.open = Some(Open {
-            awaits: self.awaits(&standing),
-            stays_still: standing.stays_still(self.method()),
-            is_described: true,
-            tip: planned.branch.tip,
-            branch,
-            head,
-            standing,
-        });
+        review.open = Some(self.as_open(&branch, head, standing));
         Ok(Continue(()))
     }
 

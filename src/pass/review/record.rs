@@ -18,13 +18,13 @@ impl Review {
         let Planned {
             plan, facts, served, ..
         } = planned;
-        if self.is_idle() && plan.unmerged.changes.is_empty() {
+        if self.is_idle() && !self.has_ended_heads && plan.unmerged.changes.is_empty() {
             return Ok(());
         }
         if let Some(open) = &self.open {
             tx.store_standing(&open.branch, &open.head, &open.awaits).await?;
         }
-        tx.forget_ended_heads().await?;
+        tx.tidy_ended_requests().await?;
         tx.renew_proposals().await?;
 
         let mut changed = Vec::new();

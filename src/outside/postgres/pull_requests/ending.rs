@@ -42,13 +42,14 @@ impl LeasedTx {
         };
         let end = query(
             "with heads as (
-                 delete from fleetrender.review_heads where not ($2 = 'declined' and push = $4)
+                 delete from fleetrender.review_heads
+                 where $2 = 'merged' and branch not in (select branch from fleetrender.review_requests where status = 'open' and branch <> $1)
              ), old as (
                  delete from fleetrender.review_requests
                  where branch in (select branch from fleetrender.review_requests where branch <> $1 order by opened_at desc offset $7 - 1)
              )
              update fleetrender.review_requests
-             set status = $2, message = $3, ended_at = clock_timestamp(), content = $5, tenants = coalesce($6, tenants)
+             set status = $2, message = $3, ended_at = clock_timestamp(), described = $4, content = $5, tenants = coalesce($6, tenants)
              where branch = $1",
         )
         .bind(branch)

@@ -17,9 +17,8 @@ use crate::core::review::Head;
 use crate::support::error::{Context, Result};
 
 /// A push can lose a race with a merge, and a frozen leader's can come late. So a few are kept.
-const HEADS_KEPT: i64 = 3;
+const HEADS_KEPT: i64 = 4;
 
-/// The request that is open, or else the last one if a person has declined it.
 #[derive(Clone, Debug, serde::Deserialize)]
 pub struct StoredRequest {
     pub branch: String,
@@ -27,32 +26,42 @@ pub struct StoredRequest {
     pub number: Option<u64>,
     pub url: Option<String>,
     pub is_open: bool,
+    pub is_declined: bool,
     /// False if it is of another repository or branch, or of the database that this one is a copy of.
     pub is_ours: bool,
     pub closing_for: Option<String>,
     pub described: Option<PassId>,
     pub content: Option<Fingerprint>,
-    /// The newest first. One that was declined keeps its last until a pass has held the changes.
+    /// The newest first.
     #[serde(skip)]
     pub heads: Vec<Head>,
 }
 
+impl StoredRequest {
+    /// The head whose description the host has. For one that was declined, only until a pass has held its changes.
+    pub fn described_head(&self) -> Option<&Head> {
+        self.heads.iter().find(|it| Some(&it.pass) == self.described.as_ref())
+    }
+}
+
 impl ReadTx {
-    pub async fn last_request(&mut self, site: &Fingerprint) -> Result<Option<StoredRequest>> {
+    /// The last one, and those whose heads are still kept. The newest, which is the open one if any is, comes first.
+    pub async fn recent_requests(&mut self, site: &Fingerprint) -> Result<Vec<StoredRequest>> {
         let select = records(
-            "select *, status = 'open' as is_open, site = $1 and database_id = fleetrender.database_id() as is_ours
-             from (select * from fleetrender.review_requests order by status = 'open' desc, opened_at desc limit 1) last
-             where status in ('open', 'declined')",
+            "select *, status = 'open' as is_open, status = 'declined' as is_declined,
+                    site = $1 and database_id = (select fleetrender.database_id()) as is_ours
+             from (select *, row_number() over (order by status = 'open' desc, opened_at desc) as age from fleetrender.review_requests) aged
+             where age = 1 or branch in (select branch from fleetrender.review_heads) order by age",
         );
-        let Some(mut request) = self.records::<StoredRequest>(select.bind(site.as_str())).await?.pop() else {
-            return Ok(None);
-        };
-        let select = query("select head from fleetrender.review_heads where branch = $1 order by proposed_at desc");
-        for (head,) in self.all::<(Vec<u8>,)>(select.bind(&request.branch)).await? {
-            let head = serde_json::from_slice(&head).context("cannot read a row of fleetrender.review_heads")?;
-            request.heads.push(head);
+        let mut requests: Vec<StoredRequest> = self.records(select.bind(site.as_str())).await?;
+        for request in &mut requests {
+            let select = query("select head from fleetrender.review_heads where branch = $1 order by proposed_at desc");
+            for (head,) in self.all::<(Vec<u8>,)>(select.bind(request.branch.clone())).await? {
+                let head = serde_json::from_slice(&head).context("cannot read a row of fleetrender.review_heads")?;
+                request.heads.push(head);
+            }
         }
-        Ok(Some(request))
+        Ok(requests)
     }
 }
 
@@ -70,7 +79,7 @@ impl LeasedTx {
                  insert into fleetrender.review_requests (branch, site) values ($1, $2) on conflict (branch) do nothing
              ), old as (
                  delete from fleetrender.review_heads
-                 where branch <> $1 or push is distinct from $5
+                 where push is distinct from $5
                    and push not in (select push from fleetrender.review_heads order by proposed_at desc limit $6)
              )
              insert into fleetrender.review_heads (push, branch, head) values ($3, $1, $4)",
@@ -118,10 +127,12 @@ impl LeasedTx {
         self.run(mark).await.map(drop)
     }
 
-    /// Once a pass has held the changes of a request that was declined.
-    pub async fn forget_ended_heads(&mut self) -> Result<()> {
+    /// For a pass that has held whatever was declined, and has found no late merge. None takes ten minutes.
+    pub async fn tidy_ended_requests(&mut self) -> Result<()> {
         self.script(
-            "delete from fleetrender.review_heads where branch not in (select branch from fleetrender.review_requests where status = 'open')",
+            "update fleetrender.review_requests set described = null where status <> 'open' and described is not null;
+             delete from fleetrender.review_heads
+             where branch not in (select branch from fleetrender.review_requests where status = 'open' or ended_at > now() - interval '10 minutes')",
         )
         .await
     }
