@@ -38,6 +38,7 @@ create table fleetrender.unmerged (
     fingerprint   text not null,
     is_in_request boolean not null,
     ends_hold     boolean not null,
+    promoted_row  text,
     action        text not null,
     detail        text not null,
     later_writers text[] not null,
@@ -45,6 +46,7 @@ create table fleetrender.unmerged (
 );
 comment on table fleetrender.unmerged is 'Internal: changes that the guard has let through, and that are in the open pull request or wait behind it.';
 comment on column fleetrender.unmerged.ends_hold is 'Its hold was approved. Both stay stored until the merge, and fleetrender.holds leaves it out.';
+comment on column fleetrender.unmerged.promoted_row is 'If `rollout promote` let it out: a hash of its row then. The promotion is for no other.';
 comment on column fleetrender.unmerged.later_writers is 'Who wrote its row after the request was made.';
 
 create view fleetrender.pull_requests as
@@ -62,6 +64,11 @@ comment on column fleetrender.pull_requests.ended_at is 'When a pass saw it end.
 comment on column fleetrender.pull_requests.commit is 'The commit that brought it to git.branch.';
 comment on column fleetrender.pull_requests.reviewed_by is 'Who approved it, by their names at the host.';
 comment on column fleetrender.pull_requests.merged_by is 'Who merged it, if the host says.';
+
+alter table fleetrender.pushes add column merged_as text, add column merged_path text, add column written_as text;
+create index on fleetrender.pushes (created_at) where merged_as is not null;
+comment on column fleetrender.pushes.merged_as is 'The commit of its merge. With merged_path, which is git.path, it stands for the trailers that a squash may lose.';
+comment on column fleetrender.pushes.written_as is 'The commit that the pass made, if the merge has other edits of our files too.';
 
 alter table fleetrender.change_commits add column pull_request text, add column reviewed_by text[], add column merged_by text;
 create or replace view fleetrender.changes as

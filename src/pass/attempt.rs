@@ -73,7 +73,10 @@ impl Attempt<'_> {
         };
         let Observed { mut branch, baseline } = mirror.observe(settings, db).await?;
         // A merge that came just now would pass for a hand edit.
-        if review.as_ref().is_some_and(|review| review.has_missed(branch.tip)) {
+        if review
+            .as_ref()
+            .is_some_and(|review| review.has_searched_elsewhere_than(branch.tip))
+        {
             return Ok(Attempted::Overtaken);
         }
         self.settle_earlier_push(&mut branch).await?;
@@ -84,7 +87,7 @@ impl Attempt<'_> {
             return Ok(Attempted::Overtaken);
         };
         if let Some(review) = &review {
-            review.add_to(&mut facts);
+            review.add_to(&mut facts, &wanted);
         }
 
         let plan = Phase::time("plan", || plan(&mirror.published, wanted, &facts, &settings.guard));

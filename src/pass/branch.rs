@@ -2,11 +2,12 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::core::ids::PassId;
 use crate::core::layout::FilePath;
 use crate::core::plan::Ownership;
 use crate::core::tenant::{Entry, TenantId};
 use crate::outside::git::{GitSettings, LastPublished, Oid};
-use crate::outside::postgres::journal::{Address, Key, Position};
+use crate::outside::postgres::journal::{Address, Key, KnownCommits, Position};
 use crate::outside::postgres::published::CopyGaps;
 
 pub struct Branch {
@@ -40,7 +41,9 @@ impl Branch {
     pub fn ownership(&self) -> Ownership {
         match &self.last_published {
             _ if self.key == Key::LastSuccess => Ownership::Unused,
-            Some(last) if self.position.is_known && self.tip == Some(last.commit) => Ownership::Ours,
+            Some(last) if self.position.is_known && self.tip == Some(last.commit) && last.written_as.is_none() => {
+                Ownership::Ours
+            }
             Some(_) if self.position.is_known => Ownership::Extended,
             _ => Ownership::Unknown,
         }
@@ -65,6 +68,23 @@ impl Branch {
         let last = self.last_published.as_ref()?;
         (last.pass.is_some() && self.position.is_known).then_some(last.commit)
     }
+}
+
+/// The adopted ones come first: a merge with people's edits is adopted once the rows agree with it.
+pub fn without_trailers(known: KnownCommits) -> Vec<LastPublished> {
+    let adopted = known.adopted.into_iter().map(|commit| (commit, None, None));
+    let merges = known
+        .merges
+        .into_iter()
+        .map(|it| (it.commit, Some(it.pass), it.written_as));
+    let parse = |(commit, pass, written_as): (String, Option<PassId>, Option<String>)| {
+        Some(LastPublished {
+            commit: commit.parse().ok()?,
+            pass,
+            written_as: written_as.and_then(|commit| commit.parse().ok()),
+        })
+    };
+    adopted.chain(merges).filter_map(parse).collect()
 }
 
 pub fn key_of(last_published: Option<&LastPublished>, has_files: bool) -> Key {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use tracing::{debug, warn};
 
-use super::branch::{Branch, HandEdits, address, key_of};
+use super::branch::{Branch, HandEdits, address, key_of, without_trailers};
 use super::commit::Commit;
 use super::gauges::FleetGauges;
 use super::inputs::{self, Inputs};
@@ -101,8 +101,9 @@ impl Mirror {
         let inputs = Inputs::in_commit(settings, &self.repository.objects()?, tip)?;
         self.use_inputs(settings, inputs);
         let files = self.repository.objects()?.load(tip, &mut self.published, &mut |_| {})?;
-        let hand_edits = match last_published.as_ref().filter(|last| Some(last.commit) != tip) {
-            Some(last) => self.hand_edits_since(last.commit, &files)?,
+        let last_written = self.last_written(last_published.as_ref()).await;
+        let hand_edits = match last_written.filter(|commit| Some(*commit) != tip) {
+            Some(commit) => self.hand_edits_since(commit, &files)?,
             None => HandEdits::default(),
         };
         let input_authors = match last_published.as_ref().zip(tip) {
@@ -138,14 +139,38 @@ impl Mirror {
             return Ok((None, None));
         };
         let mut tx = db.read().await?;
-        let (adopted, knows_any) = tx.adopted_commits(&self.repository.settings().target()).await?;
+        let git = self.repository.settings();
+        let known = tx.known_commits(&git.target(), &git.path).await?;
         tx.commit().await?;
         // A tenant's file may be a person's. With ours comes a networking file.
         let files = self.repository.objects()?.files(tip)?;
         let has_files = files.keys().any(|path| path.namespace().is_none());
-        let depth = if has_files && knows_any { u32::MAX } else { SHORT_LOOK };
-        let (tip, found) = self.repository.last_published(tip, &adopted, depth).await?;
+        let depth = if has_files && known.has_any {
+            u32::MAX
+        } else {
+            SHORT_LOOK
+        };
+        let (tip, found) = self
+            .repository
+            .last_published(tip, &without_trailers(known), depth)
+            .await?;
         Ok((Some(tip), found))
+    }
+
+    /// The commit that has our files as we last wrote them.
+    async fn last_written(&mut self, last: Option<&LastPublished>) -> Option<Oid> {
+        let last = last?;
+        let Some(written) = last.written_as else {
+            return Some(last.commit);
+        };
+        // Hosts keep a request's commits after its branch is gone. If this one does not, the rows still put most edits right.
+        match self.repository.fetch_commit(written).await {
+            Ok(()) => Some(written),
+            Err(error) => {
+                warn!(%error, "cannot tell which edits came with the last merge");
+                Some(last.commit)
+            }
+        }
     }
 
     /// Also recalls the routes that those edits have lost.

@@ -51,6 +51,8 @@ pub struct Served {
     pub writes: Writes,
     pub approvals: Vec<(ApprovalId, Fingerprint)>,
     pub people: People,
+    /// The tenants that `rollout promote` has named.
+    pub promoted: Vec<TenantId>,
     /// None if the plan knows nothing of rollouts.
     pub rollout_version: Option<ControlVersion>,
 }
@@ -179,6 +181,7 @@ pub async fn read_facts(
             purgers: purgers(&departures),
             steerer: rollouts.as_ref().and_then(|it| it.steered_by.clone()),
         },
+        promoted: rollouts.iter().flat_map(|it| &it.promoted).cloned().collect(),
         rollout_version,
     };
     let mut facts = Facts {

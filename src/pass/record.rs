@@ -195,6 +195,7 @@ impl Attempt<'_> {
                 LastPublished {
                     commit: commit.id,
                     pass: Some(commit.pass.clone()),
+                    written_as: None,
                 }
             }
             (None, Some(tip)) if may_adopt => {
@@ -202,6 +203,7 @@ impl Attempt<'_> {
                 LastPublished {
                     commit: tip,
                     pass: None,
+                    written_as: None,
                 }
             }
             (None, _) => return Ok(branch.remembered()),
@@ -243,7 +245,7 @@ impl Attempt<'_> {
         tx.end_holds(&branch.position.lineage, &plan.ended_holds).await?;
         tx.forget_waiting_writers(&served.people.writers.to_forget(plan))
             .await?;
-        let lasting = plan.unmerged.approvals(facts);
+        let lasting = &plan.unmerged.approvals;
         let lapsed = served.approvals.iter().filter(|(_, change)| !lasting.contains(change));
         tx.lapse_approvals(&Vec::from_iter(lapsed.map(|(id, _)| *id))).await?;
 

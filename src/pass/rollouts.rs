@@ -158,7 +158,8 @@ impl Attempt<'_> {
             return Ok(());
         };
         let unmerged = &planned.plan.unmerged;
-        let promoted = Vec::from_iter(facts.promoted.iter().filter(|it| unmerged.change(it).is_none()));
+        let is_still_needed = |tenant: &TenantId| facts.promoted.contains(tenant) && unmerged.change(tenant).is_some();
+        let promoted = Vec::from_iter(planned.served.promoted.iter().filter(|it| !is_still_needed(it)));
         let in_review = unmerged.changes.iter().filter(|it| it.rollout.is_some());
         let in_review = Vec::from_iter(in_review.map(|it| &it.tenant));
         tx.settle_rollouts(&promoted, &in_review, planned.facts.follows_argo)
@@ -192,7 +193,7 @@ impl Attempt<'_> {
 
 impl Planned {
     pub(super) fn has_rollout_news(&self) -> bool {
-        let has_state = |it: &RolloutFacts| it.latest.is_some() || !it.promoted.is_empty();
+        let has_state = |it: &RolloutFacts| it.latest.is_some() || !self.served.promoted.is_empty();
         !self.plan.rollouts.is_empty() || self.served.is_full && self.facts.rollouts.as_ref().is_some_and(has_state)
     }
 }

@@ -159,6 +159,8 @@ impl<'a> Watcher<'a> {
             tx.store_verdict(rollout, &verdict, named.as_deref()).await?;
             report(rollout, &judged, &verdict);
             look.has_asked_for_pass |= verdict.needs_pass(rollout, control.freeze());
+            // The pass closes the pull request of the next wave, before somebody merges it.
+            look.has_asked_for_pass |= verdict.status != rollout.status && judged.awaits_push;
             if let Some(soak_ends) = verdict.soak_ends {
                 rest = rest.min(soak_ends.duration_since(judged.now).unsigned_abs());
             }

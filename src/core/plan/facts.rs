@@ -23,8 +23,10 @@ pub struct Facts {
     pub waiting: Waiting,
     /// The holds that a person has released.
     pub approvals: HashSet<Fingerprint>,
+    /// Whether a review comes before the commit lands, if it ever does.
+    pub lands_later: bool,
     /// Changes that an earlier plan let through, and that a review has yet to merge. The guard does not judge them again.
-    pub in_review: HashSet<Fingerprint>,
+    pub passed_guard_earlier: HashSet<Fingerprint>,
     pub declined: Declined,
     pub window: Window,
     /// For each of `Questions::changing`, what it had before each of its changes within the window.
@@ -73,7 +75,7 @@ impl Facts {
 
     pub(super) fn has_approved(&self, change: &Change) -> bool {
         let is_among = |changes: &HashSet<Fingerprint>| !changes.is_empty() && changes.contains(&change.fingerprint());
-        is_among(&self.approvals) || self.ownership != Ownership::Unknown && is_among(&self.in_review)
+        is_among(&self.approvals) || self.ownership != Ownership::Unknown && is_among(&self.passed_guard_earlier)
     }
 }
 

@@ -105,7 +105,7 @@ impl Cause {
         known.unwrap_or(Self::UnknownCommit)
     }
 
-    pub(super) fn is_budget(self) -> bool {
+    pub fn is_budget(self) -> bool {
         matches!(self, Self::Disruptions | Self::Stops | Self::Changes | Self::Additions)
     }
 }

@@ -4,7 +4,9 @@
 
 use std::collections::HashSet;
 
-use super::{Change, Departure, Facts, Plan, Subject};
+use jiff::Timestamp;
+
+use super::{Change, Departure, Facts, Hold, Plan, Start, Subject};
 use crate::core::ids::Fingerprint;
 use crate::core::tenant::{Namespace, Placement, TenantId};
 
@@ -15,6 +17,8 @@ pub struct Unmerged {
     pub changes: Vec<Change>,
     /// Approved holds that stay stored with their approvals, or the next plan would hold them again.
     pub released: HashSet<Subject>,
+    /// The approvals that must not lapse yet.
+    pub approvals: HashSet<Fingerprint>,
     /// The graces and overlaps that start with the merge.
     pub departures: Vec<Departure>,
 }
@@ -25,16 +29,27 @@ impl Unmerged {
         Some(&self.changes[index])
     }
 
-    /// The approvals that must not lapse yet.
-    pub fn approvals<'a>(&self, facts: &'a Facts) -> HashSet<&'a Fingerprint> {
-        let holds = self.released.iter().filter_map(|it| facts.waiting.holds().get(it));
-        holds.filter_map(|hold| hold.fingerprint.as_ref()).collect()
-    }
-
     /// How git has a place that the tenant has left. None if it has not left that one.
     fn place_left(&self, tenant: &TenantId, namespace: &Namespace) -> Option<&Placement> {
         let mut placements = self.change(tenant)?.old.as_ref()?.placements().iter();
         placements.find(|it| it.is_left() && it.place.namespace == *namespace)
+    }
+
+    /// No grace runs out under a tenant whose return waits for the merge.
+    fn suspension(&self, tenant: TenantId, namespace: Namespace, facts: &Facts) -> Option<Departure> {
+        let is_return = self.change(&tenant)?.new.as_ref()?.has_namespace(&namespace);
+        let stored = facts
+            .departure(&tenant, &namespace)
+            .filter(|it| is_return && !it.is_moving)?;
+        Some(Departure {
+            grace: stored.grace,
+            until: Some(Timestamp::MAX),
+            is_overdue: false,
+            was_counted: stored.was_counted,
+            start: Start::Suspended,
+            tenant,
+            namespace,
+        })
     }
 
     fn starts(&self, departure: &Departure) -> bool {
@@ -65,9 +80,21 @@ impl Plan {
         };
         unmerged.released = self.ended_holds.extract_if(.., is_released).collect();
         unmerged.departures = self.departures.kept.extract_if(.., |it| unmerged.starts(it)).collect();
-        self.departures
-            .ended
-            .retain(|(tenant, namespace)| unmerged.place_left(tenant, namespace).is_none());
+        let ends_with_merge =
+            |(tenant, namespace): &mut (TenantId, Namespace)| unmerged.place_left(tenant, namespace).is_some();
+        for (tenant, namespace) in Vec::from_iter(self.departures.ended.extract_if(.., ends_with_merge)) {
+            self.departures
+                .kept
+                .extend(unmerged.suspension(tenant, namespace, facts));
+        }
+
+        // A tenant can be held and have a change too, which a rollout takes back. That is merged first.
+        let has_change =
+            |hold: &&Hold| matches!(&hold.subject, Subject::Tenant(tenant) if unmerged.change(tenant).is_some());
+        let still_held = self.holds.iter().filter(has_change).map(|hold| &hold.fingerprint);
+        let released = unmerged.released.iter().filter_map(|it| facts.waiting.holds().get(it));
+        let approvals = still_held.chain(released.map(|hold| &hold.fingerprint));
+        unmerged.approvals = approvals.flatten().cloned().collect();
 
         self.rewrites.clear();
         self.restored.clear();

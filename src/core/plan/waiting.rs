@@ -39,6 +39,13 @@ impl Waiting {
         self.unmerged = changes;
     }
 
+    /// For a hold that is kept only until its approved change is merged. It must not hold a newer change.
+    pub fn unlatch(&mut self, tenant: &TenantId) {
+        if let Some(hold) = self.holds.get_mut(&Subject::Tenant(tenant.clone())) {
+            hold.lasting.clear();
+        }
+    }
+
     pub fn unmerged(&self) -> &HashMap<TenantId, Fingerprint> {
         &self.unmerged
     }

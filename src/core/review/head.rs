@@ -83,6 +83,12 @@ impl Head {
         self.changes.contains_key(tenant)
     }
 
+    pub fn has_exactly(&self, change: &Change) -> bool {
+        self.changes
+            .get(&change.tenant)
+            .is_some_and(|it| it.fingerprint == change.fingerprint())
+    }
+
     pub fn fingerprints(&self) -> HashMap<TenantId, Fingerprint> {
         let changes = self.changes.iter();
         changes

@@ -69,7 +69,7 @@ pub enum Checks {
     Failed(String),
 }
 
-/// What the branch's rules say.
+/// The host's verdict, by the branch's rules.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Rules {
     Allow,
@@ -95,7 +95,7 @@ impl Standing {
             (Checks::Running, Rules::Await(awaited)) => &format!("its checks, and {awaited}"),
             (Checks::Running, _) => "its checks",
             (_, Rules::Await(awaited)) => awaited,
-            (_, Rules::AwaitChecks) => "a required check, which has not reported",
+            (_, Rules::AwaitChecks) => "a check that has yet to report, or to pass",
             (_, Rules::Undecided) => "the host to say whether it can be merged",
             (_, Rules::Behind) => "the host to see that it is up to date",
             (_, Rules::Allow) if method == MergeMethod::Never => "a person to merge it",
@@ -111,8 +111,10 @@ impl Standing {
             return true;
         }
         match (&self.checks, &self.rules) {
-            _ if method == MergeMethod::Never => false,
             (Checks::Failed(_), _) | (_, Rules::Behind) => false,
+            // A push has come between a review and its approval. It must not do so again.
+            _ if self.has_older_approval => true,
+            _ if method == MergeMethod::Never => false,
             (Checks::Running, _) | (_, Rules::AwaitChecks | Rules::Undecided) => true,
             (_, Rules::Allow | Rules::Await(_)) => self.awaits(method).is_none(),
         }

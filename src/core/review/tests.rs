@@ -42,9 +42,8 @@ fn pass_in_review(world: &mut World, rows: &str) -> String {
     let mut plan = world.plan(rows);
     let answers = outcome(&plan);
     plan.set_changes_aside(&world.facts);
-    let lasting = plan.unmerged.approvals(&world.facts).into_iter().cloned().collect();
     world.facts.waiting.update(&plan);
-    world.facts.approvals = lasting;
+    world.facts.approvals = plan.unmerged.approvals;
     answers
 }
 
@@ -77,7 +76,7 @@ fn changes_behind_a_request_do_not_get_it_held() {
     let mut world = World::new("a b c d e f");
     let head = head(&world, "b c d e f");
     assert_eq!(head.taken_back(&world.plan("e f")).len(), 1);
-    world.facts.in_review = head.fingerprints().into_values().collect();
+    world.facts.passed_guard_earlier = head.fingerprints().into_values().collect();
     assert_eq!(
         outcome(&world.plan("e f")),
         "remove a, disruptions b, disruptions c, disruptions d"

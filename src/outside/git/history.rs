@@ -15,8 +15,10 @@ const PATH: &str = "Fleet-Path: ";
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct LastPublished {
     pub commit: Oid,
-    /// The id in its trailer, or none for an adopted commit.
+    /// The id in its trailer, or of the pass that it is the merge of. None for an adopted commit.
     pub pass: Option<PassId>,
+    /// For a merge that has people's edits of our files too: the commit that the pass made.
+    pub written_as: Option<Oid>,
 }
 
 /// The last paragraph of a commit's message.
@@ -72,16 +74,16 @@ impl Repository {
     }
 
     /// Looks back from `tip`, fetching more history only when it must, and no further than `max_depth`.
-    /// Returns the tip too, since a fetch may find a newer one.
+    /// `known` are those that count without a trailer. Returns the tip too, since a fetch may find a newer one.
     pub async fn last_published(
         &mut self,
         mut tip: Oid,
-        adopted: &[String],
+        known: &[LastPublished],
         max_depth: u32,
     ) -> Result<(Oid, Option<LastPublished>)> {
         let mut depth: u32 = 1;
         loop {
-            match self.search(tip, adopted)? {
+            match self.search(tip, known)? {
                 Search::Found(found) => return Ok((tip, Some(found))),
                 Search::CutOff if depth < max_depth.min(1 << 24) => depth *= 16,
                 Search::CutOff | Search::Exhausted => return Ok((tip, None)),
@@ -90,7 +92,7 @@ impl Repository {
         }
     }
 
-    fn search(&self, tip: Oid, adopted: &[String]) -> Result<Search> {
+    fn search(&self, tip: Oid, known: &[LastPublished]) -> Result<Search> {
         let (repository, shallow) = (self.cache.open()?, self.cache.shallow_commits());
         let search = || {
             let mut walk = repository.revwalk()?;
@@ -100,14 +102,15 @@ impl Repository {
             // The tip is nearly always the answer, and sorting reads every commit in the cache.
             for commit in std::iter::once(Ok(tip)).chain(std::iter::once_with(|| walk).flatten()) {
                 let commit = commit?;
-                if adopted.contains(&commit.to_string()) {
-                    return Ok(Search::Found(LastPublished { commit, pass: None }));
+                if let Some(known) = known.iter().find(|it| it.commit == commit) {
+                    return Ok(Search::Found(known.clone()));
                 }
                 let message = String::from_utf8_lossy(repository.find_commit(commit)?.message_bytes()).into_owned();
                 if let Some(pass) = pass_of(&message, &self.settings.path) {
                     return Ok(Search::Found(LastPublished {
                         commit,
                         pass: Some(PassId::new(pass)),
+                        written_as: None,
                     }));
                 }
                 if shallow.contains(&commit) && has_parent(&repository, commit)? {

@@ -24,10 +24,14 @@ pub struct Since {
 }
 
 impl Since {
-    /// Whether the branch has this commit, which is no older than the earlier one.
-    pub fn has(&self, commit: &str) -> bool {
+    /// This commit, if the branch has it and it is no older than the earlier one.
+    pub fn find(&self, commit: &str) -> Option<Oid> {
         let earlier = self.is_complete.then_some(&self.earlier);
-        self.commits.iter().chain(earlier).any(|it| it.to_string() == commit)
+        self.commits
+            .iter()
+            .chain(earlier)
+            .copied()
+            .find(|it| it.to_string() == commit)
     }
 }
 

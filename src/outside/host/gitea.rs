@@ -58,8 +58,7 @@ async fn base(api: &mut Api) -> Result<Branch> {
 
 /// It has more rules than these. A refused merge names them.
 fn rules(pull: &Pull, base: &Branch, approvals: &[Review], checks: &Checks) -> Rules {
-    let counted = approvals.iter().filter(|it| it.official != Some(false)).count();
-    match base.required_approvals.saturating_sub(counted) {
+    match base.required_approvals.saturating_sub(approvals.len()) {
         _ if pull.draft == Some(true) => Rules::Await("a person to mark it as ready".into()),
         missing @ 1.. => Rules::Await(count(missing, "approval")),
         _ if base.enable_status_check && *checks == Checks::None => Rules::AwaitChecks,

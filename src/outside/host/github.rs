@@ -1,5 +1,7 @@
 //! GitHub, and GitHub Enterprise.
 
+use std::collections::HashMap;
+
 use reqwest::Method;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
@@ -10,14 +12,21 @@ use super::pulls::{self, Permissions, Pull};
 use super::site::{encode, encode_parts};
 use super::{Listed, Merging, Rights};
 use crate::core::review::{Checks, Head, MergeMethod, Rules, Standing};
-use crate::support::error::Result;
+use crate::support::error::{Kind, Result};
 use crate::support::text::one_line;
 
 #[derive(Deserialize)]
 struct CheckRun {
+    id: u64,
     name: String,
+    app: Option<App>,
     /// None until it is complete.
     conclusion: Option<String>,
+}
+
+#[derive(Deserialize)]
+struct App {
+    id: u64,
 }
 
 /// The open requests or, with a `branch`, all of that branch.
@@ -56,13 +65,23 @@ pub(super) async fn look(api: &mut Api, number: u64) -> Result<Option<Standing>>
 
 async fn check_runs(api: &mut Api, commit: &str) -> Result<Checks> {
     let path = format!("/commits/{}/check-runs", encode(commit));
-    let runs: Vec<CheckRun> = api.list(&path, Some("check_runs")).await?;
+    let mut runs: Vec<CheckRun> = match api.list(&path, Some("check_runs")).await {
+        // A fine-grained token can't be given this right. `mergeable_state` still says when some check has not passed.
+        Err(error) if error.kind == Kind::Denied && !api.settings.is_app => Vec::new(),
+        runs => runs?,
+    };
+    // A workflow that starts twice cancels its first run, which stays in the list.
+    runs.sort_by_key(|run| run.id);
+    let newest = HashMap::<_, _>::from_iter(
+        runs.into_iter()
+            .map(|run| ((run.app.as_ref().map(|app| app.id), run.name.clone()), run)),
+    );
     let outcome = |run: CheckRun| match run.conclusion.as_deref() {
         None => Checks::Running,
         Some("success" | "neutral" | "skipped") => Checks::Passed,
         Some(_) => Checks::Failed(run.name),
     };
-    Ok(runs.into_iter().map(outcome).max().unwrap_or_default())
+    Ok(newest.into_values().map(outcome).max().unwrap_or_default())
 }
 
 pub(super) async fn merge(api: &mut Api, number: u64, head: &Head) -> Result<Merging> {
@@ -109,7 +128,6 @@ pub(super) async fn rights(api: &mut Api) -> Result<Rights> {
     let base = encode_parts(&api.settings.base);
     // Each needs a permission of its own.
     let IgnoredAny = api.get("/pulls?state=open&per_page=1").await?;
-    let IgnoredAny = api.get(&format!("/commits/{base}/check-runs")).await?;
     let IgnoredAny = api.get(&format!("/commits/{base}/status")).await?;
     narrow_by_rulesets(api, &base, &mut rights).await;
     Ok(rights)

@@ -58,7 +58,7 @@ pub(super) struct Review {
     /// Gitea's. GitHub has a state for it.
     dismissed: Option<bool>,
     /// Gitea's: whether the branch's rules count it.
-    pub official: Option<bool>,
+    official: Option<bool>,
 }
 
 #[derive(Deserialize)]
@@ -118,7 +118,7 @@ pub(super) async fn approvals(api: &mut Api, number: u64) -> Result<Vec<Review>>
     let reviews: Vec<Review> = api.list(&format!("/pulls/{number}/reviews"), None).await?;
     let verdicts = reviews.into_iter().filter(|it| VERDICTS.contains(&it.state.as_str()));
     let last = BTreeMap::from_iter(verdicts.filter_map(|it| Some((it.user.as_ref()?.login.clone(), it))));
-    let stands = |it: &Review| it.state == "APPROVED" && it.dismissed != Some(true);
+    let stands = |it: &Review| it.state == "APPROVED" && it.dismissed != Some(true) && it.official != Some(false);
     Ok(last.into_values().filter(stands).collect())
 }
 

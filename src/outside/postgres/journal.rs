@@ -53,6 +53,23 @@ pub struct Position {
     pub forked_from: Option<Lineage>,
 }
 
+/// The commits that tie a branch to this database although they have no trailer.
+#[derive(Deserialize)]
+pub struct KnownCommits {
+    /// Whether it could know any commit at all, with a trailer or without.
+    pub has_any: bool,
+    pub adopted: Vec<String>,
+    pub merges: Vec<KnownMerge>,
+}
+
+#[derive(Deserialize)]
+pub struct KnownMerge {
+    pub commit: String,
+    pub pass: PassId,
+    /// The commit that the pass made, if the merge has other edits of our files too.
+    pub written_as: Option<String>,
+}
+
 /// A commit that is about to be pushed.
 pub struct Proposal<'a> {
     pub pass: &'a PassId,
@@ -62,29 +79,17 @@ pub struct Proposal<'a> {
     pub correction: Option<Correction>,
 }
 
-/// The passes on the branch, from `$1` back, that are within `$2` seconds.
-macro_rules! with_recent {
-    ($select:literal) => {
-        concat!(
-            "with recursive recent as (
-                 select * from fleetrender.pushes where id = $1 and created_at > now() - make_interval(secs => $2)
-                 union all
-                 select p.* from recent r, lateral (select * from fleetrender.pushes where id = r.previous limit 1) p
-                 where p.created_at > now() - make_interval(secs => $2)
-             ) ",
-            $select
-        )
-    };
-}
-
 impl ReadTx {
-    /// The commits that this database adopted, and whether it could know any commit at all.
-    pub async fn adopted_commits(&mut self, target: &TargetId) -> Result<(Vec<String>, bool)> {
-        let select = query(
-            "select commits, cardinality(commits) > 0 or exists (select from fleetrender.pushes)
-             from (select array(select commit from fleetrender.adopted_commits where target = $1)) adopted (commits)",
+    /// `path` is `git.path`.
+    pub async fn known_commits(&mut self, target: &TargetId, path: &str) -> Result<KnownCommits> {
+        let select = records(
+            "select adopted, cardinality(adopted) > 0 or exists (select from fleetrender.pushes) as has_any,
+                    array(select m from (select merged_as as commit, id as pass, written_as from fleetrender.pushes
+                                         where merged_as is not null and merged_path = $2 order by created_at desc limit 1000) m) as merges
+             from (select array(select commit from fleetrender.adopted_commits where target = $1)) commits (adopted)",
         );
-        self.one(select.bind(target.as_str())).await
+        self.record(select.bind(target.as_str()).bind(self.storable(path)))
+            .await
     }
 
     pub async fn position(&mut self, key: &Key, address: &Address) -> Result<Position> {
@@ -122,12 +127,18 @@ impl ReadTx {
             window: Window,
             now: Timestamp,
         }
-        let select = records(with_recent!(
-            "select array(select unnest(disrupted) from recent) as disrupted, array(select unnest(stopped) from recent) as stopped,
+        let select = records(
+            "with recursive recent as (
+                 select * from fleetrender.pushes where id = $1 and created_at > now() - make_interval(secs => $2)
+                 union all
+                 select p.* from recent r, lateral (select * from fleetrender.pushes where id = r.previous limit 1) p
+                 where p.created_at > now() - make_interval(secs => $2)
+             )
+             select array(select unnest(disrupted) from recent) as disrupted, array(select unnest(stopped) from recent) as stopped,
                     coalesce(sum(changes), 0) as changes, coalesce(sum(additions), 0) as additions,
                     coalesce((array_agg(fleet_before order by created_at))[1], 0) as fleet_at_start, now()
-             from recent"
-        ));
+             from recent",
+        );
         let head = position.head.as_ref().map(PassId::as_str);
         let row: Row = self.record(select.bind(head).bind(length.as_secs_f64())).await?;
         Ok((row.window, row.now))
@@ -154,10 +165,22 @@ impl ReadTx {
         let Some(head) = position.head.as_ref().filter(|_| !tenants.is_empty()) else {
             return Ok(befores);
         };
-        let select = query(with_recent!(
-            "select tenant, values_before, state_before from fleetrender.push_tenants
-             where tenant = any ($3) and push in (select id from recent)"
-        ));
+        // For a change that waits for a merge, the window ends where that wait began.
+        let select = query(
+            "with recursive horizon (at) as (
+                 select least(now(), (select min(since) from fleetrender.unmerged)) - make_interval(secs => $2)
+             ), recent as (
+                 select id, previous, created_at from fleetrender.pushes where id = $1 and created_at > (table horizon)
+                 union all
+                 select p.id, p.previous, p.created_at from recent r, lateral (select * from fleetrender.pushes where id = r.previous limit 1) p
+                 where p.created_at > (table horizon)
+             )
+             select t.tenant, values_before, state_before
+             from fleetrender.push_tenants t join recent on recent.id = t.push collate \"default\"
+             where t.tenant = any ($3)
+               and created_at > coalesce((select since from fleetrender.unmerged u where u.tenant = t.tenant collate \"default\"), now())
+                                - make_interval(secs => $2)",
+        );
         let tenants = Vec::from_iter(tenants.iter().map(|tenant| tenant.as_str()));
         let select = select.bind(head.as_str()).bind(length.as_secs_f64()).bind(tenants);
         for (tenant, values, state) in self.all::<(String, String, String)>(select).await? {
@@ -258,12 +281,6 @@ impl LeasedTx {
         self.mark(pass, true).await
     }
 
-    /// Takes somebody else's commit for that of a pass of ours.
-    pub(super) async fn adopt_as(&mut self, address: &Address, commit: &str, pass: &PassId) -> Result<()> {
-        let position = self.position(&Key::Pass(pass.clone()), address).await?;
-        self.adopt(address, commit, &position).await
-    }
-
     /// A squash hides the passes behind it but keeps what they did, so the window goes on from the last one.
     pub async fn adopt(&mut self, address: &Address, commit: &str, position: &Position) -> Result<()> {
         let adopt = query(
@@ -292,7 +309,8 @@ impl LeasedTx {
                    and created_at < now() - make_interval(secs => $1) - interval '1 day'
              )
              delete from fleetrender.push_tenants t
-             where (select created_at from fleetrender.pushes where id = t.push collate \"default\") < now() - make_interval(secs => $1)",
+             where (select created_at from fleetrender.pushes where id = t.push collate \"default\") < now() - make_interval(secs => $1)
+               and not exists (select from fleetrender.unmerged u where u.tenant = t.tenant collate \"default\")",
         );
         self.run(prune.bind(window.as_secs_f64())).await?;
         let prune = query(

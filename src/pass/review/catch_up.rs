@@ -17,7 +17,6 @@ use crate::outside::git::{Oid, Since};
 use crate::outside::postgres::pull_requests::{Ended, Merged, StoredRequest};
 use crate::outside::postgres::renders::Outcome;
 use crate::pass::attempt::Attempt;
-use crate::pass::branch::address;
 use crate::pass::mirror::Mirror;
 use crate::pass::passes;
 use crate::support::error::{Context, Error, Result};
@@ -110,7 +109,7 @@ impl Requests {
                 open.is_described = request.described.as_ref() == Some(&head.pass);
                 return Ok(Some((open, evidence.since.as_ref().map(|since| since.tip))));
             }
-            Fate::Spoilt(standing, reason) => {
+            Fate::MustClose(standing, reason) => {
                 let head = request.described_head().unwrap_or(&request.heads[0]);
                 let closing = self.close(attempt, &request.branch, standing.number, head, &reason);
                 return closing.await.map(|()| None);
@@ -133,18 +132,24 @@ impl Requests {
         landing: &Landing<'_>,
         standing: Option<Standing>,
     ) -> Result<()> {
-        const INEXACT: &str = "it was merged with a person's changes to our files; the next request puts those right";
+        const REMARK: &str =
+            "it was merged with a person's changes under clusters/; the next request puts right any to our files";
         let Landing {
-            head, commit, is_exact, ..
+            head,
+            commit,
+            has_other_edits,
+            ..
         } = *landing;
-        let standing = self.see_it_merged(request, head, commit, standing).await?;
+        let standing = self.await_merge_details(request, head, commit, standing).await?;
         let merged = Merged {
             head,
             commit: commit.to_string(),
             url: request.url.as_deref(),
             reviewed_by: standing.as_ref().map_or(&[], |it| &it.approvers),
             merged_by: standing.as_ref().and_then(merge_of).and_then(|it| it.by.as_deref()),
-            remark: (!is_exact).then_some(INEXACT),
+            remark: has_other_edits.then_some(REMARK),
+            has_other_edits,
+            path: &attempt.settings.git()?.path,
         };
         end(attempt, request, &Ended::Merged(merged)).await?;
         announce(attempt, landing)
@@ -187,7 +192,7 @@ impl Requests {
     }
 
     /// For a request whose content the branch has. Waits for the host to say who merged it, or else closes it.
-    async fn see_it_merged(
+    async fn await_merge_details(
         &mut self,
         request: &StoredRequest,
         head: &Head,
@@ -260,8 +265,7 @@ fn merge_of(standing: &Standing) -> Option<&Merge> {
 
 async fn end(attempt: &Attempt<'_>, request: &StoredRequest, ended: &Ended<'_>) -> Result<()> {
     let mut tx = attempt.lease.transaction().await?;
-    tx.end_request(&address(attempt.settings.git()?), &request.branch, ended)
-        .await?;
+    tx.end_request(&request.branch, ended).await?;
     tx.commit().await?;
     let url = request.url.as_deref().unwrap_or(&request.branch);
     match ended {

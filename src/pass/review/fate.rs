@@ -12,6 +12,9 @@ use crate::support::text::{one_line, short};
 /// For so long a host's git servers may lack a merge that its API reports.
 const LONGEST_LAG: SignedDuration = SignedDuration::from_secs(60);
 
+/// How the reason starts for a request that had somebody else's commit.
+pub(super) const FOREIGN_PUSH: &str = "somebody pushed";
+
 /// What has become of a request.
 pub(super) enum Fate<'a> {
     Open(&'a Head, &'a Standing),
@@ -19,7 +22,7 @@ pub(super) enum Fate<'a> {
     Declined(&'a Head),
     Closed(String),
     /// It is open, and must be closed for this reason.
-    Spoilt(&'a Standing, String),
+    MustClose(&'a Standing, String),
 }
 
 /// How a head has reached the branch.
@@ -29,8 +32,8 @@ pub(super) struct Landing<'a> {
     pub commit: Oid,
     /// Of the branch, by now.
     pub tip: Oid,
-    /// False if a person has changed our files on the way.
-    pub is_exact: bool,
+    /// Whether a person has changed our files too, in the request or under it.
+    pub has_other_edits: bool,
 }
 
 /// All that is known of a request.
@@ -57,6 +60,7 @@ pub(super) fn fate<'a>(mirror: &Mirror, request: &'a StoredRequest, evidence: &'
         let never_opened = || Fate::Closed("it was never opened".into());
         return Ok(request.number.map_or_else(never_opened, |_| closed()));
     };
+    let parent_of = |head: &Head| evidence.since.as_ref()?.find(&head.parent);
     let base = &mirror.repository.settings().branch;
     Ok(match (&standing.state, evidence.branch_tip) {
         (State::Merged(_), _) if standing.base != *base => Fate::Closed("it was merged into another branch".into()),
@@ -64,21 +68,19 @@ pub(super) fn fate<'a>(mirror: &Mirror, request: &'a StoredRequest, evidence: &'
         // Deleting its branch closes it, if the host has not done that yet.
         (State::Closed, _) | (State::Open, None) => closed(),
         (State::Open, Some(tip)) => match (&request.closing_for, head_at(&tip.to_string())) {
-            (Some(reason), _) => Fate::Spoilt(standing, reason.clone()),
-            (None, None) => Fate::Spoilt(
+            (Some(reason), _) => Fate::MustClose(standing, reason.clone()),
+            (None, None) => Fate::MustClose(
                 standing,
                 format!(
-                    "somebody pushed {} to its branch, and fleetrender publishes only what the rows say",
+                    "{FOREIGN_PUSH} {} to its branch, and fleetrender publishes only what the rows say",
                     short(&tip.to_string())
                 ),
             ),
-            _ if standing.base != *base => Fate::Spoilt(standing, "somebody gave it another base branch".into()),
-            (None, Some(head)) if !evidence.since.as_ref().is_some_and(|since| since.has(&head.parent)) => {
-                Fate::Spoilt(
-                    standing,
-                    "the branch no longer has the commit that it was made on".into(),
-                )
-            }
+            _ if standing.base != *base => Fate::MustClose(standing, "somebody gave it another base branch".into()),
+            (None, Some(head)) if parent_of(head).is_none() => Fate::MustClose(
+                standing,
+                "the branch no longer has the commit that it was made on".into(),
+            ),
             (None, Some(head)) => Fate::Open(head, standing),
         },
     })
@@ -96,12 +98,23 @@ pub(super) fn merge_by_content<'a>(
     for head in heads.iter().rev() {
         merges.extend(objects.first_with(since, &head.files)?.map(|commit| (head, commit)));
     }
-    let largest = merges.into_iter().max_by_key(|(head, _)| head.files.len());
-    Ok(largest.map(|(head, commit)| Landing {
+    let Some((head, commit)) = merges.into_iter().max_by_key(|(head, _)| head.files.len()) else {
+        return Ok(None);
+    };
+    let other_files = |commit: Oid| {
+        let mut files = objects.files(commit)?;
+        files.retain(|path, _| !head.files.contains_key(path));
+        Ok::<_, Error>(files)
+    };
+    let has_other_edits = match since.find(&head.parent) {
+        Some(parent) => other_files(parent)? != other_files(commit)?,
+        None => true,
+    };
+    Ok(Some(Landing {
         head,
         commit,
         tip: since.tip,
-        is_exact: true,
+        has_other_edits,
     }))
 }
 
@@ -116,7 +129,7 @@ fn inexact_merge<'a>(mirror: &Mirror, head: &'a Head, merge: &Merge, since: Opti
             head,
             commit,
             tip: commits[0],
-            is_exact: false,
+            has_other_edits: true,
         }));
     }
     let lacking = format!(

@@ -15,7 +15,9 @@ use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
 use super::mirror::Mirror;
+use crate::core::compose::{Want, Wanted};
 use crate::core::ids::Fingerprint;
+use crate::core::layout;
 use crate::core::plan::{Declined, Facts};
 use crate::core::review::{Checks, Head, MergeMethod, Rules, Standing};
 use crate::core::tenant::TenantId;
@@ -41,7 +43,7 @@ pub struct Requests {
     rest: Duration,
     looked_at: Instant,
     refusal: Option<Refusal>,
-    /// A request's branch that the host would not let us force-push.
+    /// The branch of a request that takes no more changes: the host refuses a force-push, or the guard would hold the whole.
     locked_branch: Option<String>,
 }
 
@@ -210,18 +212,30 @@ impl Review {
         self.open.is_none() && self.unmerged.is_empty() && self.declined.changes.is_empty()
     }
 
-    pub fn has_missed(&self, tip: Option<Oid>) -> bool {
+    pub fn has_searched_elsewhere_than(&self, tip: Option<Oid>) -> bool {
         self.searched_tips.iter().any(|searched| *searched != tip)
     }
 
-    pub fn add_to(&self, facts: &mut Facts) {
+    pub fn add_to(&self, facts: &mut Facts, wanted: &Wanted) {
+        facts.lands_later = true;
         facts.declined = self.declined.clone();
-        let unmerged = self.unmerged.iter();
-        let unmerged = unmerged.map(|(tenant, row)| (tenant.clone(), row.fingerprint.clone()));
-        facts.waiting.set_unmerged(unmerged.collect());
+        let mut unmerged = HashMap::new();
+        for (tenant, row) in &self.unmerged {
+            unmerged.insert(tenant.clone(), row.fingerprint.clone());
+            if row.ends_hold {
+                facts.waiting.unlatch(tenant);
+            }
+            // A promotion lasts until the merge, but only for the row that was promoted.
+            if let Some((promoted_row, rollouts)) = row.promoted_row.as_ref().zip(facts.rollouts.as_mut())
+                && !matches!(wanted.tenants().get(tenant), Some(Want::Entry(row)) if layout::fingerprint(row) == *promoted_row)
+            {
+                rollouts.promoted.remove(tenant);
+            }
+        }
+        facts.waiting.set_unmerged(unmerged);
         // Changes that pile up behind it must not get it held. One that may move is judged whole, with them.
         if let Some(open) = self.open.as_ref().filter(|open| open.stays_still) {
-            facts.in_review = open.head.fingerprints().into_values().collect();
+            facts.passed_guard_earlier = open.head.fingerprints().into_values().collect();
         }
     }
 }

@@ -1,15 +1,17 @@
 //! What a pass does with its plan in place of a push.
 
+use std::collections::HashSet;
 use std::ops::ControlFlow::{Break, Continue};
 use std::time::Instant;
 
 use tracing::{info, warn};
 
+use super::fate::FOREIGN_PUSH;
 use super::{FIRST_REST, Open, Requests, Review};
 use crate::core::layout::{FilePath, Published};
-use crate::core::plan::{Ownership, Plan, Subject};
+use crate::core::plan::{Hold, Ownership, Plan, Subject};
 use crate::core::review::description::{Contents, Description, code};
-use crate::core::review::{Checks, Head, Made, Rules};
+use crate::core::review::{Checks, Head, Made, Rules, State};
 use crate::outside::git::Oid;
 use crate::outside::host::Merging;
 use crate::outside::postgres::lease::Clearance;
@@ -83,9 +85,19 @@ impl Requests {
         planned: &Planned,
     ) -> Result<Step> {
         let number = open.standing.number;
+        if !open.stays_still && is_outgrown(&open.head, &planned.plan) {
+            self.locked_branch = Some(open.branch.clone());
+            return Ok(Break(Attempted::Overtaken));
+        }
         let mut reason = reason_to_close(open, published, planned);
         if reason.is_none() && open.is_described && self.may_merge(&open.standing) {
-            let tx = attempt.lease.transaction().await?;
+            let mut tx = attempt.lease.transaction().await?;
+            // A halt or a freeze that came after the plan.
+            if let Some(seen) = planned.served.rollout_version
+                && tx.lock_rollouts().await? != seen
+            {
+                return tx.commit().await.map(|()| Break(Attempted::Overtaken));
+            }
             if attempt.get_clearance(tx, planned).await? == Clearance::Paused {
                 return Ok(Break(Attempted::Paused));
             }
@@ -155,6 +167,13 @@ impl Requests {
             None => attempt.settings.git()?.new_side_branch(),
         };
         let mut tx = attempt.lease.transaction().await?;
+        let is_asked = planned.served.requests.iter().any(|request| request.is_from_a_person);
+        if earlier.is_none() && !is_asked && tx.keeps_closing_for(FOREIGN_PUSH).await? {
+            return Err(Error::failed(
+                "something keeps pushing to fleetrender's pull requests, so none is opened for 15 minutes",
+            )
+            .hint("have that bot ignore the branches under fleetrender/, then run `fleetrender request`"));
+        }
         if !attempt.propose(&mut tx, planned, commit).await? {
             return tx.commit().await.map(|()| Break(Attempted::Overtaken));
         }
@@ -197,6 +216,9 @@ impl Requests {
         let standing = self.look_at(number, &head).await?;
         let standing = standing
             .ok_or_else(|| Error::failed("the git host does not show the pull request that it has just made"))?;
+        if standing.state != State::Open {
+            return Ok(Break(Attempted::Overtaken));
+        }
         self.rest = FIRST_REST.min(self.poll_interval);
         info!(
             url = standing.url,
@@ -252,6 +274,12 @@ fn reason_to_close(open: &Open, published: &Published, Planned { plan, branch, .
         .then(|| "a check has failed, and the rows of its tenants have changed since".into())
 }
 
+/// Whether newer changes would take it past a budget. They can wait behind it instead.
+fn is_outgrown(head: &Head, plan: &Plan) -> bool {
+    let is_in_head = |hold: &Hold| hold.change.as_ref().is_some_and(|change| head.has_exactly(change));
+    plan.holds.iter().any(|hold| hold.cause.is_budget() && is_in_head(hold))
+}
+
 fn is_behind(open: &Open, tip: Option<Oid>) -> bool {
     open.standing.rules == Rules::Behind && tip.is_some_and(|tip| tip.to_string() != open.head.parent)
 }
@@ -263,12 +291,13 @@ fn is_worth_pushing(head: &Head, review: &Review, planned: &Planned) -> bool {
     }
 }
 
-/// A hold keeps a declined change back. But it can't keep back a file's format, or the revert of a tenant that is held already.
+/// A hold keeps a declined change back. But it can't keep back a file's format, or what goes ahead while its tenant waits.
 fn can_be_held(plan: &Plan) -> bool {
-    let is_held = |tenant| {
-        plan.holds
-            .iter()
-            .any(|hold| matches!(&hold.subject, Subject::Tenant(held) if held == tenant))
-    };
-    !plan.changes.iter().all(|change| is_held(&change.tenant))
+    let held = plan.holds.iter().filter_map(|hold| match &hold.subject {
+        Subject::Tenant(tenant) => Some(tenant),
+        Subject::File(_) => None,
+    });
+    let deferred = plan.deferrals.iter().filter(|it| it.awaits.namespace().is_some());
+    let waiting: HashSet<_> = held.chain(deferred.map(|it| &it.change.tenant)).collect();
+    plan.changes.iter().any(|change| !waiting.contains(&change.tenant))
 }

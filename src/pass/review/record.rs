@@ -1,6 +1,7 @@
 //! What a pass that has succeeded stores of the open request, and of the changes that wait for it.
 
 use super::Review;
+use crate::core::layout;
 use crate::core::plan::{Change, Subject};
 use crate::outside::postgres::LeasedTx;
 use crate::outside::postgres::pull_requests::UnmergedRow;
@@ -55,7 +56,10 @@ impl Review {
 
     fn row_of(&self, change: &Change, planned: &Planned) -> UnmergedRow {
         let head = self.open.as_ref().map(|open| &open.head);
+        let rollouts = planned.facts.rollouts.as_ref();
+        let is_promoted = rollouts.is_some_and(|it| it.promoted.contains(&change.tenant));
         UnmergedRow {
+            promoted_row: change.row.as_ref().filter(|_| is_promoted).map(layout::fingerprint),
             fingerprint: change.fingerprint(),
             is_in_request: head.is_some_and(|head| head.has(&change.tenant)),
             ends_hold: (planned.plan.unmerged.released).contains(&Subject::Tenant(change.tenant.clone())),

@@ -159,7 +159,7 @@ pub fn judge(rollout: &Rollout, clocks: &Clocks, evidence: Evidence, settings: &
         };
         verdict.message = format!("{} failed by wave {wave}, and {budget}", count(failures, "tenant"));
     } else if evidence.awaits_push {
-        verdict.message = format!("wave {wave} waits for its push");
+        verdict.message = format!("wave {wave} waits for its push, or for its pull request");
     } else if let Some((tenant, reason)) = unready.iter().min() {
         verdict.clocks.well_since = None;
         let tenants = count(unready.len(), "tenant");

@@ -124,7 +124,9 @@ impl Staging<'_> {
                 self.unseen.extend(stored.map(|_| (tenant.clone(), member)));
                 continue;
             };
-            let mut member = stored.filter(|member| self.still_counts(member, draft)).cloned();
+            let mut member = stored
+                .filter(|member| self.still_counts(tenant, member, draft))
+                .cloned();
             if let Some(returning) = stored.filter(|it| it.has_left_with_new_values(old, facts)) {
                 // Its wave's rollout was superseded, so it must not wait with those values. It goes as a sign-up does.
                 if returning.wave.is_none() {
@@ -172,18 +174,22 @@ impl Staging<'_> {
     }
 
     /// Of a rollout that ended long ago, only a member that has yet to get its values does.
-    fn still_counts(&self, member: &Member, draft: &Draft<'_>) -> bool {
+    fn still_counts(&self, tenant: &TenantId, member: &Member, draft: &Draft<'_>) -> bool {
         let is_unserved = match member.stage {
             Stage::Waiting | Stage::Barred => true,
             Stage::Released => !member.is_published,
             Stage::Left => false,
         };
         let is_in_open = self.facts.open().is_some_and(|open| open.id == member.rollout);
-        is_unserved || is_in_open || self.has_just_ended(member.rollout, draft)
+        is_unserved || is_in_open || self.has_just_ended(member.rollout, tenant, draft)
     }
 
     /// For `guard.window` after a rollout has ended, going back from it still never waits.
-    fn has_just_ended(&self, id: RolloutId, draft: &Draft<'_>) -> bool {
+    /// That time does not run out while the tenant's change waits for a merge.
+    fn has_just_ended(&self, id: RolloutId, tenant: &TenantId, draft: &Draft<'_>) -> bool {
+        if draft.facts.waiting.unmerged().contains_key(tenant) {
+            return true;
+        }
         let ended_at = self
             .facts
             .latest

@@ -84,6 +84,8 @@ impl Staging<'_> {
         let mut members = Vec::with_capacity(self.unseen.len() + self.cases.len());
         for (tenant, mut member) in std::mem::take(&mut self.unseen) {
             match draft.candidate(&tenant).map(|change| change.action) {
+                // It may never land. The plan after the merge finds the tenant gone.
+                _ if draft.facts.lands_later => {}
                 Some(Action::Remove) => member = None,
                 Some(Action::Leave) => member = member.and_then(Member::on_leaving),
                 _ => {}
@@ -107,7 +109,7 @@ impl Staging<'_> {
             if is_kept_back {
                 outcome = held::take_back(draft, &case, self.open.as_ref(), self.facts);
             }
-            update.changes_keys |= outcome.releases_carried || outcome.releases_fresh;
+            update.changes_keys |= outcome.releases_carried || outcome.releases_fresh && !draft.facts.lands_later;
             update.reverted.extend(outcome.is_reverted.then(|| case.tenant.clone()));
             if outcome.releases_fresh {
                 self.record_hotfix(&case, update);
@@ -148,7 +150,7 @@ impl Staging<'_> {
         let mut member = case.member.take()?;
         let open = self.open.as_ref().filter(|open| open.id == member.rollout);
         let is_ending = self.ended.as_ref().is_some_and(|it| it.id == member.rollout);
-        let is_remembered = open.is_some() || is_ending || self.has_just_ended(member.rollout, draft);
+        let is_remembered = open.is_some() || is_ending || self.has_just_ended(member.rollout, &case.tenant, draft);
 
         // It stays in its rollout until its other values, or its way back, have really gone out.
         let hotfix_waits = case.keys.is_diverted && !case.keys.fresh.is_empty() && !outcome.releases_fresh;

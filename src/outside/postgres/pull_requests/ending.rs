@@ -4,7 +4,6 @@ use sqlx::query;
 
 use crate::core::review::Head;
 use crate::outside::postgres::LeasedTx;
-use crate::outside::postgres::journal::Address;
 use crate::support::error::Result;
 
 const REQUESTS_KEPT: i64 = 1000;
@@ -13,6 +12,10 @@ pub struct Merged<'a> {
     pub head: &'a Head,
     /// The commit on the branch.
     pub commit: String,
+    /// Whether that has people's edits of our files too.
+    pub has_other_edits: bool,
+    /// `git.path`.
+    pub path: &'a str,
     pub url: Option<&'a str>,
     pub reviewed_by: &'a [String],
     pub merged_by: Option<&'a str>,
@@ -27,15 +30,15 @@ pub enum Ended<'a> {
 }
 
 impl LeasedTx {
-    pub async fn end_request(&mut self, address: &Address, branch: &str, ended: &Ended<'_>) -> Result<()> {
+    pub async fn end_request(&mut self, branch: &str, ended: &Ended<'_>) -> Result<()> {
         self.catch_up_sequences().await?;
         let (status, message, head) = match ended {
             Ended::Merged(merged) => {
-                self.settle_merge(address, branch, merged).await?;
+                self.settle_merge(branch, merged).await?;
                 ("merged", merged.remark, Some(merged.head))
             }
             Ended::Declined(head) => {
-                self.take_no_for_an_answer(head).await?;
+                self.record_decline(head).await?;
                 ("declined", Some("a person closed it"), Some(*head))
             }
             Ended::Closed(reason) => ("closed", Some(*reason), None),
@@ -47,6 +50,7 @@ impl LeasedTx {
              ), old as (
                  delete from fleetrender.review_requests
                  where branch in (select branch from fleetrender.review_requests where branch <> $1 order by opened_at desc offset $7 - 1)
+                    or number is null and status <> 'open'
              )
              update fleetrender.review_requests
              set status = $2, message = $3, ended_at = clock_timestamp(), described = $4, content = $5, tenants = coalesce($6, tenants)
@@ -63,12 +67,13 @@ impl LeasedTx {
     }
 
     /// The head's proposal lands now, as the merge's commit. So the guard's window and the reservations count from here.
-    /// That commit may have no trailer, so it is adopted in the head's name.
-    async fn settle_merge(&mut self, address: &Address, branch: &str, merged: &Merged<'_>) -> Result<()> {
+    async fn settle_merge(&mut self, branch: &str, merged: &Merged<'_>) -> Result<()> {
         let pass = &merged.head.pass;
         let settle = query(
             "with journal as (
-                 update fleetrender.pushes set created_at = clock_timestamp(), unlogged = unlogged || jsonb_build_object('commit', $2::text)
+                 update fleetrender.pushes
+                 set created_at = clock_timestamp(), unlogged = unlogged || jsonb_build_object('commit', $2::text),
+                     merged_as = $2, merged_path = $7, written_as = $8
                  where id = $1
              ), history as (
                  update fleetrender.change_commits
@@ -94,14 +99,18 @@ impl LeasedTx {
         .bind(merged.url.map(|url| self.storable(url)))
         .bind(Vec::from_iter(merged.reviewed_by.iter().map(|name| self.storable(name))))
         .bind(merged.merged_by.map(|name| self.storable(name)))
-        .bind(branch);
+        .bind(branch)
+        .bind(self.storable(merged.path))
+        .bind(merged.has_other_edits.then_some(&merged.head.commit));
         self.run(settle).await?;
+        // Each pass in the review has stored its hotfixes again, the first just before `since`.
         self.script(
-            "update fleetrender.unmerged set later_writers = '{}' where later_writers <> '{}' and is_in_request",
+            "update fleetrender.rollout_hotfixes h set made_at = now() from fleetrender.unmerged u
+             where u.tenant = h.tenant and is_in_request and made_at > since - interval '1 minute';
+             update fleetrender.unmerged set later_writers = '{}', since = clock_timestamp() where is_in_request",
         )
         .await?;
         self.log_landing(pass).await?;
-        self.adopt_as(address, &merged.commit, pass).await?;
         self.store_vacancies(&merged.head.vacated()).await?;
         let last = query("update fleetrender.slots set last_commit = $1 where slot = 'helm_render'");
         self.run(last.bind(&merged.commit)).await.map(drop)
@@ -109,7 +118,7 @@ impl LeasedTx {
 
     /// An approval that let a change into the request must not let it into the next one.
     /// A rollout is halted, or it would offer other tenants in place of those that were declined.
-    async fn take_no_for_an_answer(&mut self, head: &Head) -> Result<()> {
+    async fn record_decline(&mut self, head: &Head) -> Result<()> {
         self.script(
             "delete from fleetrender.approvals where fingerprint in (
                  select h.fingerprint from fleetrender.lineage_holds h

@@ -63,6 +63,16 @@ impl ReadTx {
         }
         Ok(requests)
     }
+
+    /// Whether the last three requests were closed for a reason that starts so, the last of them within 15 minutes.
+    pub async fn keeps_closing_for(&mut self, reason: &str) -> Result<bool> {
+        let select = query(
+            "select count(*) filter (where starts_with(closing_for, $1)) = 3 and max(ended_at) > now() - interval '15 minutes'
+             from (select * from fleetrender.review_requests order by opened_at desc limit 3) last",
+        );
+        let (is_repeated,) = self.one(select.bind(reason)).await?;
+        Ok(is_repeated)
+    }
 }
 
 impl LeasedTx {

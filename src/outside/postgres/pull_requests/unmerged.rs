@@ -19,6 +19,7 @@ pub struct UnmergedRow {
     pub fingerprint: Fingerprint,
     pub is_in_request: bool,
     pub ends_hold: bool,
+    pub promoted_row: Option<Fingerprint>,
 }
 
 impl ReadTx {
@@ -30,7 +31,8 @@ impl ReadTx {
             row: UnmergedRow,
         }
         let mut rows = HashMap::new();
-        let select = records("select tenant, fingerprint, is_in_request, ends_hold from fleetrender.unmerged");
+        let select =
+            records("select tenant, fingerprint, is_in_request, ends_hold, promoted_row from fleetrender.unmerged");
         self.each_record(select, |Row { tenant, row }| drop(rows.insert(tenant, row)))
             .await?;
         Ok(rows)
@@ -51,18 +53,19 @@ impl LeasedTx {
                     "fingerprint": row.fingerprint,
                     "is_in_request": row.is_in_request,
                     "ends_hold": row.ends_hold,
+                    "promoted_row": row.promoted_row,
                     "action": change.action.eventual().as_str(),
                     "detail": self.storable(&change.describe(redaction)),
                     "later_writers": writers,
                 })
             };
             let store = query(
-                "insert into fleetrender.unmerged as stored (tenant, fingerprint, is_in_request, ends_hold, action, detail, later_writers)
-                 select tenant, fingerprint, is_in_request, ends_hold, action, detail, later_writers
+                "insert into fleetrender.unmerged as stored (tenant, fingerprint, is_in_request, ends_hold, promoted_row, action, detail, later_writers)
+                 select tenant, fingerprint, is_in_request, ends_hold, promoted_row, action, detail, later_writers
                  from jsonb_populate_recordset(null::fleetrender.unmerged, $1)
                  on conflict (tenant) do update
-                 set (fingerprint, is_in_request, ends_hold, action, detail) =
-                     (excluded.fingerprint, excluded.is_in_request, excluded.ends_hold, excluded.action, excluded.detail),
+                 set (fingerprint, is_in_request, ends_hold, promoted_row, action, detail) =
+                     (excluded.fingerprint, excluded.is_in_request, excluded.ends_hold, excluded.promoted_row, excluded.action, excluded.detail),
                      later_writers = array(select distinct unnest(stored.later_writers || excluded.later_writers) order by 1 limit 100)",
             )
             .bind(Json(Vec::from_iter(changes.iter().map(row))));

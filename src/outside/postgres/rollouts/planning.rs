@@ -51,7 +51,8 @@ impl ReadTx {
 
     pub async fn hotfixes(&mut self, window: Duration) -> Result<HashMap<TenantId, Vec<KeyMove>>> {
         let select = records(
-            "select tenant, keys as it from fleetrender.rollout_hotfixes where made_at > now() - make_interval(secs => $1)",
+            "select tenant, keys as it from fleetrender.rollout_hotfixes left join fleetrender.unmerged using (tenant)
+             where made_at > coalesce(since, now()) - make_interval(secs => $1)",
         );
         let rows: Vec<Named<_>> = self.records(select.bind(window.as_secs_f64())).await?;
         Ok(rows.into_iter().map(|row| (row.tenant, row.it)).collect())
@@ -94,7 +95,8 @@ impl LeasedTx {
         }
         if !update.hotfixes.is_empty() {
             let prune =
-                query("delete from fleetrender.rollout_hotfixes where made_at <= now() - make_interval(secs => $1)");
+                query("delete from fleetrender.rollout_hotfixes
+                 where made_at <= now() - make_interval(secs => $1) and tenant not in (select tenant from fleetrender.unmerged)");
             self.run(prune.bind(window.as_secs_f64())).await?;
             let store = query(
                 "insert into fleetrender.rollout_hotfixes (tenant, keys)
