@@ -38,9 +38,9 @@ fn a_corrected_row_gets_past_an_approved_head_whose_check_failed(fleet: Fleet) {
     fleet.host.set_check(&pull.head, CI, Check::Failed);
     fleet.wait_for_message(&pull, "fail");
 
-    // The approval keeps the head still, so it takes a person to give that head up.
+    // The approval keeps the head still, so only a new request can have the correction.
     fleet.update("acme", "version = 3");
-    fleet.host.close(&pull);
+    fleet.wait_for_end(&pull, "closed");
     let corrected = fleet.wait_for_request_after(pull.number, &[("acme", 3)]);
     fleet.host.set_check(&corrected.head, CI, Check::Passed);
     fleet.see_through(&corrected);

@@ -5,13 +5,13 @@ use super::hosts::{CI, Check, Kind, Method, Pull, Rules, State};
 use super::{Fleet, on_hosts};
 use crate::support::{Signal, assert_contains, eventually_eq};
 
-/// The daemon has closed it, and has put this word of its reason at the top.
+/// The daemon has closed it, and has put these words of its reason at the top.
 #[track_caller]
-fn wait_until_closed_for(fleet: &Fleet, pull: &Pull, word: &str) {
+fn wait_until_closed_for(fleet: &Fleet, pull: &Pull, words: &str) {
     let row = fleet.wait_for_end(pull, "closed");
-    assert_contains(&row.message.unwrap(), word);
+    assert_contains(&row.message.unwrap(), words);
     let description = fleet.host.pull(pull.number).description;
-    assert_contains(description.lines().next().unwrap(), word);
+    assert_contains(description.lines().next().unwrap(), words);
 }
 
 on_hosts!(an_unrelated_commit_on_the_base_leaves_the_request_alone, quick: [], slow: [gitea, github, gitlab]);
@@ -39,7 +39,7 @@ fn a_request_that_the_base_has_overtaken_is_replaced(fleet: Fleet) {
     let edited = fleet.remote.file(BATCH_0).replace("version: 1", "version: 7");
     fleet.host.push_files("main", "main", &[(BATCH_0, &edited)]);
 
-    wait_until_closed_for(&fleet, &first, "main");
+    wait_until_closed_for(&fleet, &first, "files have changed");
     fleet.see_through(&fleet.wait_for_request(&[("acme", 2), ("bolt", 1)]));
     fleet.wait_until_settled();
     assert_eq!(fleet.states(), [State::Closed, State::Merged]);
@@ -98,7 +98,7 @@ fn a_persons_commit_on_the_branch_is_never_merged_by_the_daemon(fleet: Fleet) {
         .host
         .push_files(&first.branch, &first.branch, &[("notes.txt", "Mine")]);
 
-    wait_until_closed_for(&fleet, &first, "commit");
+    wait_until_closed_for(&fleet, &first, &commit[..7]);
     // The closed request still has the person's work.
     assert_eq!(fleet.host.pull(first.number).head, commit);
     fleet.see_through(&fleet.wait_for_request(&[("acme", 2)]));
