@@ -51,13 +51,13 @@ fn no_version_goes_back_and_the_base_ends_equal_to_the_rows(mut fleet: Fleet) {
     for replica in &replicas {
         replica.stop().success();
     }
-    no_commit_goes_back(fleet);
-    the_record_agrees_with_the_host(fleet);
     let mut ends = BTreeMap::new();
     for row in fleet.rows() {
         *ends.entry(row.status).or_insert(0) += 1;
     }
     println!("requests: {ends:?}");
+    no_commit_goes_back(fleet);
+    the_record_agrees_with_the_host(fleet);
 }
 
 fn start(fleet: &Fleet, replica: usize) -> Daemon {
@@ -75,6 +75,8 @@ fn harm_the_leader(fleet: &Fleet, replicas: &mut [Daemon; 2], random: &mut Rng) 
     let before = ended();
     if random.bool() {
         replicas[leader].kill();
+        // The test runner shows this only if the test fails.
+        eprintln!("--- stderr of a killed replica\n{}", replicas[leader].log());
         replicas[leader] = start(fleet, leader);
     } else {
         replicas[leader].signal(Signal::STOP);
@@ -162,18 +164,18 @@ fn no_commit_goes_back(fleet: &Fleet) {
 
 /// Each merge is known as one, and the history has exactly the tenants that each commit of the base changed.
 fn the_record_agrees_with_the_host(fleet: &Fleet) {
-    let merged = fleet
-        .host
-        .pulls()
-        .into_iter()
-        .filter(|pull| pull.state == State::Merged);
-    let on_the_host = BTreeMap::from_iter(merged.map(|pull| (Some(pull.number), pull.merged_by)));
-    let recorded = fleet.rows().into_iter().filter(|row| row.status == "merged");
-    assert_eq!(
-        BTreeMap::from_iter(recorded.map(|row| (row.number, row.merged_by))),
-        on_the_host
+    let pulls = fleet.host.pulls();
+    assert!(
+        pulls.iter().any(|pull| pull.state == State::Merged),
+        "nothing was merged"
     );
-    assert!(!on_the_host.is_empty(), "nothing was merged");
+    // Gitea can move the base and never mark the request, when the caller dies. The commits below cover those.
+    for pull in pulls.iter().filter(|pull| pull.state == State::Merged) {
+        let row = fleet.row(pull).unwrap();
+        assert_eq!(row.status, "merged", "{row:?}");
+        // Gitea's list does not say who merged.
+        assert_eq!(row.merged_by, fleet.host.pull(pull.number).merged_by, "{row:?}");
+    }
 
     let mut parent = BTreeMap::new();
     let mut changed = BTreeSet::new();
@@ -188,5 +190,10 @@ fn the_record_agrees_with_the_host(fleet: &Fleet) {
     }
     let recorded = BTreeSet::from_iter(fleet.db.sql("select commit, tenant from fleetrender.changes"));
     let disputed: Vec<_> = recorded.symmetric_difference(&changed).collect();
-    assert!(disputed.is_empty(), "the history and the base disagree on {disputed:?}");
+    assert!(
+        disputed.is_empty(),
+        "the history and the base disagree on {disputed:?}\n{:#?}\n{:#?}",
+        fleet.remote.commits(),
+        fleet.rows()
+    );
 }

@@ -2,7 +2,7 @@
 
 use std::time::Duration;
 
-use super::hosts::REVIEWER;
+use super::hosts::{Kind, REVIEWER};
 use super::{Fleet, on_hosts};
 use crate::support::{assert_contains, assert_lacks, quoted};
 
@@ -99,6 +99,11 @@ fn it_gets_the_labels(mut fleet: Fleet) {
         fleet.host.create_label(label);
     }
     fleet.set("pull_requests.labels", "fleet, needs review");
+    if fleet.kind == Kind::Gitea {
+        fleet.run(&["doctor"]).exits(3).prints("write:issue");
+        let token = fleet.gitea().labelling_token();
+        fleet.set("git.token", &token);
+    }
     fleet.update("acme", "version = 2");
     fleet.render();
     let mut labels = fleet.wait_for_request(&[("acme", 2)]).labels;

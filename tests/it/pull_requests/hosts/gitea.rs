@@ -26,6 +26,11 @@ impl Gitea {
         Some(gitea)
     }
 
+    /// The usual token may not set labels.
+    pub fn labelling_token(&self) -> String {
+        self.server.labelling_token.clone()
+    }
+
     /// The requests in which Gitea has found a mention of this user.
     pub fn mentioning(&self, user: &str) -> Vec<u64> {
         let found = self.list(&format!("/issues?state=all&type=pulls&mentioned_by={user}"));

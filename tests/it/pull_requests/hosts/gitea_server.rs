@@ -50,6 +50,8 @@ pub struct Server {
     pub tokens: BTreeMap<&'static str, String>,
     /// The bot's too.
     pub read_only_token: String,
+    /// The bot's, with `write:issue` as well.
+    pub labelling_token: String,
     _process: Process,
     folder: Scratch,
 }
@@ -74,7 +76,7 @@ impl Server {
 
         let gitea = |words: &str| run(&mut command(program, &folder, words)).success().stdout.clone();
         let new_token = |user: &str, scope: &str| {
-            let name = scope.replace(':', "-");
+            let name = scope.replace([':', ','], "-");
             let words = format!("admin user generate-access-token --raw -u {user} -t {name} --scopes {scope}");
             gitea(&words).lines().last().unwrap().to_owned()
         };
@@ -91,6 +93,7 @@ impl Server {
             );
         }
         let read_only_token = new_token(BOT, "read:repository");
+        let labelling_token = new_token(BOT, "write:repository,write:issue");
 
         let process = Process::spawn(&mut command(program, &folder, "web"));
         let is_listening = || {
@@ -102,6 +105,7 @@ impl Server {
             address,
             tokens,
             read_only_token,
+            labelling_token,
             _process: process,
             folder,
         }
