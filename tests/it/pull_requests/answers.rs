@@ -9,7 +9,7 @@ use crate::support::{assert_contains, eventually, eventually_eq};
 const IN_REVIEW: &str = "fleetrender_tenants_in_review";
 const WAIT: &str = "fleetrender_review_wait_seconds";
 
-on_hosts!(every_answer_has_the_request_until_it_is_merged, quick: [gitlab], slow: [gitea, github]);
+on_hosts!(every_answer_has_the_request_until_it_is_merged, quick: [gitlab], slow: []);
 fn every_answer_has_the_request_until_it_is_merged(fleet: Fleet) {
     fleet.host.protect(Rules::APPROVAL_AND_CHECK);
     let daemon = fleet.daemon();

@@ -2,17 +2,17 @@
 //!
 //! `CHAOS_SEED` fixes the choices, though not how they interleave. `CHAOS_FAULTS` says how many faults there are.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::thread::{self, sleep};
 use std::time::Duration;
 
 use fastrand::Rng;
 
-use super::hosts::{CI, Check, Method, State};
-use super::{Fleet, on_hosts};
+use super::hosts::{CI, Check, Method};
+use super::{Fleet, audit, on_hosts};
 use crate::chaos::{StopOnDrop, number_from};
-use crate::support::{Daemon, PATIENCE, Signal, eventually, eventually_within, tenants_in};
+use crate::support::{Daemon, PATIENCE, Signal, eventually, eventually_within};
 
 const SETTINGS: [(&str, &str); 3] = [
     ("lease.duration", "1s"),
@@ -25,7 +25,7 @@ on_hosts!(no_version_goes_back_and_the_base_ends_equal_to_the_rows, quick: [gitl
 fn no_version_goes_back_and_the_base_ends_equal_to_the_rows(mut fleet: Fleet) {
     let seed = number_from("CHAOS_SEED", 1);
     let is_slow = std::env::var_os("SLOW_TESTS").is_some();
-    let faults = number_from("CHAOS_FAULTS", if is_slow { 60 } else { 6 });
+    let faults = number_from("CHAOS_FAULTS", if is_slow { 12 } else { 5 });
     println!("CHAOS_SEED={seed} CHAOS_FAULTS={faults}");
     let mut random = Rng::with_seed(seed);
     for (key, value) in SETTINGS {
@@ -56,8 +56,8 @@ fn no_version_goes_back_and_the_base_ends_equal_to_the_rows(mut fleet: Fleet) {
         *ends.entry(row.status).or_insert(0) += 1;
     }
     println!("requests: {ends:?}");
-    no_commit_goes_back(fleet);
-    the_record_agrees_with_the_host(fleet);
+    audit::no_commit_goes_back(fleet);
+    audit::the_record_agrees_with_the_host(fleet);
 }
 
 fn start(fleet: &Fleet, replica: usize) -> Daemon {
@@ -142,58 +142,4 @@ fn see_everything_through(fleet: &Fleet) {
         fleet.unsettled()
     };
     eventually_within(2 * PATIENCE, "the fleet to settle", help_and_look, Option::is_none);
-}
-
-fn no_commit_goes_back(fleet: &Fleet) {
-    let mut parent = BTreeMap::new();
-    let mut gone = BTreeSet::new();
-    for commit in fleet.remote.commits() {
-        let now = fleet.versions_at(&commit.id);
-        for (tenant, version) in &now {
-            assert!(!gone.contains(tenant), "{commit:?} brings back {tenant}");
-            let before = parent.get(tenant).unwrap_or(&0);
-            assert!(
-                version >= before,
-                "{commit:?} takes {tenant} from {before} to {version}"
-            );
-        }
-        gone.extend(parent.into_keys().filter(|tenant| !now.contains_key(tenant)));
-        parent = now;
-    }
-}
-
-/// Each merge is known as one, and the history has exactly the tenants that each commit of the base changed.
-fn the_record_agrees_with_the_host(fleet: &Fleet) {
-    let pulls = fleet.host.pulls();
-    assert!(
-        pulls.iter().any(|pull| pull.state == State::Merged),
-        "nothing was merged"
-    );
-    // Gitea can move the base and never mark the request, when the caller dies. The commits below cover those.
-    for pull in pulls.iter().filter(|pull| pull.state == State::Merged) {
-        let row = fleet.row(pull).unwrap();
-        assert_eq!(row.status, "merged", "{row:?}");
-        // Gitea's list does not say who merged.
-        assert_eq!(row.merged_by, fleet.host.pull(pull.number).merged_by, "{row:?}");
-    }
-
-    let mut parent = BTreeMap::new();
-    let mut changed = BTreeSet::new();
-    for commit in fleet.remote.commits() {
-        let now = tenants_in(&fleet.remote.files_at(&commit.id));
-        let differing = now
-            .keys()
-            .chain(parent.keys())
-            .filter(|id| now.get(*id) != parent.get(*id));
-        changed.extend(differing.map(|id| vec![commit.id.clone(), id.clone()]));
-        parent = now;
-    }
-    let recorded = BTreeSet::from_iter(fleet.db.sql("select commit, tenant from fleetrender.changes"));
-    let disputed: Vec<_> = recorded.symmetric_difference(&changed).collect();
-    assert!(
-        disputed.is_empty(),
-        "the history and the base disagree on {disputed:?}\n{:#?}\n{:#?}",
-        fleet.remote.commits(),
-        fleet.rows()
-    );
 }

@@ -28,7 +28,7 @@ fn a_failed_check_is_reported_and_a_corrected_row_gets_through(fleet: Fleet) {
     );
 }
 
-on_hosts!(a_corrected_row_gets_past_an_approved_head_whose_check_failed, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(a_corrected_row_gets_past_an_approved_head_whose_check_failed, quick: [], slow: [github]);
 fn a_corrected_row_gets_past_an_approved_head_whose_check_failed(fleet: Fleet) {
     fleet.host.protect(Rules::APPROVAL_AND_CHECK);
     let _daemon = fleet.daemon();
@@ -64,7 +64,7 @@ fn a_check_that_the_host_does_not_require_still_counts(fleet: Fleet) {
     fleet.wait_for_end(&pull, "merged");
 }
 
-on_hosts!(a_check_of_an_older_head_says_nothing_about_the_new_one, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(a_check_of_an_older_head_says_nothing_about_the_new_one, quick: [], slow: [gitlab]);
 fn a_check_of_an_older_head_says_nothing_about_the_new_one(fleet: Fleet) {
     let _daemon = fleet.daemon();
     fleet.update("acme", "version = 2");

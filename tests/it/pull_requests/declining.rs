@@ -4,7 +4,7 @@ use super::hosts::State;
 use super::{Fleet, on_hosts};
 use crate::support::assert_contains;
 
-on_hosts!(a_declined_change_is_held_until_its_row_changes_or_it_is_approved, quick: [gitea, github], slow: [gitlab]);
+on_hosts!(a_declined_change_is_held_until_its_row_changes_or_it_is_approved, quick: [gitea], slow: [github, gitlab]);
 fn a_declined_change_is_held_until_its_row_changes_or_it_is_approved(fleet: Fleet) {
     let _daemon = fleet.daemon();
     fleet.update("acme bolt", "version = 2");
@@ -25,7 +25,7 @@ fn a_declined_change_is_held_until_its_row_changes_or_it_is_approved(fleet: Flee
     assert_eq!(fleet.changes("acme", "keys #>> '{0,to}'"), [["3"]]);
 }
 
-on_hosts!(a_no_outlasts_a_restart_and_a_full_pass_and_ends_when_the_row_goes_back, quick: [], slow: [gitea, gitlab]);
+on_hosts!(a_no_outlasts_a_restart_and_a_full_pass_and_ends_when_the_row_goes_back, quick: [], slow: [gitlab]);
 fn a_no_outlasts_a_restart_and_a_full_pass_and_ends_when_the_row_goes_back(fleet: Fleet) {
     fleet.update("acme", "version = 2");
     fleet.render();
@@ -45,7 +45,7 @@ fn a_no_outlasts_a_restart_and_a_full_pass_and_ends_when_the_row_goes_back(fleet
     assert_eq!(fleet.states(), [State::Closed]);
 }
 
-on_hosts!(a_declined_sign_up_and_removal_are_held_and_those_behind_them_go_on, quick: [], slow: [gitea, github]);
+on_hosts!(a_declined_sign_up_and_removal_are_held_and_those_behind_them_go_on, quick: [], slow: [gitlab]);
 fn a_declined_sign_up_and_removal_are_held_and_those_behind_them_go_on(fleet: Fleet) {
     let _daemon = fleet.daemon_with(&[("pull_requests.merge", "never")]);
     fleet

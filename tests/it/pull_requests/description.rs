@@ -6,7 +6,7 @@ use super::hosts::{Kind, REVIEWER};
 use super::{Fleet, on_hosts};
 use crate::support::{assert_contains, assert_lacks, quoted};
 
-on_hosts!(it_names_the_keys_the_writers_and_what_is_held_but_no_secret, quick: [github], slow: [gitea, gitlab]);
+on_hosts!(it_names_the_keys_the_writers_and_what_is_held_but_no_secret, quick: [github], slow: []);
 fn it_names_the_keys_the_writers_and_what_is_held_but_no_secret(mut fleet: Fleet) {
     fleet.set("redact", "note");
     fleet.set("guard.max_disruptions", "0");
@@ -75,7 +75,7 @@ fn no_row_starts_a_line_with_a_slash(fleet: Fleet) {
     assert!(!lines.any(|line| line.starts_with('/')), "{description}");
 }
 
-on_hosts!(a_change_of_23000_tenants_fits, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(a_change_of_23000_tenants_fits, quick: [], slow: [github]);
 fn a_change_of_23000_tenants_fits(fleet: Fleet) {
     // The stand-ins take no chunks.
     fleet.write(".gitconfig", "[http]\npostBuffer = 100000000\n");

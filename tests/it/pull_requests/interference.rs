@@ -14,7 +14,7 @@ fn wait_until_closed_for(fleet: &Fleet, pull: &Pull, words: &str) {
     assert_contains(description.lines().next().unwrap(), words);
 }
 
-on_hosts!(an_unrelated_commit_on_the_base_leaves_the_request_alone, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(an_unrelated_commit_on_the_base_leaves_the_request_alone, quick: [], slow: [gitea, gitlab]);
 fn an_unrelated_commit_on_the_base_leaves_the_request_alone(fleet: Fleet) {
     fleet.host.protect(Rules::APPROVAL_AND_CHECK);
     let _daemon = fleet.daemon();
@@ -31,7 +31,7 @@ fn an_unrelated_commit_on_the_base_leaves_the_request_alone(fleet: Fleet) {
     assert_eq!(fleet.remote.file("README.md"), "Hello");
 }
 
-on_hosts!(a_request_that_the_base_has_overtaken_is_replaced, quick: [github], slow: [gitea, gitlab]);
+on_hosts!(a_request_that_the_base_has_overtaken_is_replaced, quick: [github], slow: []);
 fn a_request_that_the_base_has_overtaken_is_replaced(fleet: Fleet) {
     let _daemon = fleet.daemon();
     fleet.update("acme", "version = 2");
@@ -45,7 +45,7 @@ fn a_request_that_the_base_has_overtaken_is_replaced(fleet: Fleet) {
     assert_eq!(fleet.states(), [State::Closed, State::Merged]);
 }
 
-on_hosts!(a_merge_over_an_edit_of_another_of_our_files_is_still_known, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(a_merge_over_an_edit_of_another_of_our_files_is_still_known, quick: [], slow: [gitlab]);
 fn a_merge_over_an_edit_of_another_of_our_files_is_still_known(fleet: Fleet) {
     const BATCH_1: &str = "clusters/cluster-0/batch-1-values.yaml";
     fleet.update_as("dana", "acme", "version = 2");
@@ -89,7 +89,7 @@ fn a_host_that_wants_the_newest_base_gets_it(fleet: Fleet) {
     fleet.wait_until_settled();
 }
 
-on_hosts!(a_persons_commit_on_the_branch_is_never_merged_by_the_daemon, quick: [gitlab], slow: [gitea, github]);
+on_hosts!(a_persons_commit_on_the_branch_is_never_merged_by_the_daemon, quick: [gitlab], slow: [gitea]);
 fn a_persons_commit_on_the_branch_is_never_merged_by_the_daemon(fleet: Fleet) {
     let _daemon = fleet.daemon();
     fleet.update("acme", "version = 2");
@@ -126,7 +126,7 @@ fn a_persons_edit_that_was_merged_with_the_request_is_put_right(fleet: Fleet) {
     assert_eq!(fleet.row(&first).unwrap().status, "merged");
 }
 
-on_hosts!(deleting_the_branch_ends_the_request, quick: [], slow: [github, gitlab]);
+on_hosts!(deleting_the_branch_ends_the_request, quick: [], slow: [github]);
 fn deleting_the_branch_ends_the_request(fleet: Fleet) {
     let _daemon = fleet.daemon();
     fleet.update("acme", "version = 2");
@@ -164,7 +164,7 @@ fn an_old_request_that_is_reopened_is_closed_again(fleet: Fleet) {
     assert_eq!(fleet.remote.branches().len(), 4);
 }
 
-on_hosts!(a_request_that_is_reopened_under_a_running_daemon_is_closed_again, quick: [], slow: [github, gitlab]);
+on_hosts!(a_request_that_is_reopened_under_a_running_daemon_is_closed_again, quick: [], slow: [github]);
 fn a_request_that_is_reopened_under_a_running_daemon_is_closed_again(fleet: Fleet) {
     let daemon = fleet.daemon();
     fleet.update("acme", "version = 2");

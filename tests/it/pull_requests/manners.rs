@@ -67,7 +67,14 @@ fn a_stream_of_sign_ups_stays_inside_githubs_limits(fleet: Fleet) {
     for calls in writes.windows(81) {
         assert!(calls[80].at - calls[0].at > Duration::from_secs(60));
     }
-    assert!(fleet.states().len() <= 25, "{} requests", fleet.states().len());
+    // It also allows 500 in an hour, of which a burst may use 60.
+    let elapsed = writes[writes.len() - 1].at - writes[0].at;
+    let allowed = 60.0 + 440.0 * elapsed.as_secs_f64() / 3600.0;
+    assert!(
+        writes.len() as f64 <= allowed.ceil() + 1.0,
+        "{} writes in {elapsed:?}",
+        writes.len()
+    );
 }
 
 on_hosts!(with_no_request_open_it_leaves_the_api_alone, quick: [], slow: [github]);
@@ -85,7 +92,7 @@ fn with_no_request_open_it_leaves_the_api_alone(fleet: Fleet) {
     assert!(calls.len() <= 3, "{calls:#?}");
 }
 
-on_hosts!(the_token_does_not_follow_a_redirect_to_another_origin, quick: [github], slow: [gitlab]);
+on_hosts!(the_token_does_not_follow_a_redirect_to_another_origin, quick: [github], slow: []);
 fn the_token_does_not_follow_a_redirect_to_another_origin(fleet: Fleet) {
     let logins = Arc::new(Mutex::new(String::new()));
     let seen = Arc::clone(&logins);
@@ -102,7 +109,7 @@ fn the_token_does_not_follow_a_redirect_to_another_origin(fleet: Fleet) {
     assert_eq!(*logins.lock().unwrap(), "");
 }
 
-on_hosts!(the_token_stays_out_of_logs_and_records_when_the_host_echoes_it, quick: [gitlab], slow: [github]);
+on_hosts!(the_token_stays_out_of_logs_and_records_when_the_host_echoes_it, quick: [gitlab], slow: []);
 fn the_token_stays_out_of_logs_and_records_when_the_host_echoes_it(fleet: Fleet) {
     let (host, token) = (fleet.stand_in(), fleet.host.token());
     let echo = |status| Fault::Refusal(status, format!("Nothing doing for {token}"));

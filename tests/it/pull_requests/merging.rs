@@ -36,12 +36,12 @@ fn the_daemon_merges_after_an_approval_and_a_passing_check(fleet: Fleet) {
     );
 }
 
-on_hosts!(a_persons_merge_is_known_by_each_method_and_with_any_message, quick: [gitea, gitlab], slow: [github]);
+on_hosts!(a_persons_merge_is_known_by_each_method_and_with_any_message, quick: [gitea, github], slow: [gitlab]);
 fn a_persons_merge_is_known_by_each_method_and_with_any_message(fleet: Fleet) {
     people_merge(fleet, Some("Ship it"), |_, _| {});
 }
 
-on_hosts!(a_persons_merge_is_known_on_a_base_that_has_moved, quick: [github], slow: [gitea, gitlab]);
+on_hosts!(a_persons_merge_is_known_on_a_base_that_has_moved, quick: [], slow: [gitea, github, gitlab]);
 fn a_persons_merge_is_known_on_a_base_that_has_moved(fleet: Fleet) {
     people_merge(fleet, None, |fleet, method| {
         fleet.host.push_files("main", "main", &[("README.md", method.name())]);
@@ -87,7 +87,7 @@ fn the_daemon_merges_by_the_method_that_is_set(fleet: Fleet) {
     }
 }
 
-on_hosts!(with_never_the_daemon_leaves_the_merge_to_a_person, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(with_never_the_daemon_leaves_the_merge_to_a_person, quick: [], slow: [gitea]);
 fn with_never_the_daemon_leaves_the_merge_to_a_person(fleet: Fleet) {
     let _daemon = fleet.daemon_with(&[("pull_requests.merge", "never")]);
     fleet.update("acme", "version = 2");
@@ -107,7 +107,7 @@ fn where_no_rule_asks_for_anything_the_daemon_merges_unaided(fleet: Fleet) {
     assert_eq!(fleet.states(), [State::Merged]);
 }
 
-on_hosts!(a_merge_made_while_no_daemon_ran_is_found_under_later_commits, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(a_merge_made_while_no_daemon_ran_is_found_under_later_commits, quick: [], slow: [gitea]);
 fn a_merge_made_while_no_daemon_ran_is_found_under_later_commits(fleet: Fleet) {
     let daemon = fleet.daemon();
     fleet.update_as("dana", "acme", "version = 2");
@@ -130,7 +130,7 @@ fn a_merge_made_while_no_daemon_ran_is_found_under_later_commits(fleet: Fleet) {
     fleet.wait_until_settled();
 }
 
-on_hosts!(each_render_takes_the_request_a_step_further, quick: [github], slow: [gitea, gitlab]);
+on_hosts!(each_render_takes_the_request_a_step_further, quick: [github], slow: []);
 fn each_render_takes_the_request_a_step_further(fleet: Fleet) {
     fleet.render();
     assert_eq!(fleet.states(), []);

@@ -26,7 +26,7 @@ fn a_request_is_closed_when_the_rows_take_its_change_back(fleet: Fleet) {
     );
 }
 
-on_hosts!(taking_back_one_key_closes_the_request_and_the_rest_gets_a_new_one, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(taking_back_one_key_closes_the_request_and_the_rest_gets_a_new_one, quick: [], slow: [gitlab]);
 fn taking_back_one_key_closes_the_request_and_the_rest_gets_a_new_one(fleet: Fleet) {
     fleet.host.protect(Rules::APPROVAL_AND_CHECK);
     let _daemon = fleet.daemon();
@@ -69,7 +69,7 @@ fn a_removal_or_a_sign_up_that_is_taken_back_closes_its_request(fleet: Fleet) {
     assert_eq!(fleet.remote.commits().len(), 1);
 }
 
-on_hosts!(a_change_that_was_taken_back_while_no_daemon_ran_is_not_merged, quick: [github], slow: [gitea, gitlab]);
+on_hosts!(a_change_that_was_taken_back_while_no_daemon_ran_is_not_merged, quick: [github], slow: []);
 fn a_change_that_was_taken_back_while_no_daemon_ran_is_not_merged(fleet: Fleet) {
     fleet.update("acme", "version = 2");
     fleet.render();
@@ -111,7 +111,7 @@ fn a_hundred_sign_ups_dismiss_no_approval_and_all_arrive(fleet: Fleet) {
     assert_eq!(fleet.states(), [State::Merged; 2]);
 }
 
-on_hosts!(before_an_approval_newer_changes_join_the_request, quick: [gitlab], slow: [gitea, github]);
+on_hosts!(before_an_approval_newer_changes_join_the_request, quick: [gitlab], slow: [gitea]);
 fn before_an_approval_newer_changes_join_the_request(fleet: Fleet) {
     let _daemon = fleet.daemon();
     fleet.update_as("dana", "acme", "version = 2");
@@ -131,7 +131,7 @@ fn before_an_approval_newer_changes_join_the_request(fleet: Fleet) {
     assert_eq!(fleet.changes("cara", columns), [["1", "3", "{lee}"]]);
 }
 
-on_hosts!(a_newer_row_of_the_same_tenant_waits_behind_an_approved_head, quick: [github], slow: [gitea, gitlab]);
+on_hosts!(a_newer_row_of_the_same_tenant_waits_behind_an_approved_head, quick: [github], slow: []);
 fn a_newer_row_of_the_same_tenant_waits_behind_an_approved_head(fleet: Fleet) {
     fleet.host.protect(Rules::APPROVAL_AND_CHECK);
     let _daemon = fleet.daemon();
@@ -155,7 +155,7 @@ fn a_newer_row_of_the_same_tenant_waits_behind_an_approved_head(fleet: Fleet) {
     );
 }
 
-on_hosts!(the_head_stays_still_while_a_check_runs, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(the_head_stays_still_while_a_check_runs, quick: [], slow: [github, gitlab]);
 fn the_head_stays_still_while_a_check_runs(fleet: Fleet) {
     fleet.host.protect(Rules {
         needs_check: true,

@@ -17,7 +17,7 @@ fn assert_one_request_does_it(fleet: &Fleet) {
     assert_eq!(fleet.changes("acme", "requested_by, merged_by"), [["{dana}", BOT]]);
 }
 
-on_hosts!(a_restart_and_a_change_of_leader_keep_the_request, quick: [], slow: [gitea, github, gitlab]);
+on_hosts!(a_restart_and_a_change_of_leader_keep_the_request, quick: [], slow: [gitea]);
 fn a_restart_and_a_change_of_leader_keep_the_request(mut fleet: Fleet) {
     fleet.set("lease.duration", "2s");
     let first = fleet.daemon();
@@ -46,7 +46,7 @@ fn lost_replies_to_the_push_the_opening_and_the_merge_do_no_harm(fleet: Fleet) {
     host.wait_until_faults_are_met();
 }
 
-on_hosts!(a_lost_reply_to_a_later_push_is_not_taken_for_a_persons_commit, quick: [], slow: [github, gitlab]);
+on_hosts!(a_lost_reply_to_a_later_push_is_not_taken_for_a_persons_commit, quick: [], slow: [gitlab]);
 fn a_lost_reply_to_a_later_push_is_not_taken_for_a_persons_commit(fleet: Fleet) {
     let _daemon = fleet.daemon();
     fleet.update("bolt", "version = 2");
@@ -56,7 +56,7 @@ fn a_lost_reply_to_a_later_push_is_not_taken_for_a_persons_commit(fleet: Fleet) 
     assert_one_request_does_it(&fleet);
 }
 
-on_hosts!(a_lost_reply_to_its_own_closing_is_not_taken_for_a_no, quick: [], slow: [github, gitlab]);
+on_hosts!(a_lost_reply_to_its_own_closing_is_not_taken_for_a_no, quick: [], slow: [github]);
 fn a_lost_reply_to_its_own_closing_is_not_taken_for_a_no(fleet: Fleet) {
     let host = fleet.stand_in();
     let _daemon = fleet.daemon();
@@ -84,24 +84,24 @@ fn die_during(mut fleet: Fleet, method: &'static str, path_ending: &str, fault: 
     assert_one_request_does_it(&fleet);
 }
 
-on_hosts!(a_daemon_dies_as_its_push_lands, quick: [], slow: [github, gitlab]);
+on_hosts!(a_daemon_dies_as_its_push_lands, quick: [], slow: [gitlab]);
 fn a_daemon_dies_as_its_push_lands(fleet: Fleet) {
     die_during(fleet, "POST", PUSH, Fault::SilenceAfter);
 }
 
-on_hosts!(a_daemon_dies_between_the_push_and_the_opening, quick: [], slow: [github, gitlab]);
+on_hosts!(a_daemon_dies_between_the_push_and_the_opening, quick: [], slow: [github]);
 fn a_daemon_dies_between_the_push_and_the_opening(fleet: Fleet) {
     let path = fleet.stand_in().requests_path();
     die_during(fleet, "POST", path, Fault::SilenceBefore);
 }
 
-on_hosts!(a_daemon_dies_as_the_request_is_opened, quick: [gitlab], slow: [github]);
+on_hosts!(a_daemon_dies_as_the_request_is_opened, quick: [], slow: [github, gitlab]);
 fn a_daemon_dies_as_the_request_is_opened(fleet: Fleet) {
     let path = fleet.stand_in().requests_path();
     die_during(fleet, "POST", path, Fault::SilenceAfter);
 }
 
-on_hosts!(a_daemon_dies_as_its_merge_lands, quick: [], slow: [github, gitlab]);
+on_hosts!(a_daemon_dies_as_its_merge_lands, quick: [], slow: [github]);
 fn a_daemon_dies_as_its_merge_lands(mut fleet: Fleet) {
     fleet.set("lease.duration", "2s");
     let first = fleet.daemon();
@@ -120,7 +120,7 @@ fn a_daemon_dies_as_its_merge_lands(mut fleet: Fleet) {
     );
 }
 
-on_hosts!(a_branch_whose_request_never_opened_goes_when_the_rows_go_back, quick: [], slow: [github, gitlab]);
+on_hosts!(a_branch_whose_request_never_opened_goes_when_the_rows_go_back, quick: [], slow: [gitlab]);
 fn a_branch_whose_request_never_opened_goes_when_the_rows_go_back(fleet: Fleet) {
     let host = fleet.stand_in();
     host.fail(

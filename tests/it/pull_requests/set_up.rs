@@ -21,7 +21,7 @@ fn complaints(fleet: &Fleet, settings: &[(&str, &str)]) -> Vec<String> {
     bad.map(|it| format!("{}; {}", it["message"], it["fix"])).collect()
 }
 
-on_hosts!(a_refused_direct_push_points_to_this_mode, quick: [gitea, github, gitlab], slow: []);
+on_hosts!(a_refused_direct_push_points_to_this_mode, quick: [github, gitlab], slow: [gitea]);
 fn a_refused_direct_push_points_to_this_mode(fleet: Fleet) {
     fleet.update("acme", "version = 2");
     fleet
