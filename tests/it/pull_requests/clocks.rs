@@ -4,7 +4,7 @@ use super::hosts::{Method, Pull, State};
 use super::{Fleet, on_hosts};
 use crate::support::eventually_eq;
 
-const ROLLOUT: [(&str, &str); 4] = [
+pub const ROLLOUT: [(&str, &str); 4] = [
     ("rollout.keys", "version"),
     ("rollout.threshold", "1"),
     ("rollout.waves", "1, 100%"),
@@ -13,7 +13,7 @@ const ROLLOUT: [(&str, &str); 4] = [
 
 /// Waits until the request has been open for this long.
 #[track_caller]
-fn let_it_age(fleet: &Fleet, pull: &Pull, interval: &str) {
+pub fn let_it_age(fleet: &Fleet, pull: &Pull, interval: &str) {
     let is_old = format!(
         "select clock_timestamp() - opened_at > '{interval}' from fleetrender.pull_requests where number = {}",
         pull.number
@@ -78,16 +78,12 @@ on_hosts!(a_request_cannot_grow_past_the_guards_budget, quick: [], slow: [gitlab
 fn a_request_cannot_grow_past_the_guards_budget(fleet: Fleet) {
     let _daemon = fleet.daemon_with(&[("guard.max_changes", "2")]);
     fleet.update("acme bolt", "version = 2");
-    fleet.wait_for_request(&[("acme", 2), ("bolt", 2)]);
+    let full = fleet.wait_for_request(&[("acme", 2), ("bolt", 2)]);
     fleet.update("cara", "version = 2");
-    eventually_eq(
-        "whether cara is held",
-        || fleet.holds().contains(&"cara changes".into()),
-        true,
-    );
-    for head in fleet.branches().into_values() {
-        assert_eq!(fleet.versions_at(&head)["cara"], 1);
-    }
+    eventually_eq("the status of cara", || fleet.delivery("cara"), "scheduled");
+    fleet.see_through(&full);
+    assert_eq!(fleet.version("cara"), 1);
+    fleet.wait_for_holds(&["cara changes"]);
 }
 
 on_hosts!(an_approved_hold_stays_approved_through_the_review, quick: [gitlab], slow: []);

@@ -10,6 +10,7 @@ mod description;
 mod fleet;
 mod hosts;
 mod interference;
+mod long_reviews;
 mod manners;
 mod merging;
 mod newer_rows;
