@@ -58,7 +58,8 @@ fn a_halt_closes_the_request_of_the_next_wave(mut fleet: Fleet) {
 
 on_hosts!(a_way_back_from_a_rollout_stays_whole_however_long_its_review, quick: [], slow: [gitlab]);
 fn a_way_back_from_a_rollout_stays_whole_however_long_its_review(mut fleet: Fleet) {
-    with_rollouts(&mut fleet, "3, 100%");
+    // Three of four get it. A new rollout would take only two of those back.
+    with_rollouts(&mut fleet, "60%, 100%");
     let _daemon = fleet.daemon_with(&[("guard.window", "2s")]);
     let wave = merge_first_wave(&fleet);
     fleet.update(EVERYONE, "version = 1");
