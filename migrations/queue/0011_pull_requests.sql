@@ -38,15 +38,23 @@ create table fleetrender.unmerged (
     fingerprint   text not null,
     is_in_request boolean not null,
     ends_hold     boolean not null,
-    promoted_row  text,
+    is_newer      boolean not null,
+    is_corrected  boolean not null,
+    is_promoted   boolean not null,
+    wanted        text,
     action        text not null,
     detail        text not null,
     later_writers text[] not null,
-    since         timestamptz not null default clock_timestamp()
+    since         timestamptz not null default clock_timestamp(),
+    row_since     timestamptz not null default clock_timestamp()
 );
 comment on table fleetrender.unmerged is 'Internal: changes that the guard has let through, and that are in the open pull request or wait behind it.';
 comment on column fleetrender.unmerged.ends_hold is 'Its hold was approved. Both stay stored until the merge, and fleetrender.holds leaves it out.';
-comment on column fleetrender.unmerged.promoted_row is 'If `rollout promote` let it out: a hash of its row then. The promotion is for no other.';
+comment on column fleetrender.unmerged.is_newer is 'The request has an earlier change of this tenant.';
+comment on column fleetrender.unmerged.is_corrected is 'This one has none of that change''s values, so a no to the request is no answer to it.';
+comment on column fleetrender.unmerged.is_promoted is '`rollout promote` has let it out.';
+comment on column fleetrender.unmerged.wanted is 'A hash of its row, or null if that is gone. A promotion or a free way back lasts while this stays the same.';
+comment on column fleetrender.unmerged.row_since is 'When that last changed.';
 comment on column fleetrender.unmerged.later_writers is 'Who wrote its row after the request was made.';
 
 create view fleetrender.pull_requests as
@@ -84,7 +92,9 @@ comment on column fleetrender.changes.merged_by is 'Who merged it.';
 create or replace view fleetrender.holds as
 select subject, is_file, cause, reason, cluster, action, detail, since, fingerprint from fleetrender.lineage_holds
 where lineage = (select lineage from fleetrender.slots where slot = 'helm_render')
-  and not exists (select from fleetrender.unmerged where tenant = subject and not is_file and ends_hold);
+  and not exists (select from fleetrender.unmerged where tenant = subject and not is_file and ends_hold)
+  and not (is_file and exists (select from fleetrender.review_requests where status = 'open')
+           and exists (select from fleetrender.approvals a where a.fingerprint = lineage_holds.fingerprint));
 comment on column fleetrender.holds.cause is 'bad_row, disruptions, stops, changes, additions, namespace_reuse, namespace_change, foreign_file, layout, declined, unreadable or unknown_commit.';
 comment on column fleetrender.renders.reason is 'start, notify, poll, stale, tip (the branch moved), due (a scheduled change), review (news of a pull request), retry or manual.';
 
@@ -119,6 +129,7 @@ comment on column fleetrender.queue.scheduled is 'How many tenants have a change
 create view fleetrender.reviews as
 select tenant, is_in_request, action, detail, since, url,
        case when url is null then 'it waits for the next pull request'
+            when is_newer then format('an earlier change of it is in %s, and this one waits behind that: %s', url, message)
             when is_in_request then format('it is in %s: %s', url, message)
             else format('it waits behind %s: %s', url, message) end as message
 from fleetrender.unmerged left join (select url, message from fleetrender.pull_requests where status = 'open') request on true;

@@ -87,7 +87,7 @@ impl Attempt<'_> {
             return Ok(Attempted::Overtaken);
         };
         if let Some(review) = &review {
-            review.add_to(&mut facts, &wanted);
+            review.add_to(&mut facts);
         }
 
         let plan = Phase::time("plan", || plan(&mirror.published, wanted, &facts, &settings.guard));

@@ -36,6 +36,8 @@ pub struct Mirror {
     inputs: Inputs,
     /// Each attempt takes it, and only a success puts it back. So nothing is believed after a failure.
     last_pass: Option<Observed>,
+    /// Who edited the layers or the hierarchy under a merge. The search for authors starts only at that merge.
+    earlier_authors: BTreeSet<String>,
     gauges: FleetGauges,
 }
 
@@ -56,6 +58,7 @@ impl Mirror {
             fetched_tip: None,
             inputs,
             last_pass: None,
+            earlier_authors: BTreeSet::new(),
             gauges: FleetGauges::new(settings.capacity),
         })
     }
@@ -106,13 +109,14 @@ impl Mirror {
             Some(commit) => self.hand_edits_since(commit, &files)?,
             None => HandEdits::default(),
         };
-        let input_authors = match last_published.as_ref().zip(tip) {
+        let mut input_authors = match last_published.as_ref().zip(tip) {
             Some((last, tip)) => {
                 let folders = inputs::folders(settings);
                 self.repository.objects()?.authors(&folders, last.commit, tip)?
             }
             None => BTreeSet::new(),
         };
+        input_authors.extend(self.earlier_authors.iter().cloned());
 
         let key = key_of(last_published.as_ref(), !self.published.files().is_empty());
         let address = address(settings.git()?);
@@ -155,6 +159,15 @@ impl Mirror {
             .last_published(tip, &without_trailers(known), depth)
             .await?;
         Ok((Some(tip), found))
+    }
+
+    pub fn note_authors_between(&mut self, settings: &Settings, since: Oid, merge: Oid) -> Result<()> {
+        let authors = self
+            .repository
+            .objects()?
+            .authors(&inputs::folders(settings), since, merge)?;
+        self.earlier_authors.extend(authors);
+        Ok(())
     }
 
     /// The commit that has our files as we last wrote them.
@@ -228,6 +241,7 @@ impl Mirror {
             self.gauges.mark_outdated(commit.edits.files().map(FilePath::cluster));
             self.published.apply(commit.edits, commit.blobs);
         }
+        self.earlier_authors.clear();
         let mut waiting = facts.waiting;
         waiting.update(&plan);
         self.gauges.update(&self.published, &waiting);

@@ -7,6 +7,7 @@ use tracing::warn;
 
 use super::branch::{Branch, address};
 use super::mirror::Mirror;
+use super::review::UnmergedRows;
 use super::rollouts;
 use crate::core::compose::{Layering, Want, Wanted};
 use crate::core::ids::{ApprovalId, Fingerprint};
@@ -129,7 +130,15 @@ pub async fn read_facts(
         return Ok(None);
     }
     let (window, now) = tx.window(position, settings.guard.window).await?;
-    let befores = tx.befores(position, settings.guard.window, &questions.changing).await?;
+    let unmerged = UnmergedRows::read(&mut tx, settings, wanted).await?;
+    let befores = tx
+        .befores(
+            position,
+            settings.guard.window,
+            &questions.changing,
+            &unmerged.unchanged,
+        )
+        .await?;
     let vacancies = tx.vacancies_of(&questions.claimed).await?;
     let looked_for = (!wanted.is_everyone()).then(|| Vec::from_iter(wanted.tenants().keys()));
     let departures = tx.departures(looked_for.as_deref(), &questions.claimed).await?;
@@ -142,9 +151,17 @@ pub async fn read_facts(
         }
     };
     let writers = read_writers(&mut tx, branch, published, wanted, &waiting, &source_read.writes).await?;
-    let (rollouts, rollout_version) = rollouts::read(&mut tx, settings, published, branch, wanted, &waiting)
-        .await?
-        .unzip();
+    let (rollouts, rollout_version) = rollouts::read(
+        &mut tx,
+        settings,
+        published,
+        branch,
+        wanted,
+        &waiting,
+        &unmerged.unchanged,
+    )
+    .await?
+    .unzip();
     let has_untidy_files = published.irregular_files().any(|(path, _)| published.is_untidy(path));
     // A person who asks for a pass may have switched the bot off.
     let is_asked = source_read.requests.iter().any(|request| request.is_from_a_person);
@@ -200,8 +217,10 @@ pub async fn read_facts(
         places: settings.places,
         files: settings.files.clone(),
         departures,
+        lands_later: settings.pull_requests.is_some(),
         ..Facts::default()
     };
+    unmerged.add_to(&mut facts);
     if facts.ownership == Ownership::Extended {
         facts.deleted_by_hand = branch.hand_edits.deleted.clone();
         facts.before_hand_edits = branch.hand_edits.before.clone();

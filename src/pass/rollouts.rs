@@ -28,6 +28,7 @@ pub(super) async fn read(
     branch: &Branch,
     wanted: &Wanted,
     waiting: &Waiting,
+    unchanged_in_review: &[TenantId],
 ) -> Result<Option<(RolloutFacts, ControlVersion)>> {
     let is_published = |tenant: &&TenantId| published.entry(tenant).is_some();
     let tenants = (!wanted.is_everyone()).then(|| Vec::from_iter(wanted.tenants().keys().filter(is_published)));
@@ -56,7 +57,7 @@ pub(super) async fn read(
         schema: settings.schema.clone(),
         redaction: settings.redaction.clone(),
         members: tx.rollout_members(tenants.as_deref()).await?,
-        hotfixes: tx.hotfixes(settings.guard.window).await?,
+        hotfixes: tx.hotfixes(settings.guard.window, unchanged_in_review).await?,
         freeze: control.freeze(),
         latest: control.latest,
         steered_by: control.steered_by,

@@ -27,6 +27,8 @@ pub struct Facts {
     pub lands_later: bool,
     /// Changes that an earlier plan let through, and that a review has yet to merge. The guard does not judge them again.
     pub passed_guard_earlier: HashSet<Fingerprint>,
+    /// Tenants whose changes wait for a merge, and whose rows have stayed the same.
+    pub unchanged_in_review: HashSet<TenantId>,
     pub declined: Declined,
     pub window: Window,
     /// For each of `Questions::changing`, what it had before each of its changes within the window.

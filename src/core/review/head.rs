@@ -9,6 +9,7 @@ use crate::core::ids::{BlobId, Fingerprint, PassId, RolloutId};
 use crate::core::layout::{FilePath, Published};
 use crate::core::plan::{Action, Change, Plan};
 use crate::core::tenant::{Namespace, Place, Redaction, TenantId};
+use crate::support::text::count;
 
 /// It is stored as JSON, and a later release must be able to read it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -24,12 +25,16 @@ pub struct Head {
     base: Fingerprint,
     changes: BTreeMap<TenantId, Proposed>,
     vacated: Vec<(TenantId, Namespace, Option<u64>)>,
+    /// How many tenants the guard's budgets held.
+    held: usize,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 struct Proposed {
     fingerprint: Fingerprint,
     deeds: BTreeSet<String>,
+    /// Of each key with its new value.
+    values: BTreeSet<String>,
     rollout: Option<RolloutId>,
 }
 
@@ -48,6 +53,7 @@ impl Head {
         let proposed = |change: &Change| Proposed {
             fingerprint: change.fingerprint(),
             deeds: deeds(change),
+            values: values(change),
             rollout: change.rollout,
         };
         let vacated = plan.vacated.iter();
@@ -61,6 +67,7 @@ impl Head {
             vacated: vacated
                 .map(|(tenant, place)| (tenant.clone(), place.namespace.clone(), place.batch))
                 .collect(),
+            held: held_by_budgets(plan),
             pass: made.pass,
             commit: made.commit,
             parent: made.parent,
@@ -87,6 +94,21 @@ impl Head {
         self.changes
             .get(&change.tenant)
             .is_some_and(|it| it.fingerprint == change.fingerprint())
+    }
+
+    /// Whether this newer change has none of the values that the head gives its tenant.
+    pub fn is_corrected_by(&self, change: &Change) -> bool {
+        let proposed = self.changes.get(&change.tenant).filter(|_| !self.has_exactly(change));
+        proposed.is_some_and(|it| !it.values.is_empty() && it.values.is_disjoint(&values(change)))
+    }
+
+    /// For when the guard has tripped since it was made. A reviewer must not take the start of a wipe for all of it.
+    pub fn warning(&self, plan: &Plan) -> Option<String> {
+        let more = held_by_budgets(plan).checked_sub(self.held).filter(|more| *more > 0)?;
+        Some(format!(
+            "**Since this was written, the guard has held the changes of {}.** See `fleetrender status` before you merge.",
+            count(more, "more tenant")
+        ))
     }
 
     pub fn fingerprints(&self) -> HashMap<TenantId, Fingerprint> {
@@ -131,6 +153,10 @@ impl Head {
     }
 }
 
+fn held_by_budgets(plan: &Plan) -> usize {
+    plan.holds.iter().filter(|hold| hold.cause.is_budget()).count()
+}
+
 fn change_of<'a>(plan: &'a Plan, tenant: &TenantId) -> Option<&'a Change> {
     let index = plan.changes.binary_search_by(|it| it.tenant.cmp(tenant)).ok()?;
     Some(&plan.changes[index])
@@ -149,9 +175,7 @@ fn of_files<'a>(files: impl Iterator<Item = (&'a FilePath, Option<&'a BlobId>)>)
 }
 
 /// Each thing that a change does. Setting a key to a third value is the same deed, and setting it back is none.
-/// They are hashed, since `redact` may hide a key.
 fn deeds(change: &Change) -> BTreeSet<String> {
-    const HASH_LENGTH: usize = 12;
     let keys = change.keys(&Redaction::default()).into_iter();
     let mut deeds = Vec::from_iter(keys.map(|it| match it.to {
         Some(_) => format!("set {}", it.key),
@@ -162,6 +186,15 @@ fn deeds(change: &Change) -> BTreeSet<String> {
     if change.action != Action::Update {
         deeds.push(change.action.eventual().as_str().into());
     }
-    let hash = |deed: &String| Fingerprint::of([deed.as_str()]).as_str()[..HASH_LENGTH].to_owned();
-    deeds.iter().map(hash).collect()
+    deeds.iter().map(|deed| short_hash(deed)).collect()
+}
+
+fn values(change: &Change) -> BTreeSet<String> {
+    let keys = change.keys(&Redaction::default());
+    keys.iter().map(|key| short_hash(&key.to_string())).collect()
+}
+
+/// What is stored must not show what `redact` hides.
+fn short_hash(text: &str) -> String {
+    Fingerprint::of([text]).as_str()[..12].to_owned()
 }

@@ -160,15 +160,18 @@ impl ReadTx {
         position: &Position,
         length: Duration,
         tenants: &[&TenantId],
+        in_review: &[TenantId],
     ) -> Result<HashMap<TenantId, Vec<Before>>> {
         let mut befores: HashMap<TenantId, Vec<Before>> = HashMap::new();
         let Some(head) = position.head.as_ref().filter(|_| !tenants.is_empty()) else {
             return Ok(befores);
         };
-        // For a change that waits for a merge, the window ends where that wait began.
+        // For the tenants `in_review`, the window ends where their wait began.
         let select = query(
-            "with recursive horizon (at) as (
-                 select least(now(), (select min(since) from fleetrender.unmerged)) - make_interval(secs => $2)
+            "with recursive waits as (
+                 select tenant, row_since from fleetrender.unmerged where tenant = any ($4)
+             ), horizon (at) as (
+                 select least(now(), (select min(row_since) from waits)) - make_interval(secs => $2)
              ), recent as (
                  select id, previous, created_at from fleetrender.pushes where id = $1 and created_at > (table horizon)
                  union all
@@ -177,12 +180,12 @@ impl ReadTx {
              )
              select t.tenant, values_before, state_before
              from fleetrender.push_tenants t join recent on recent.id = t.push collate \"default\"
-             where t.tenant = any ($3)
-               and created_at > coalesce((select since from fleetrender.unmerged u where u.tenant = t.tenant collate \"default\"), now())
-                                - make_interval(secs => $2)",
+             left join waits on waits.tenant = t.tenant collate \"default\"
+             where t.tenant = any ($3) and created_at > coalesce(row_since, now()) - make_interval(secs => $2)",
         );
         let tenants = Vec::from_iter(tenants.iter().map(|tenant| tenant.as_str()));
         let select = select.bind(head.as_str()).bind(length.as_secs_f64()).bind(tenants);
+        let select = select.bind(Vec::from_iter(in_review.iter().map(TenantId::as_str)));
         for (tenant, values, state) in self.all::<(String, String, String)>(select).await? {
             let before = Before {
                 values: Fingerprint::new(values),

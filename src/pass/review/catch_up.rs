@@ -68,10 +68,12 @@ impl Requests {
             self.branches = mirror.repository.side_branches().await?;
         }
         if let Some(declined) = requests.first().filter(|it| it.is_declined) {
-            let unanswered = declined.described_head();
             review.declined_content.clone_from(&declined.content);
             review.declined = Declined {
-                changes: unanswered.map(Head::fingerprints).unwrap_or_default(),
+                changes: declined
+                    .described_head()
+                    .map(|head| review.refused_with(head))
+                    .unwrap_or_default(),
                 address: declined.url.clone().unwrap_or_default(),
             };
         }
@@ -81,10 +83,17 @@ impl Requests {
         for request in requests.iter().filter(has_just_ended) {
             review.has_ended_heads = true;
             let since = commits_since(mirror, request).await?;
-            review.searched_tips.push(since.as_ref().map(|since| since.tip));
+            let tip = since.as_ref().map(|since| since.tip);
+            // The newer commit may be the open request's merge, with the same files. The attempt will start again.
+            let has_moved = review.has_searched_elsewhere_than(tip);
+            review.searched_tips.push(tip);
+            let since = since.filter(|since| since.is_complete && !has_moved);
             if let Some(merged) = merge_by_content(mirror, &request.heads, since.as_ref())? {
                 let standing = self.look_up(request).await?;
-                return self.settle(attempt, request, &merged, standing).await.map(|()| None);
+                return self
+                    .settle(attempt, mirror, request, &merged, standing)
+                    .await
+                    .map(|()| None);
             }
         }
         Ok(Some(review))
@@ -115,7 +124,7 @@ impl Requests {
                 return closing.await.map(|()| None);
             }
             Fate::Merged(merged) => {
-                self.settle(attempt, request, &merged, evidence.standing.clone())
+                self.settle(attempt, mirror, request, &merged, evidence.standing.clone())
                     .await?
             }
             Fate::Declined(head) => end(attempt, request, &Ended::Declined(head)).await?,
@@ -128,6 +137,7 @@ impl Requests {
     async fn settle(
         &mut self,
         attempt: &Attempt<'_>,
+        mirror: &mut Mirror,
         request: &StoredRequest,
         landing: &Landing<'_>,
         standing: Option<Standing>,
@@ -151,6 +161,9 @@ impl Requests {
             has_other_edits,
             path: &attempt.settings.git()?.path,
         };
+        if let Some(parent) = landing.parent {
+            mirror.note_authors_between(attempt.settings, parent, commit)?;
+        }
         end(attempt, request, &Ended::Merged(merged)).await?;
         announce(attempt, landing)
     }

@@ -30,6 +30,8 @@ pub(super) enum Fate<'a> {
 pub(super) struct Landing<'a> {
     pub head: &'a Head,
     pub commit: Oid,
+    /// The commit that the head was made on, if the branch has it.
+    pub parent: Option<Oid>,
     /// Of the branch, by now.
     pub tip: Oid,
     /// Whether a person has changed our files too, in the request or under it.
@@ -47,7 +49,13 @@ pub(super) struct Evidence {
 }
 
 pub(super) fn fate<'a>(mirror: &Mirror, request: &'a StoredRequest, evidence: &'a Evidence) -> Result<Fate<'a>> {
-    if let Some(landing) = merge_by_content(mirror, &request.heads, evidence.since.as_ref())? {
+    // A branch that was wound back can have a request's files by chance.
+    let is_called_merged = evidence
+        .standing
+        .as_ref()
+        .is_some_and(|it| matches!(it.state, State::Merged(_)));
+    let since = evidence.since.as_ref().filter(|it| it.is_complete || is_called_merged);
+    if let Some(landing) = merge_by_content(mirror, &request.heads, since)? {
         return Ok(Fate::Merged(landing));
     }
     let head_at = |commit: &str| request.heads.iter().find(|head| head.commit == commit);
@@ -106,13 +114,15 @@ pub(super) fn merge_by_content<'a>(
         files.retain(|path, _| !head.files.contains_key(path));
         Ok::<_, Error>(files)
     };
-    let has_other_edits = match since.find(&head.parent) {
+    let parent = since.find(&head.parent);
+    let has_other_edits = match parent {
         Some(parent) => other_files(parent)? != other_files(commit)?,
         None => true,
     };
     Ok(Some(Landing {
         head,
         commit,
+        parent,
         tip: since.tip,
         has_other_edits,
     }))
@@ -128,6 +138,7 @@ fn inexact_merge<'a>(mirror: &Mirror, head: &'a Head, merge: &Merge, since: Opti
         return Ok(Fate::Merged(Landing {
             head,
             commit,
+            parent: since.and_then(|it| it.find(&head.parent)),
             tip: commits[0],
             has_other_edits: true,
         }));

@@ -10,14 +10,15 @@ mod fate;
 mod offer;
 mod record;
 mod strays;
+mod unmerged;
 
 use std::collections::{BTreeMap, HashMap};
 use std::time::{Duration, Instant};
 
+pub(super) use unmerged::UnmergedRows;
+
 use super::mirror::Mirror;
-use crate::core::compose::{Want, Wanted};
 use crate::core::ids::Fingerprint;
-use crate::core::layout;
 use crate::core::plan::{Declined, Facts};
 use crate::core::review::{Checks, Head, MergeMethod, Rules, Standing};
 use crate::core::tenant::TenantId;
@@ -45,6 +46,8 @@ pub struct Requests {
     refusal: Option<Refusal>,
     /// The branch of a request that takes no more changes: the host refuses a force-push, or the guard would hold the whole.
     locked_branch: Option<String>,
+    /// What stands above the description of the open request.
+    warning: Option<String>,
 }
 
 /// A merge that the host has refused although it seemed to allow it.
@@ -75,7 +78,9 @@ struct Open {
     branch: String,
     head: Head,
     standing: Standing,
+    /// Whether the host has this head's description.
     is_described: bool,
+    is_locked: bool,
     /// Whether newer changes wait behind it.
     stays_still: bool,
     /// What it waits for, in words.
@@ -98,6 +103,7 @@ impl Requests {
             looked_at: Instant::now(),
             refusal: None,
             locked_branch: None,
+            warning: None,
         }))
     }
 
@@ -169,6 +175,7 @@ impl Requests {
         Open {
             branch: branch.to_owned(),
             is_described: true,
+            is_locked,
             stays_still: is_locked || standing.stays_still(self.method()),
             awaits: self.awaits(&standing),
             head,
@@ -216,23 +223,19 @@ impl Review {
         self.searched_tips.iter().any(|searched| *searched != tip)
     }
 
-    pub fn add_to(&self, facts: &mut Facts, wanted: &Wanted) {
-        facts.lands_later = true;
-        facts.declined = self.declined.clone();
-        let mut unmerged = HashMap::new();
-        for (tenant, row) in &self.unmerged {
-            unmerged.insert(tenant.clone(), row.fingerprint.clone());
-            if row.ends_hold {
-                facts.waiting.unlatch(tenant);
-            }
-            // A promotion lasts until the merge, but only for the row that was promoted.
-            if let Some((promoted_row, rollouts)) = row.promoted_row.as_ref().zip(facts.rollouts.as_mut())
-                && !matches!(wanted.tenants().get(tenant), Some(Want::Entry(row)) if layout::fingerprint(row) == *promoted_row)
-            {
-                rollouts.promoted.remove(tenant);
+    /// What a no to this head refuses: its changes, or the newer ones that repeat them.
+    fn refused_with(&self, head: &Head) -> HashMap<TenantId, Fingerprint> {
+        let mut changes = head.fingerprints();
+        for (tenant, fingerprint) in &mut changes {
+            if let Some(newer) = self.unmerged.get(tenant).filter(|it| it.is_newer && !it.is_corrected) {
+                fingerprint.clone_from(&newer.fingerprint);
             }
         }
-        facts.waiting.set_unmerged(unmerged);
+        changes
+    }
+
+    pub fn add_to(&self, facts: &mut Facts) {
+        facts.declined = self.declined.clone();
         // Changes that pile up behind it must not get it held. One that may move is judged whole, with them.
         if let Some(open) = self.open.as_ref().filter(|open| open.stays_still) {
             facts.passed_guard_earlier = open.head.fingerprints().into_values().collect();

@@ -9,7 +9,7 @@ use tracing::{info, warn};
 use super::fate::FOREIGN_PUSH;
 use super::{FIRST_REST, Open, Requests, Review};
 use crate::core::layout::{FilePath, Published};
-use crate::core::plan::{Hold, Ownership, Plan, Subject};
+use crate::core::plan::{Hold, Plan, Subject};
 use crate::core::review::description::{Contents, Description, code};
 use crate::core::review::{Checks, Head, Made, Rules, State};
 use crate::outside::git::Oid;
@@ -37,10 +37,7 @@ impl Requests {
         planned: &mut Planned,
     ) -> Result<Step> {
         let has_commit = !planned.plan.has_nothing_to_commit();
-        // Another database's requests are not ours to close, unless a person has approved publishing over it.
-        if has_commit || planned.facts.ownership != Ownership::Unknown {
-            self.sweep(attempt, mirror, review.open.as_ref()).await?;
-        }
+        self.sweep(attempt, mirror, review.open.as_ref(), has_commit).await?;
         if let Some(open) = &mut review.open
             && let Break(ending) = self.merge_or_close(attempt, &mirror.published, open, planned).await?
         {
@@ -68,12 +65,24 @@ impl Requests {
         if !has_proposed && !attempt.store_rollouts_alone(planned).await? {
             return Ok(Break(Attempted::Overtaken));
         }
-        if let Some(open) = review.open.as_mut().filter(|open| !open.is_described) {
-            self.host.describe(open.standing.number, &open.head.description).await?;
-            open.is_described = true;
+        if let Some(open) = &review.open {
+            self.keep_described(open, &planned.plan).await?;
         }
         planned.plan.set_changes_aside(&planned.facts);
         Ok(Continue(()))
+    }
+
+    async fn keep_described(&mut self, open: &Open, plan: &Plan) -> Result<()> {
+        let warning = open.head.warning(plan);
+        if !open.is_described || warning != self.warning {
+            let mut description = open.head.description.clone();
+            if let Some(warning) = &warning {
+                description.body = format!("{warning}\n\n{}", description.body);
+            }
+            self.host.describe(open.standing.number, &description).await?;
+        }
+        self.warning = warning;
+        Ok(())
     }
 
     /// Goes on if the request stays open.
@@ -225,6 +234,7 @@ impl Requests {
             summary = commit.subject,
             "pushed to the pull request"
         );
+        self.warning = None;
         review.has_pushed = true;
         review.open = Some(self.as_open(&branch, head, standing));
         Ok(Continue(()))
@@ -268,6 +278,10 @@ fn reason_to_close(open: &Open, published: &Published, Planned { plan, branch, .
     // In these cases it can't be merged as it is, and its head may not move.
     if open.stays_still && is_behind(open, branch.tip) {
         return Some(BEHIND.into());
+    }
+    // Nobody's approval is lost, and nobody should give one to values that have been corrected.
+    if open.is_locked && !standing.is_approved() && head.is_revised_by(plan) {
+        return Some("it can take no more changes, and the rows of its tenants have changed since".into());
     }
     let has_failed = matches!(standing.checks, Checks::Failed(_));
     (open.stays_still && has_failed && head.is_revised_by(plan))

@@ -56,12 +56,15 @@ impl Review {
 
     fn row_of(&self, change: &Change, planned: &Planned) -> UnmergedRow {
         let head = self.open.as_ref().map(|open| &open.head);
+        let head = head.filter(|head| head.has(&change.tenant));
         let rollouts = planned.facts.rollouts.as_ref();
-        let is_promoted = rollouts.is_some_and(|it| it.promoted.contains(&change.tenant));
         UnmergedRow {
-            promoted_row: change.row.as_ref().filter(|_| is_promoted).map(layout::fingerprint),
             fingerprint: change.fingerprint(),
-            is_in_request: head.is_some_and(|head| head.has(&change.tenant)),
+            wanted: change.row.as_ref().map(layout::fingerprint),
+            is_in_request: head.is_some(),
+            is_newer: head.is_some_and(|head| !head.has_exactly(change)),
+            is_corrected: head.is_some_and(|head| head.is_corrected_by(change)),
+            is_promoted: rollouts.is_some_and(|it| it.promoted.contains(&change.tenant)),
             ends_hold: (planned.plan.unmerged.released).contains(&Subject::Tenant(change.tenant.clone())),
         }
     }

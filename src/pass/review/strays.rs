@@ -13,14 +13,17 @@ use crate::support::error::Result;
 use crate::worker::Reason;
 
 impl Requests {
+    /// Those that this database did not make are left alone unless it `has_commit`, which needs their place.
+    /// Otherwise an idle copy of the database would close each request of the real one.
     pub(super) async fn sweep(
         &mut self,
         attempt: &Attempt<'_>,
         mirror: &mut Mirror,
         open: Option<&Open>,
+        has_commit: bool,
     ) -> Result<()> {
         let is_stray = |branch: &str| open.is_none_or(|open| open.branch != branch);
-        let strays = Vec::from_iter(self.branches.keys().filter(|it| is_stray(it)).cloned());
+        let mut strays = Vec::from_iter(self.branches.keys().filter(|it| is_stray(it)).cloned());
         // A request needs its branch, so the host's list is read only now and then.
         let is_routine = matches!(attempt.reason, Reason::Start | Reason::Stale | Reason::Manual);
         if strays.is_empty() && !is_routine {
@@ -32,7 +35,11 @@ impl Requests {
             .retain(|it| it.branch.starts_with(&prefix) && open.is_none_or(|open| open.standing.number != it.number));
 
         // After the lists were read: a leader that has been frozen must not take its successor's request for a stray.
-        attempt.lease.transaction().await?.commit().await?;
+        let mut tx = attempt.lease.transaction().await?;
+        let own = tx.own_branches().await?;
+        tx.commit().await?;
+        requests.retain(|it| has_commit || own.contains(&it.branch));
+        strays.retain(|branch| has_commit || own.contains(branch));
         for request in requests {
             warn!(url = request.url, "closing a pull request that is out of date");
             let body = closing_words("it is out of date, and merging it could undo newer changes");

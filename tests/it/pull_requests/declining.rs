@@ -78,3 +78,33 @@ fn a_change_can_be_declined_again_after_it_was_approved(fleet: Fleet) {
     fleet.wait_until_idle();
     assert_eq!(fleet.states(), [State::Closed; 2]);
 }
+
+on_hosts!(a_no_gives_the_guard_its_hold_back, quick: [], slow: [gitlab]);
+fn a_no_gives_the_guard_its_hold_back(fleet: Fleet) {
+    let _daemon = fleet.daemon_with(&[("guard.max_changes", "1")]);
+    fleet.update("acme bolt", "version = 666");
+    fleet.wait_for_holds(&["acme changes", "bolt changes"]);
+    fleet.run(&["approve", "--yes"]).success();
+    fleet.host.close(&fleet.wait_for_request(&[("acme", 666)]));
+    fleet.wait_for_holds(&["acme declined", "bolt declined"]);
+
+    fleet.update("acme", "size = 2");
+    fleet.wait_for_holds(&["acme changes", "bolt declined"]);
+}
+
+on_hosts!(a_no_covers_a_newer_change_with_the_same_values_but_no_correction, quick: [], slow: [gitlab]);
+fn a_no_covers_a_newer_change_with_the_same_values_but_no_correction(mut fleet: Fleet) {
+    fleet.set("pull_requests.merge", "never");
+    let _daemon = fleet.daemon();
+    fleet.update("acme bolt", "version = 666");
+    let pull = fleet.wait_for_request(&[("acme", 666), ("bolt", 666)]);
+    fleet.host.approve(&pull);
+    fleet.update("acme", "size = 2");
+    fleet.update("bolt", "version = 2");
+    fleet.wait_until_idle();
+    fleet.run(&["why", "bolt"]).says("an earlier change of it is in");
+
+    fleet.host.close(&pull);
+    fleet.wait_for_holds(&["acme declined"]);
+    fleet.wait_for_request_after(pull.number, &[("acme", 1), ("bolt", 2)]);
+}

@@ -247,3 +247,50 @@ fn a_bot_that_pushes_to_every_request_gets_only_three(fleet: Fleet) {
     fleet.run(&["request"]).success();
     fleet.see_through(&fleet.wait_for_request_after(last, &[("acme", 2)]));
 }
+
+on_hosts!(another_change_in_review_keeps_no_way_back_open, quick: [], slow: [gitlab]);
+fn another_change_in_review_keeps_no_way_back_open(mut fleet: Fleet) {
+    with_rollouts(&mut fleet, "100%");
+    let _daemon = fleet.daemon_with(&[("rollout.soak", "0s"), ("guard.window", "6s")]);
+    let wave = merge_first_wave(&fleet);
+    fleet.run(&["rollout", "wait", "--timeout=60s"]).success();
+    fleet.update(EVERYONE, "size = 2");
+    let other = fleet.wait_for_request_after(wave.number, &[]);
+    let_it_age(&fleet, &other, "6s");
+
+    fleet.run(&["rollout", "pause"]).success();
+    fleet.update(EVERYONE, "version = 1");
+    fleet.wait_until_idle();
+    assert_eq!(fleet.db.count("fleetrender.deferrals"), 4);
+    assert_eq!(fleet.host.pull(other.number).head, other.head);
+}
+
+on_hosts!(a_full_request_warns_of_what_is_held_and_gives_way_to_a_correction, quick: [], slow: [gitlab]);
+fn a_full_request_warns_of_what_is_held_and_gives_way_to_a_correction(fleet: Fleet) {
+    let _daemon = fleet.daemon_with(&[("guard.max_changes", "2")]);
+    fleet.update("acme", "version = 666");
+    let pull = fleet.wait_for_request(&[("acme", 666)]);
+    fleet.update("bolt cara dune", "size = 2");
+    fleet.wait_for_holds(&["bolt changes", "cara changes", "dune changes"]);
+    assert_contains(
+        &fleet.host.pull(pull.number).description,
+        "held the changes of 3 more tenants",
+    );
+
+    fleet.update("bolt cara dune", "size = 1");
+    fleet.update("acme", "version = 2");
+    fleet.wait_for_request_after(pull.number, &[("acme", 2)]);
+}
+
+on_hosts!(a_branch_that_was_wound_back_is_no_merge, quick: [], slow: [gitlab]);
+fn a_branch_that_was_wound_back_is_no_merge(fleet: Fleet) {
+    let _daemon = fleet.daemon();
+    let first = fleet.remote.branches()["main"].clone();
+    fleet.update("acme", "version = 2");
+    fleet.see_through(&fleet.wait_for_request(&[("acme", 2)]));
+    fleet.update("acme", "version = 1");
+    let back = fleet.wait_for_request(&[("acme", 1)]);
+    fleet.remote.git(&["update-ref", "refs/heads/main", &first]);
+    fleet.wait_for_end(&back, "closed");
+    assert_eq!(fleet.changes("acme", "action").len(), 1);
+}

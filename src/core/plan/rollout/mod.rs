@@ -185,9 +185,9 @@ impl Staging<'_> {
     }
 
     /// For `guard.window` after a rollout has ended, going back from it still never waits.
-    /// That time does not run out while the tenant's change waits for a merge.
+    /// That time does not run out while the same row waits for a merge.
     fn has_just_ended(&self, id: RolloutId, tenant: &TenantId, draft: &Draft<'_>) -> bool {
-        if draft.facts.waiting.unmerged().contains_key(tenant) {
+        if draft.facts.unchanged_in_review.contains(tenant) {
             return true;
         }
         let ended_at = self

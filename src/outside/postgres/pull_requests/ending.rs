@@ -50,7 +50,7 @@ impl LeasedTx {
              ), old as (
                  delete from fleetrender.review_requests
                  where branch in (select branch from fleetrender.review_requests where branch <> $1 order by opened_at desc offset $7 - 1)
-                    or number is null and status <> 'open'
+                    or number is null and status <> 'open' and opened_at < now() - interval '1 hour'
              )
              update fleetrender.review_requests
              set status = $2, message = $3, ended_at = clock_timestamp(), described = $4, content = $5, tenants = coalesce($6, tenants)
@@ -103,11 +103,11 @@ impl LeasedTx {
         .bind(self.storable(merged.path))
         .bind(merged.has_other_edits.then_some(&merged.head.commit));
         self.run(settle).await?;
-        // Each pass in the review has stored its hotfixes again, the first just before `since`.
+        // Each pass in the review has stored its hotfixes again, the first just before `row_since`.
         self.script(
             "update fleetrender.rollout_hotfixes h set made_at = now() from fleetrender.unmerged u
-             where u.tenant = h.tenant and is_in_request and made_at > since - interval '1 minute';
-             update fleetrender.unmerged set later_writers = '{}', since = clock_timestamp() where is_in_request",
+             where u.tenant = h.tenant and is_in_request and made_at > row_since - interval '1 minute';
+             update fleetrender.unmerged set later_writers = '{}', since = now(), row_since = now() where is_in_request",
         )
         .await?;
         self.log_landing(pass).await?;
@@ -122,7 +122,8 @@ impl LeasedTx {
         self.script(
             "delete from fleetrender.approvals where fingerprint in (
                  select h.fingerprint from fleetrender.lineage_holds h
-                 where is_file or subject in (select tenant from fleetrender.unmerged where is_in_request and ends_hold))",
+                 where is_file or subject in (select tenant from fleetrender.unmerged where is_in_request and ends_hold));
+             update fleetrender.unmerged set ends_hold = false where is_in_request and ends_hold",
         )
         .await?;
         let Some(rollout) = head.rollout() else { return Ok(()) };

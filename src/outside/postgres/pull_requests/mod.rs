@@ -64,6 +64,15 @@ impl ReadTx {
         Ok(requests)
     }
 
+    /// The branches that this very database has made for requests.
+    pub async fn own_branches(&mut self) -> Result<Vec<String>> {
+        let select = query(
+            "select array(select branch from fleetrender.review_requests where database_id = (select fleetrender.database_id()))",
+        );
+        let (branches,) = self.one(select).await?;
+        Ok(branches)
+    }
+
     /// Whether the last three requests were closed for a reason that starts so, the last of them within 15 minutes.
     pub async fn keeps_closing_for(&mut self, reason: &str) -> Result<bool> {
         let select = query(

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
+use serde_json::json;
 use sqlx::query;
 use sqlx::types::Json;
 
@@ -19,7 +20,10 @@ pub struct UnmergedRow {
     pub fingerprint: Fingerprint,
     pub is_in_request: bool,
     pub ends_hold: bool,
-    pub promoted_row: Option<Fingerprint>,
+    pub is_newer: bool,
+    pub is_corrected: bool,
+    pub is_promoted: bool,
+    pub wanted: Option<Fingerprint>,
 }
 
 impl ReadTx {
@@ -31,8 +35,9 @@ impl ReadTx {
             row: UnmergedRow,
         }
         let mut rows = HashMap::new();
-        let select =
-            records("select tenant, fingerprint, is_in_request, ends_hold, promoted_row from fleetrender.unmerged");
+        let select = records(
+            "select tenant, fingerprint, is_in_request, ends_hold, is_newer, is_corrected, is_promoted, wanted from fleetrender.unmerged",
+        );
         self.each_record(select, |Row { tenant, row }| drop(rows.insert(tenant, row)))
             .await?;
         Ok(rows)
@@ -48,24 +53,23 @@ impl LeasedTx {
     ) -> Result<()> {
         for changes in changes.chunks(CHUNK) {
             let row = |(change, row, writers): &(&Change, UnmergedRow, Vec<Name>)| {
-                serde_json::json!({
-                    "tenant": change.tenant,
-                    "fingerprint": row.fingerprint,
-                    "is_in_request": row.is_in_request,
-                    "ends_hold": row.ends_hold,
-                    "promoted_row": row.promoted_row,
-                    "action": change.action.eventual().as_str(),
-                    "detail": self.storable(&change.describe(redaction)),
-                    "later_writers": writers,
-                })
+                let mut fields = json!(row);
+                fields["tenant"] = json!(change.tenant);
+                fields["action"] = change.action.eventual().as_str().into();
+                fields["detail"] = self.storable(&change.describe(redaction)).into();
+                fields["later_writers"] = json!(writers);
+                fields
             };
             let store = query(
-                "insert into fleetrender.unmerged as stored (tenant, fingerprint, is_in_request, ends_hold, promoted_row, action, detail, later_writers)
-                 select tenant, fingerprint, is_in_request, ends_hold, promoted_row, action, detail, later_writers
+                "insert into fleetrender.unmerged as stored
+                     (tenant, fingerprint, is_in_request, ends_hold, is_newer, is_corrected, is_promoted, wanted, action, detail, later_writers)
+                 select tenant, fingerprint, is_in_request, ends_hold, is_newer, is_corrected, is_promoted, wanted, action, detail, later_writers
                  from jsonb_populate_recordset(null::fleetrender.unmerged, $1)
                  on conflict (tenant) do update
-                 set (fingerprint, is_in_request, ends_hold, promoted_row, action, detail) =
-                     (excluded.fingerprint, excluded.is_in_request, excluded.ends_hold, excluded.promoted_row, excluded.action, excluded.detail),
+                 set (fingerprint, is_in_request, ends_hold, is_newer, is_corrected, is_promoted, wanted, action, detail) =
+                     (excluded.fingerprint, excluded.is_in_request, excluded.ends_hold, excluded.is_newer, excluded.is_corrected,
+                      excluded.is_promoted, excluded.wanted, excluded.action, excluded.detail),
+                     row_since = case when stored.wanted is distinct from excluded.wanted then excluded.row_since else stored.row_since end,
                      later_writers = array(select distinct unnest(stored.later_writers || excluded.later_writers) order by 1 limit 100)",
             )
             .bind(Json(Vec::from_iter(changes.iter().map(row))));

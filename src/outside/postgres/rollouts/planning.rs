@@ -49,12 +49,19 @@ impl ReadTx {
         Ok(members)
     }
 
-    pub async fn hotfixes(&mut self, window: Duration) -> Result<HashMap<TenantId, Vec<KeyMove>>> {
+    /// For the tenants `in_review`, the window ends where their wait began.
+    pub async fn hotfixes(
+        &mut self,
+        window: Duration,
+        in_review: &[TenantId],
+    ) -> Result<HashMap<TenantId, Vec<KeyMove>>> {
         let select = records(
-            "select tenant, keys as it from fleetrender.rollout_hotfixes left join fleetrender.unmerged using (tenant)
-             where made_at > coalesce(since, now()) - make_interval(secs => $1)",
+            "select tenant, keys as it from fleetrender.rollout_hotfixes
+             left join (select * from fleetrender.unmerged where tenant = any ($2)) u using (tenant)
+             where made_at > coalesce(row_since, now()) - make_interval(secs => $1)",
         );
-        let rows: Vec<Named<_>> = self.records(select.bind(window.as_secs_f64())).await?;
+        let in_review = Vec::from_iter(in_review.iter().map(TenantId::as_str));
+        let rows: Vec<Named<_>> = self.records(select.bind(window.as_secs_f64()).bind(in_review)).await?;
         Ok(rows.into_iter().map(|row| (row.tenant, row.it)).collect())
     }
 
