@@ -102,7 +102,7 @@ fn a_no_covers_a_newer_change_with_the_same_values_but_no_correction(mut fleet: 
     fleet.update("acme", "size = 2");
     fleet.update("bolt", "version = 2");
     fleet.wait_until_idle();
-    fleet.run(&["why", "bolt"]).says("an earlier change of it is in");
+    assert_contains(&fleet.run(&["why", "bolt"]).stdout, "an earlier change of it is in");
 
     fleet.host.close(&pull);
     fleet.wait_for_holds(&["acme declined"]);
