@@ -232,7 +232,8 @@ impl<'a> Renderer<'a> {
                     debug!(%error, "trying again with a new cache");
                 }
                 Err(error) => {
-                    if error.kind == Kind::Denied {
+                    // The host's API may have refused a revoked token. For git's own refusals the repository sees to that.
+                    if error.kind == Kind::Denied && self.requests.is_some() {
                         mirror.repository.forget_token();
                     }
                     return Err(error);
