@@ -250,10 +250,8 @@ impl Mirror {
         let has_irregular_files = self.published.irregular_files().next().is_some();
         let is_unknown = branch.ownership() == Ownership::Unknown;
         let changed_waiting_tenants = !plan.restored.is_empty();
-        let awaits_merge = !plan.unmerged.changes.is_empty();
         let may_have_freed_namespaces = !facts.approvals.is_empty() && waiting.has_namespaces_at_stake();
-        let needs_full_pass =
-            has_irregular_files || is_unknown || changed_waiting_tenants || awaits_merge || may_have_freed_namespaces;
+        let needs_full_pass = has_irregular_files || is_unknown || changed_waiting_tenants || may_have_freed_namespaces;
 
         let baseline = (!needs_full_pass).then_some(Baseline {
             shape: served.shape,

@@ -49,6 +49,8 @@ pub struct Served {
     pub is_full: bool,
     pub shape: Shape,
     pub requests: Vec<Request>,
+    /// Whether a person made one of them.
+    pub is_asked: bool,
     pub writes: Writes,
     pub approvals: Vec<(ApprovalId, Fingerprint)>,
     pub people: People,
@@ -190,6 +192,7 @@ pub async fn read_facts(
         is_full: wanted.is_everyone(),
         shape: source_read.shape,
         requests: source_read.requests,
+        is_asked,
         writes: source_read.writes,
         approvals: approvals.into_iter().map(|it| (it.id, it.fingerprint)).collect(),
         people: People {

@@ -94,6 +94,12 @@ impl Change {
         }
     }
 
+    /// A tenant's, among changes that are in the order of their tenants.
+    pub fn find<'a>(changes: &'a [Self], tenant: &TenantId) -> Option<&'a Self> {
+        let index = changes.binary_search_by(|it| it.tenant.cmp(tenant)).ok()?;
+        Some(&changes[index])
+    }
+
     /// Names exactly this change, so that an approval can't release another.
     pub fn fingerprint(&self) -> Fingerprint {
         let old = self.old.as_ref().map(layout::fingerprint);

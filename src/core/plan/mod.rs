@@ -166,6 +166,13 @@ impl Plan {
         self.changes.is_empty() && self.rewrites.is_empty() && self.restored.is_empty()
     }
 
+    pub fn holds_of_tenants(&self) -> impl Iterator<Item = (&TenantId, &Hold)> {
+        self.holds.iter().filter_map(|hold| match &hold.subject {
+            Subject::Tenant(tenant) => Some((tenant, hold)),
+            Subject::File(_) => None,
+        })
+    }
+
     pub fn edits(&self, published: &Published) -> Edits {
         let changed = self
             .changes

@@ -25,8 +25,7 @@ pub struct Unmerged {
 
 impl Unmerged {
     pub fn change(&self, tenant: &TenantId) -> Option<&Change> {
-        let index = self.changes.binary_search_by(|it| it.tenant.cmp(tenant)).ok()?;
-        Some(&self.changes[index])
+        Change::find(&self.changes, tenant)
     }
 
     /// How git has a place that the tenant has left. None if it has not left that one.

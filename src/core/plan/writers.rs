@@ -120,10 +120,12 @@ impl Writers {
             writers: self.of(change, waiting),
             ..StoredWriters::default()
         };
-        let held = held_in(plan).map(|(tenant, hold)| match (&hold.change, &hold.fingerprint) {
-            (Some(change), Some(_)) => (tenant, of_change(change)),
-            _ => (tenant, self.of_bad_row(tenant, hold)),
-        });
+        let held = plan
+            .holds_of_tenants()
+            .map(|(tenant, hold)| match (&hold.change, &hold.fingerprint) {
+                (Some(change), Some(_)) => (tenant, of_change(change)),
+                _ => (tenant, self.of_bad_row(tenant, hold)),
+            });
         let deferred = deferred_in(plan).map(|change| (&change.tenant, of_change(change)));
         let early = self.early.iter().map(|tenant| (tenant, self.of_early(tenant)));
 
@@ -155,7 +157,7 @@ impl Writers {
 
     /// The tenants that have stored writers, and no longer wait.
     pub fn to_forget(&self, plan: &Plan) -> Vec<TenantId> {
-        let held = held_in(plan).map(|(tenant, _)| tenant);
+        let held = plan.holds_of_tenants().map(|(tenant, _)| tenant);
         let deferred = deferred_in(plan).map(|change| &change.tenant);
         let mut ended: HashSet<&TenantId> = self.stored.keys().collect();
         for tenant in held.chain(deferred).chain(&self.early) {
@@ -165,20 +167,13 @@ impl Writers {
     }
 }
 
-fn held_in(plan: &Plan) -> impl Iterator<Item = (&TenantId, &Hold)> {
-    plan.holds.iter().filter_map(|hold| match &hold.subject {
-        Subject::Tenant(tenant) => Some((tenant, hold)),
-        Subject::File(_) => None,
-    })
-}
-
 /// With the changes that wait for a merge, unless their tenants are held or deferred too.
 fn deferred_in(plan: &Plan) -> impl Iterator<Item = &Change> {
     let deferred = plan.deferrals.iter().map(|it| &it.change);
     let mut listed = HashSet::new();
     if !plan.unmerged.changes.is_empty() {
         listed.extend(deferred.clone().map(|change| &change.tenant));
-        listed.extend(held_in(plan).map(|(tenant, _)| tenant));
+        listed.extend(plan.holds_of_tenants().map(|(tenant, _)| tenant));
     }
     let unmerged = plan.unmerged.changes.iter();
     deferred.chain(unmerged.filter(move |change| !listed.contains(&change.tenant)))

@@ -140,7 +140,7 @@ impl Head {
         let is_still_wanted = |tenant: &TenantId, proposed: &Proposed| {
             let covers =
                 |it: &Change| it.fingerprint() == proposed.fingerprint || deeds(it).is_superset(&proposed.deeds);
-            change_of(plan, tenant).is_some_and(covers)
+            Change::find(&plan.changes, tenant).is_some_and(covers)
         };
         let changes = self.changes.iter().filter(|(tenant, it)| !is_still_wanted(tenant, it));
         changes.map(|(tenant, _)| tenant).collect()
@@ -149,17 +149,14 @@ impl Head {
     /// Whether the plan has a newer change for one of its tenants.
     pub fn is_revised_by(&self, plan: &Plan) -> bool {
         let mut changes = self.changes.iter();
-        changes.any(|(tenant, it)| change_of(plan, tenant).is_some_and(|new| new.fingerprint() != it.fingerprint))
+        changes.any(|(tenant, it)| {
+            Change::find(&plan.changes, tenant).is_some_and(|new| new.fingerprint() != it.fingerprint)
+        })
     }
 }
 
 fn held_by_budgets(plan: &Plan) -> usize {
     plan.holds.iter().filter(|hold| hold.cause.is_budget()).count()
-}
-
-fn change_of<'a>(plan: &'a Plan, tenant: &TenantId) -> Option<&'a Change> {
-    let index = plan.changes.binary_search_by(|it| it.tenant.cmp(tenant)).ok()?;
-    Some(&plan.changes[index])
 }
 
 /// A person's file counts only if the head takes it over.

@@ -84,6 +84,14 @@ pub enum Rules {
 }
 
 impl Standing {
+    /// None unless the host calls it merged.
+    pub fn merge(&self) -> Option<&Merge> {
+        match &self.state {
+            State::Merged(merge) => Some(merge),
+            State::Open | State::Closed => None,
+        }
+    }
+
     pub fn is_approved(&self) -> bool {
         !self.approvers.is_empty()
     }

@@ -9,9 +9,9 @@ use tokio::time::sleep;
 use tracing::{info, warn};
 
 use super::fate::{Evidence, Fate, Landing, fate, merge_by_content};
-use super::{Open, Requests, Review, log_in, without_lag};
+use super::{Open, Requests, Review, log_in, stored_commit, without_lag};
 use crate::core::plan::Declined;
-use crate::core::review::{Head, Merge, Standing, State};
+use crate::core::review::{Head, Standing, State};
 use crate::outside::argo::Pushed;
 use crate::outside::git::{Oid, Since};
 use crate::outside::postgres::pull_requests::{Ended, Merged, StoredRequest};
@@ -19,7 +19,7 @@ use crate::outside::postgres::renders::Outcome;
 use crate::pass::attempt::Attempt;
 use crate::pass::mirror::Mirror;
 use crate::pass::passes;
-use crate::support::error::{Context, Error, Result};
+use crate::support::error::{Error, Result};
 use crate::support::text::short;
 
 /// To close a request, to see it closed, to find a late merge, and to find no more.
@@ -156,7 +156,10 @@ impl Requests {
             commit: commit.to_string(),
             url: request.url.as_deref(),
             reviewed_by: standing.as_ref().map_or(&[], |it| &it.approvers),
-            merged_by: standing.as_ref().and_then(merge_of).and_then(|it| it.by.as_deref()),
+            merged_by: standing
+                .as_ref()
+                .and_then(Standing::merge)
+                .and_then(|it| it.by.as_deref()),
             remark: has_other_edits.then_some(REMARK),
             has_other_edits,
             path: &attempt.settings.git()?.path,
@@ -260,19 +263,10 @@ impl Requests {
 /// What the branch has got since the request was first made. None if the branch is gone.
 async fn commits_since(mirror: &mut Mirror, request: &StoredRequest) -> Result<Option<Since>> {
     let parent = request.heads.last().map_or("", |oldest| &oldest.parent);
-    let parent = parent
-        .parse()
-        .context("cannot read a row of fleetrender.review_heads")?;
+    let parent = stored_commit(parent)?;
     match mirror.repository.catch_up().await? {
         Some(tip) => mirror.repository.since(parent, tip).await.map(Some),
         None => Ok(None),
-    }
-}
-
-fn merge_of(standing: &Standing) -> Option<&Merge> {
-    match &standing.state {
-        State::Merged(merge) => Some(merge),
-        State::Open | State::Closed => None,
     }
 }
 

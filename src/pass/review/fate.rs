@@ -50,10 +50,7 @@ pub(super) struct Evidence {
 
 pub(super) fn fate<'a>(mirror: &Mirror, request: &'a StoredRequest, evidence: &'a Evidence) -> Result<Fate<'a>> {
     // A branch that was wound back can have a request's files by chance.
-    let is_called_merged = evidence
-        .standing
-        .as_ref()
-        .is_some_and(|it| matches!(it.state, State::Merged(_)));
+    let is_called_merged = evidence.standing.as_ref().and_then(Standing::merge).is_some();
     let since = evidence.since.as_ref().filter(|it| it.is_complete || is_called_merged);
     if let Some(landing) = merge_by_content(mirror, &request.heads, since)? {
         return Ok(Fate::Merged(landing));

@@ -26,7 +26,7 @@ use crate::outside::git::{Oid, Repository};
 use crate::outside::host::{Host, Login};
 use crate::outside::postgres::pull_requests::UnmergedRow;
 use crate::settings::Settings;
-use crate::support::error::{Error, Result};
+use crate::support::error::{Context, Error, Result};
 
 /// After a push the host is asked this soon, and then ever less often, up to `render.poll_interval`.
 const FIRST_REST: Duration = Duration::from_secs(1);
@@ -203,6 +203,10 @@ fn without_lag(standing: Standing, head: &Head) -> Standing {
         rules: Rules::Undecided,
         ..standing
     }
+}
+
+fn stored_commit(id: &str) -> Result<Oid> {
+    id.parse().context("cannot read a row of fleetrender.review_heads")
 }
 
 pub async fn log_in(host: &mut Host, repository: &mut Repository) -> Result<()> {

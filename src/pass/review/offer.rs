@@ -7,9 +7,9 @@ use std::time::Instant;
 use tracing::{info, warn};
 
 use super::fate::FOREIGN_PUSH;
-use super::{FIRST_REST, Open, Requests, Review};
+use super::{FIRST_REST, Open, Requests, Review, stored_commit};
 use crate::core::layout::{FilePath, Published};
-use crate::core::plan::{Hold, Plan, Subject};
+use crate::core::plan::{Hold, Plan};
 use crate::core::review::description::{Contents, Description, code};
 use crate::core::review::{Checks, Head, Made, Rules, State};
 use crate::outside::git::Oid;
@@ -20,7 +20,7 @@ use crate::pass::commit::{self, Commit};
 use crate::pass::mirror::Mirror;
 use crate::pass::record::Planned;
 use crate::support::bucket::Bucket;
-use crate::support::error::{Context, Error, Kind, Result};
+use crate::support::error::{Error, Kind, Result};
 use crate::support::telemetry::metrics::Phase;
 use crate::support::text::count;
 
@@ -176,8 +176,7 @@ impl Requests {
             None => attempt.settings.git()?.new_side_branch(),
         };
         let mut tx = attempt.lease.transaction().await?;
-        let is_asked = planned.served.requests.iter().any(|request| request.is_from_a_person);
-        if earlier.is_none() && !is_asked && tx.keeps_closing_for(FOREIGN_PUSH).await? {
+        if earlier.is_none() && !planned.served.is_asked && tx.keeps_closing_for(FOREIGN_PUSH).await? {
             return Err(Error::failed(
                 "something keeps pushing to fleetrender's pull requests, so none is opened for 15 minutes",
             )
@@ -198,10 +197,10 @@ impl Requests {
         {
             return Ok(Break(Attempted::Overtaken));
         }
-        let expected = earlier.as_ref().map(|open| open.head.commit.parse::<Oid>());
-        let expected = expected
-            .transpose()
-            .context("cannot read a row of fleetrender.review_heads")?;
+        let expected = earlier
+            .as_ref()
+            .map(|open| stored_commit(&open.head.commit))
+            .transpose()?;
         let pushed = match mirror.repository.push_to(&branch, Some(commit.id), expected).await {
             Err(error) if error.kind == Kind::Refused && earlier.is_some() => {
                 warn!(%error, "newer changes wait behind the pull request");
@@ -307,10 +306,7 @@ fn is_worth_pushing(head: &Head, review: &Review, planned: &Planned) -> bool {
 
 /// A hold keeps a declined change back. But it can't keep back a file's format, or what goes ahead while its tenant waits.
 fn can_be_held(plan: &Plan) -> bool {
-    let held = plan.holds.iter().filter_map(|hold| match &hold.subject {
-        Subject::Tenant(tenant) => Some(tenant),
-        Subject::File(_) => None,
-    });
+    let held = plan.holds_of_tenants().map(|(tenant, _)| tenant);
     let deferred = plan.deferrals.iter().filter(|it| it.awaits.namespace().is_some());
     let waiting: HashSet<_> = held.chain(deferred.map(|it| &it.change.tenant)).collect();
     plan.changes.iter().any(|change| !waiting.contains(&change.tenant))

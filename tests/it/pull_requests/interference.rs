@@ -137,14 +137,19 @@ fn deleting_the_branch_ends_the_request(fleet: Fleet) {
     fleet.wait_for_holds(&["acme declined"]);
 }
 
-on_hosts!(an_old_request_that_is_reopened_is_closed_again, quick: [], slow: [gitea, github, gitlab]);
-fn an_old_request_that_is_reopened_is_closed_again(fleet: Fleet) {
-    let daemon = fleet.daemon();
+fn request_that_was_taken_back(fleet: &Fleet) -> Pull {
     fleet.update("acme", "version = 2");
     let old = fleet.wait_for_request(&[("acme", 2)]);
     fleet.update("acme", "version = 1");
     fleet.wait_for_end(&old, "closed");
     fleet.wait_until_settled();
+    old
+}
+
+on_hosts!(an_old_request_that_is_reopened_is_closed_again, quick: [], slow: [gitea, github, gitlab]);
+fn an_old_request_that_is_reopened_is_closed_again(fleet: Fleet) {
+    let daemon = fleet.daemon();
+    let old = request_that_was_taken_back(&fleet);
 
     // It would merge without a conflict, and publish what the rows no longer say.
     daemon.stop().success();
@@ -167,11 +172,7 @@ fn an_old_request_that_is_reopened_is_closed_again(fleet: Fleet) {
 on_hosts!(a_request_that_is_reopened_under_a_running_daemon_is_closed_again, quick: [], slow: [github]);
 fn a_request_that_is_reopened_under_a_running_daemon_is_closed_again(fleet: Fleet) {
     let daemon = fleet.daemon();
-    fleet.update("acme", "version = 2");
-    let old = fleet.wait_for_request(&[("acme", 2)]);
-    fleet.update("acme", "version = 1");
-    fleet.wait_for_end(&old, "closed");
-    fleet.wait_until_settled();
+    let old = request_that_was_taken_back(&fleet);
 
     daemon.signal(Signal::STOP);
     fleet.host.restore_branch(&old);

@@ -146,7 +146,7 @@ impl LeasedTx {
         self.run(mark).await.map(drop)
     }
 
-    /// For a pass that has held whatever was declined, and has found no late merge. None takes ten minutes.
+    /// For a pass that has held whatever was declined, and has found no late merge. Such a merge lands well within ten minutes.
     pub async fn tidy_ended_requests(&mut self) -> Result<()> {
         self.script(
             "update fleetrender.review_requests set described = null where status <> 'open' and described is not null;
